@@ -1,0 +1,57 @@
+# Personal settings, such as a compiler cache, go in local.mk.
+-include local.mk
+
+BIN := .venv/bin
+export MPICXX ?= $(notdir $(or $(shell command -v mpicxx.openmpi),mpicxx))
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.hpp')
+
+.PHONY: demo test bench build build-mpich build-sanitized lint format clean
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test:
+	.ci/system-packages test
+	$(MAKE) build build-mpich build-sanitized lint
+	$(BIN)/pytest -n auto
+
+bench:
+	.ci/system-packages bench
+	$(MAKE) build
+	$(BIN)/python tests/bench/run.py $(ONLY)
+
+build: .venv/installed
+	.ci/system-packages build
+	$(BIN)/pip install -q --disable-pip-version-check --no-build-isolation --no-deps \
+		--config-settings build-dir=build/package -e .
+
+# The library and the replay program alone, for the tests that need another MPI or the sanitizers.
+build-mpich:
+	cmake -S . -B build/mpich -G Ninja -DCMAKE_CXX_FLAGS=-O1 -DMPI_CXX_COMPILER=mpicxx.mpich $(CMAKE_ARGS) > /dev/null
+	cmake --build build/mpich
+
+build-sanitized:
+	cmake -S . -B build/sanitized -G Ninja -DMOTIFDECK_SANITIZE=ON $(CMAKE_ARGS) > /dev/null
+	cmake --build build/sanitized
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@clang-format --dry-run --Werror $(C_FILES)
+	.ci/tidy
+
+format: .venv/installed
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+	@clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build .venv
+
+.venv/installed: .ci/requirements.txt
+	.ci/system-packages build
+	python3 -m venv .venv
+	$(BIN)/python -m pip install -q --disable-pip-version-check --no-compile -r $<
+	touch $@
