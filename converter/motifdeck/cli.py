@@ -1,0 +1,58 @@
+"""The `motifdeck` command."""
+
+import importlib
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from motifdeck import Error, __version__, commands
+
+EXAMPLES = """
+motifdeck record -o run.trace -- mpirun -n 4 ./app
+motifdeck convert run.trace -o run.deck
+mpirun -n 4 motifdeck-replay run.deck
+"""
+
+
+def _epilog(examples: str) -> str:
+    # \b keeps the lines that follow as they are.
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in examples.strip().splitlines())
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"motifdeck {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Record an MPI program, turn it into a short sanitised deck, and replay or simulate it anywhere."""
+
+
+def main() -> None:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        epilog=_epilog(EXAMPLES),
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        app.command(found.name, epilog=_epilog(module.EXAMPLES))(module.run)
+    try:
+        app()
+    except Error as error:
+        sys.exit(f"motifdeck: {error}")
+    except OSError as error:
+        sys.exit(f"motifdeck: {error.filename}: {error.strerror}" if error.filename else f"motifdeck: {error}")
+    except MemoryError:
+        sys.exit("motifdeck: out of memory")

@@ -1,0 +1,16 @@
+// Turns a run as recorded into a run that can be replayed anywhere.
+#pragma once
+
+#include "deck/source.hpp"
+
+namespace motifdeck::extract {
+
+// The events that a deck of this run must give back:
+// - one thread to a rank, with no failed polls and no compute event but a last one;
+// - cut back until every message, collective and request is complete (`omitted` counts the rest);
+// - sends that relied on MPI's buffering marked as detached;
+// - tags and files renumbered, keeping every match, to a few small numbers that repeat with the loops.
+// Throws Error if a run that claims to be complete is not.
+std::shared_ptr<Source> tidy(std::shared_ptr<const Source> run, const Progress &progress);
+
+} // namespace motifdeck::extract

@@ -1,0 +1,28 @@
+// What every Python module of motifdeck includes.
+#pragma once
+
+#include "deck/source.hpp"
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+namespace motifdeck {
+
+namespace py = pybind11;
+
+// Reports to a Python callable or None, and lets Ctrl-C stop the work. Call it with the GIL held.
+inline Progress python_progress(const py::object &callback) {
+    return [callback](const std::string &stage, int64_t done, int64_t total) {
+        if (PyErr_CheckSignals() != 0) {
+            throw py::error_already_set();
+        }
+        if (!callback.is_none()) {
+            callback(stage, done, total);
+        }
+    };
+}
+
+void bind_events(py::module_ &module);
+void bind_decks(py::module_ &module);
+
+} // namespace motifdeck

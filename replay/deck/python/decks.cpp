@@ -1,0 +1,142 @@
+// Decks in Python. They cross as nested tuples, which model.py turns into dataclasses and back.
+#include "deck/expand.hpp"
+#include "deck/python/bindings.hpp"
+
+namespace motifdeck {
+namespace {
+
+using Numbers = std::vector<std::pair<int64_t, int64_t>>;
+
+py::dict args_out(const std::vector<Arg> &args) {
+    py::dict result;
+    for (const Arg &arg : args) {
+        result[py::str(arg.key)] = arg.value;
+    }
+    return result;
+}
+
+std::vector<Arg> args_in(py::handle args) {
+    std::vector<Arg> result;
+    for (const auto &[key, value] : args.cast<py::dict>()) {
+        result.push_back({py::str(key), py::str(value)});
+    }
+    return result;
+}
+
+py::list body_out(const std::vector<Statement> &body) {
+    py::list result;
+    for (const Statement &s : body) {
+        result.append(py::make_tuple(static_cast<int>(s.kind), s.head, args_out(s.args), body_out(s.body),
+                                     body_out(s.otherwise), s.line));
+    }
+    return result;
+}
+
+std::vector<Statement> body_in(py::handle body) {
+    std::vector<Statement> result;
+    for (const py::handle s : body) {
+        result.push_back({static_cast<Kind>(s.attr("kind").cast<int>()), py::str(s.attr("head")),
+                          args_in(s.attr("args")), body_in(s.attr("body")), body_in(s.attr("otherwise")),
+                          py::str(s.attr("comment")), s.attr("line").cast<int>()});
+    }
+    return result;
+}
+
+py::dict tables_out(const std::vector<Table> &tables) {
+    py::dict result;
+    for (const Table &table : tables) {
+        py::list rows;
+        for (const Row &row : table.rows) {
+            Numbers runs;
+            runs.reserve(row.runs.size());
+            for (const Run &run : row.runs) {
+                runs.emplace_back(run.value, run.times);
+            }
+            rows.append(py::make_tuple(runs, row.ranks.text(), row.pairs));
+        }
+        result[py::str(table.name)] = rows;
+    }
+    return result;
+}
+
+RankSet ranks_in(py::handle text) { return py::len(text) == 0 ? RankSet() : RankSet::parse(text.cast<std::string>()); }
+
+std::vector<Table> tables_in(py::handle tables) {
+    std::vector<Table> result;
+    for (const auto &[name, rows] : tables.cast<py::dict>()) {
+        Table &table = result.emplace_back();
+        table.name = py::str(name);
+        for (const py::handle given : rows) {
+            Row &row = table.rows.emplace_back();
+            row.ranks = ranks_in(given.attr("ranks"));
+            row.pairs = given.attr("pairs").cast<Numbers>();
+            for (const auto &[value, times] : given.attr("runs").cast<Numbers>()) {
+                row.push(value, times);
+            }
+        }
+    }
+    return result;
+}
+
+py::tuple deck_out(const Deck &deck) {
+    py::list jobs;
+    for (const Job &job : deck.jobs) {
+        jobs.append(py::make_tuple(job.name, body_out(job.body), job.ranks, args_out(job.params),
+                                   tables_out(job.tables), job.nodes.text(), job.ranks_per_node, job.congestor,
+                                   args_out(job.notes), job.line));
+    }
+    return py::make_tuple(jobs, deck.seed);
+}
+
+std::string print_model(py::handle model) {
+    Deck deck;
+    deck.seed = model.attr("seed").cast<uint64_t>();
+    for (const py::handle given : model.attr("jobs")) {
+        Job &job = deck.jobs.emplace_back();
+        job.name = py::str(given.attr("name"));
+        job.ranks = given.attr("ranks").cast<int64_t>();
+        job.nodes = ranks_in(given.attr("nodes"));
+        job.ranks_per_node = given.attr("ranks_per_node").cast<int64_t>();
+        job.congestor = given.attr("congestor").cast<bool>();
+        job.params = args_in(given.attr("params"));
+        job.notes = args_in(given.attr("notes"));
+        job.body = body_in(given.attr("body"));
+        job.tables = tables_in(given.attr("tables"));
+        job.comment = py::str(given.attr("comment"));
+    }
+    return print_deck(deck);
+}
+
+ExpandOptions options_in(const py::dict &set, const py::iterable &scales) {
+    ExpandOptions options;
+    options.set = args_in(set);
+    for (const py::handle scale : scales) {
+        options.scales.push_back({py::str(scale.attr("phase")), scale.attr("compute").cast<double>(),
+                                  scale.attr("bytes").cast<double>(), scale.attr("iterations").cast<double>()});
+    }
+    return options;
+}
+
+} // namespace
+
+void bind_decks(py::module_ &module) {
+    using Parsed = std::shared_ptr<Deck>;
+    py::class_<Deck, Parsed>(module, "ParsedDeck")
+        .def(py::init([](const std::string &text, const std::string &file) { return parse_deck(text, file); }))
+        .def("fields", &deck_out)
+        .def("expand", [](const Parsed &deck, size_t job, int64_t ranks, const py::dict &set,
+                          const py::iterable &scales, bool check) {
+            const ExpandOptions options = options_in(set, scales);
+            check_options(*deck, options);
+            if (check) {
+                check_job(deck, job, ranks, options);
+            }
+            return expand_job(deck, job, ranks, options);
+        });
+    module.def("read_deck_text", [](const std::string &path) { return py::bytes(read_deck_text(path)); });
+    module.def("print_deck", &print_model);
+    module.def("format_ranks", [](const std::vector<int64_t> &ranks) { return RankSet(ranks).text(); });
+    module.def("parse_ranks", [](const std::string &text) { return RankSet::parse(text).ranks(); });
+}
+
+} // namespace motifdeck

@@ -1,0 +1,26 @@
+"""The event vocabulary and the deck language."""
+
+from collections.abc import Callable
+
+from motifdeck_deck._core import Error, Source, format_ranks, parse_ranks, source_from_events
+from motifdeck_deck.model import Deck, Job, Kind, ParsedDeck, Row, Scale, Statement, walk
+
+Progress = Callable[[str, int, int], None]
+"""Told of long work: its stage, the units done, and their total."""
+
+__all__ = [
+    "Deck",
+    "Error",
+    "Job",
+    "Kind",
+    "ParsedDeck",
+    "Progress",
+    "Row",
+    "Scale",
+    "Source",
+    "Statement",
+    "format_ranks",
+    "parse_ranks",
+    "source_from_events",
+    "walk",
+]
