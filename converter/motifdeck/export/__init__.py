@@ -1,0 +1,1 @@
+"""Decks as input for simulators, viewers and benchmarks (see docs/simulators.md)."""
