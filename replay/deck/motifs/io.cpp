@@ -1,0 +1,226 @@
+// The read and write motifs, and StressBench's MPIIO line (docs/io.md).
+#include "deck/motif.hpp"
+#include "deck/random.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace motifdeck {
+namespace {
+
+// What one line does to its file. Sizes are expressions.
+struct FilePass {
+    bool writes = true;
+    bool collective = false;
+    bool nonblocking = false;
+    bool random = false;
+    std::string api;
+    std::string sync = "no";
+    int64_t files = 1;
+    int64_t segments = 1;
+    std::string bytes;
+    // These are empty unless the line gives them.
+    std::string transfer;
+    std::string offset;
+    std::string stride;
+    std::string truncate;
+};
+
+// The consecutive ranks that share one of the line's files.
+struct FileSharers {
+    int64_t file;
+    int64_t first;
+    int64_t count;
+};
+
+FileSharers file_sharers(int64_t rank, int64_t ranks, int64_t files) {
+    const auto first_of = [&](int64_t file) { return (file * ranks + files - 1) / files; };
+    const int64_t file = rank * files / ranks;
+    return {file, first_of(file), first_of(file + 1) - first_of(file)};
+}
+
+std::string given_value(const MotifCall &call, std::string_view key) {
+    return call.has(key) ? "(" + call.value(key) + ")" : "";
+}
+
+// A path only names a file: the replay keeps every file in its own scratch folder.
+std::string first_file_number(const MotifCall &call) {
+    if (!call.has("path")) {
+        return "(" + call.value("file") + ")";
+    }
+    const std::string path = std::filesystem::path(call.word("path")).lexically_normal();
+    if (path.empty() || path == "." || path == ".." || path.rfind("../", 0) == 0) {
+        call.fail("the file '" + call.word("path") + "' does not lie under --io-dir; give a name such as out.dat");
+    }
+    uint64_t hash = 0;
+    for (const char letter : path) {
+        hash = mix(hash, static_cast<unsigned char>(letter));
+    }
+    // Far above the numbers that decks use, with room for a file for each rank.
+    constexpr uint64_t names = uint64_t{1} << 27U;
+    return std::to_string((names + hash % names) << 24U);
+}
+
+// One rank's share of one segment: `length` bytes from `start`, or from where it stands if that is empty.
+std::vector<Statement> segment_accesses(const FilePass &pass, const std::string &length, const std::string &start) {
+    Statement access = op(std::string(pass.nonblocking ? "i" : "") + (pass.writes ? "write" : "read"));
+    access.with("handle", 0);
+    if (pass.collective) {
+        access.with("collective", "yes");
+    }
+    const std::string transfer = "max(1," + pass.transfer + ")";
+    const std::string transfers = "ceil(" + length + "/" + transfer + ")";
+    if (pass.transfer.empty()) {
+        access.with("bytes", length);
+        if (!start.empty()) {
+            access.with("offset", start);
+        }
+    } else {
+        const std::string done = (pass.random ? "permute(_t," + transfers + ",rank)" : "_t") + "*" + transfer;
+        access.with("bytes", "min(" + transfer + "," + length + "-" + done + ")");
+        if (!start.empty()) {
+            access.with("offset", pass.random ? start + "+" + done : "if(_t==0," + start + ",none)");
+        }
+    }
+    std::vector<Statement> body = {access};
+    if (pass.nonblocking) {
+        body.push_back(op("wait"));
+    }
+    if (pass.sync == "each") {
+        body.push_back(op("sync").with("handle", 0));
+    }
+    return pass.transfer.empty() ? body : std::vector<Statement>{loop(transfers, "_t", body)};
+}
+
+// In each segment the sharers' blocks follow one another in rank order, as in IOR.
+std::vector<Statement> file_accesses(const FilePass &pass, int64_t place, int64_t sharers) {
+    const std::string offset = pass.offset.empty() ? "0" : pass.offset;
+    const bool in_order = sharers == 1 && pass.offset.empty() && pass.stride.empty() && !pass.random;
+    if (pass.segments == 1) {
+        const std::string start = offset + "+" + std::to_string(place) + "*" + pass.bytes;
+        return segment_accesses(pass, pass.bytes, in_order ? "" : start);
+    }
+    const std::string segments = std::to_string(pass.segments);
+    const std::string block = "ceil(" + pass.bytes + "/" + segments + ")";
+    const std::string stride = pass.stride.empty() ? std::to_string(sharers) + "*" + block : pass.stride;
+    const std::string length = "max(0,min(" + block + "," + pass.bytes + "-_s*" + block + "))";
+    const std::string start = offset + "+_s*" + stride + "+" + std::to_string(place) + "*" + block;
+    return {loop(segments, "_s", segment_accesses(pass, length, in_order ? "" : start))};
+}
+
+std::vector<Statement> expand_file_pass(const MotifCall &call, const FilePass &pass) {
+    const bool parallel = pass.api == "mpiio" || pass.api == "hdf5";
+    if (pass.collective && !parallel) {
+        call.fail("only api=mpiio and api=hdf5 have collective calls");
+    }
+    const FileSharers sharers = file_sharers(call.rank(), call.ranks(), pass.files);
+    Statement open = op("open");
+    open.with("file", first_file_number(call) + "+" + std::to_string(sharers.file)).with("new", 0);
+    open.with("api", pass.api).with("access", pass.writes ? "write" : "read");
+    if (pass.writes) {
+        // Ranks open a shared file at different times, so one could empty it behind another.
+        const bool fresh = !parallel && sharers.count == 1 && pass.offset.empty();
+        open.with("create", "yes").with("truncate", pass.truncate.empty() ? (fresh ? "yes" : "no") : pass.truncate);
+    }
+    std::vector<Statement> body;
+    const bool own_comm = parallel && pass.files > 1;
+    if (own_comm) {
+        const std::string last = sharers.count > 1 ? "-" + std::to_string(sharers.first + sharers.count - 1) : "";
+        body.push_back(op("comm_group").with("new", 1).with("members", std::to_string(sharers.first) + last));
+        open.with("comm", 1);
+    }
+    body.push_back(open);
+    for (Statement &access : file_accesses(pass, call.rank() - sharers.first, sharers.count)) {
+        body.push_back(std::move(access));
+    }
+    if (pass.sync == "yes") {
+        body.push_back(op("sync").with("handle", 0));
+    }
+    body.push_back(op("close").with("handle", 0));
+    if (own_comm) {
+        body.push_back(op("comm_free").with("comm", 1));
+    }
+    return body;
+}
+
+template <bool writes>
+std::vector<Statement> expand_read_or_write(const MotifCall &call) {
+    FilePass pass;
+    pass.writes = writes;
+    pass.api = call.word("api");
+    pass.collective = call.word("collective") == "yes";
+    pass.random = call.word("order") == "random";
+    pass.bytes = "round(" + call.value("bytes") + ")";
+    pass.transfer = call.has("transfer") ? "round" + given_value(call, "transfer") : "";
+    pass.offset = given_value(call, "offset");
+    pass.stride = given_value(call, "stride");
+    pass.segments = call.integer("segments");
+    if constexpr (writes) {
+        pass.sync = call.word("sync");
+        pass.truncate = call.has("truncate") ? call.word("truncate") : "";
+    }
+    if (call.has("files") && call.has("layout")) {
+        call.fail("give either layout or files, not both");
+    }
+    pass.files = call.has("files") ? call.integer("files") : call.word("layout") == "shared" ? 1 : call.ranks();
+    if (pass.files < 1 || pass.segments < 1) {
+        call.fail(std::string(pass.files < 1 ? "files" : "segments") + " must be at least 1");
+    }
+    pass.files = std::min(pass.files, call.ranks());
+    return expand_file_pass(call, pass);
+}
+
+std::vector<Statement> expand_stressbench_mpiio(const MotifCall &call) {
+    const std::string name = call.word("call");
+    const auto says = [&](const char *part) { return name.find(part) != std::string::npos; };
+    FilePass pass;
+    pass.api = "mpiio";
+    pass.writes = says("write");
+    pass.collective = says("_all");
+    pass.nonblocking = says("file_i");
+    pass.bytes = "round(" + call.value("bytes") + ")";
+    pass.transfer = call.has("transfer_kib") ? "round(1024*" + given_value(call, "transfer_kib") + ")" : "";
+    return expand_file_pass(call, pass);
+}
+
+} // namespace
+
+std::vector<Motif> io_motifs() {
+    const MotifKey path = {"path", "", {"*"}, 'f'};
+    const std::vector<MotifKey> read_keys = {
+        {"bytes", "1MiB"},
+        {"transfer", ""},
+        {"api", "posix", {"posix", "stdio", "mpiio", "hdf5"}},
+        {"layout", "per_rank", {"per_rank", "shared"}},
+        {"files", ""},
+        {"collective", "no", {"no", "yes"}},
+        {"segments", "1"},
+        {"stride", ""},
+        {"offset", ""},
+        {"order", "sequential", {"sequential", "random"}},
+        {"file", "0"},
+        path,
+    };
+    std::vector<MotifKey> write_keys = read_keys;
+    write_keys.push_back({"sync", "no", {"no", "yes", "each"}});
+    write_keys.push_back({"truncate", "", {"no", "yes"}});
+    const std::vector<std::string_view> calls = {
+        "mpi_file_write",  "mpi_file_write_all",  "mpi_file_write_at",  "mpi_file_write_at_all",
+        "mpi_file_iwrite", "mpi_file_iwrite_all", "mpi_file_iwrite_at", "mpi_file_iwrite_at_all",
+        "mpi_file_read",   "mpi_file_read_all",   "mpi_file_read_at",   "mpi_file_read_at_all",
+        "mpi_file_iread",  "mpi_file_iread_all",  "mpi_file_iread_at",  "mpi_file_iread_at_all",
+    };
+    return {
+        {"read", read_keys, expand_read_or_write<false>},
+        {"write", write_keys, expand_read_or_write<true>},
+        {"mpiio",
+         {{"bytes", "1MiB", {}, 's'},
+          {"transfer_kib", "", {}, 'm'},
+          {"call", "mpi_file_write_all", calls, 'n'},
+          {"file", "0"},
+          path},
+         expand_stressbench_mpiio},
+    };
+}
+
+} // namespace motifdeck
