@@ -1,0 +1,80 @@
+// All that the engine asks of the machine besides MPI. native/ is the real one; a simulator gives its own, and links
+// everything but native/ and io/. The rest of the engine has no threads, signals or mutable globals.
+#pragma once
+
+#include "deck/deck.hpp"
+#include "files.hpp"
+
+#include <atomic>
+
+namespace motifdeck {
+
+struct Options;
+
+// What one rank is doing, for the stall detector. It changes with every event, and is 0 between passes.
+using Pulse = std::atomic<uint64_t>;
+constexpr uint64_t pulse_of(uint64_t events, Op op, uint32_t line) {
+    return ((events | (1U << 23U)) << 40U) | (static_cast<uint64_t>(op) << 32U) | line;
+}
+
+// One rank's place in a launch.
+struct Seat {
+    const Options &options;
+    const Deck &deck;
+    MPI_Comm launch;
+    // MPI_COMM_NULL, none and null on a rank that has no job.
+    MPI_Comm job;
+    int64_t job_index;
+    // The job expanded with `only_io`.
+    std::shared_ptr<const Source> io_survey;
+};
+
+// Each rank has its own.
+class Machine {
+public:
+    virtual ~Machine() = default;
+
+    virtual int64_t now_ns() = 0;
+    // Computes until the clock reads `deadline_ns`, and returns the time then.
+    virtual int64_t compute_until(int64_t deadline_ns) = 0;
+    // Does the work that takes each thread `ns` on a quiet machine.
+    virtual void work(Work /*kind*/, int64_t ns, int64_t /*threads*/) { compute_until(now_ns() + ns); }
+
+    // Memory for payloads. It reads as zeros, and costs little until `commit` makes a part of it real. Throws Error.
+    virtual char *allocate(size_t bytes) = 0;
+    virtual void release(char *memory, size_t bytes) = 0;
+    virtual void commit(char * /*memory*/, size_t /*bytes*/) {}
+    // Writes to a payload that is about to be sent, as a program would have, but stops at the deadline.
+    virtual void rewrite(char * /*memory*/, size_t /*bytes*/, int64_t /*deadline_ns*/) {}
+
+    // Collective over the launch: called once before the first pass, and once after the last.
+    virtual void start(const Seat & /*seat*/) {}
+    virtual void stop() {}
+    // Collective over the job: called before and after each of its passes, untimed.
+    virtual void begin_pass() {}
+    virtual void end_pass() {}
+
+    // Lets the machine replace the job's events with others. A rank reads only its own.
+    virtual std::shared_ptr<const Source> adapt(std::shared_ptr<const Source> events) { return events; }
+    // Null if I/O events are to be counted but not run.
+    virtual Files *files() { return nullptr; }
+    virtual void run_plugin(uint32_t /*line*/) {}
+    virtual Pulse &pulse() { return pulse_; }
+    // Sentences for the results, asked for after the last pass.
+    virtual std::set<std::string> notes() const { return {}; }
+
+    // Whether ranks on one host count as nodes of their own when the launch has no other host.
+    virtual bool splits_single_host() const { return true; }
+    // Completes a request on a rank that has nothing else to do.
+    virtual void idle_until(MPI_Request &request) { MPI_Wait(&request, MPI_STATUS_IGNORE); }
+    // Ends the launch from this rank alone, after a fault that has been reported.
+    virtual void abort() { MPI_Abort(MPI_COMM_WORLD, 1); }
+
+private:
+    Pulse pulse_{0};
+};
+
+// The whole of motifdeck-replay, between MPI_Init and MPI_Finalize. Returns the exit status.
+int replay(const std::vector<std::string> &arguments, Machine &machine);
+
+} // namespace motifdeck
