@@ -6,17 +6,20 @@
 
 namespace motifdeck::extract {
 
-// Where a motif line takes one number from: item `item` of `key`. An empty key means nowhere.
+// Where a motif line takes one number from: item `item` of `key`. An empty key means nowhere, and the
+// number is then as the line's expansion gives it. A rank evaluates an item only for the events bound to
+// it, once for each, in order. Items that nothing binds may be 0, or left off the end of the list.
 struct Binding {
     std::string key;
     size_t item = 0;
 };
 
-// The keys that give one event's gap, sent bytes and received bytes.
+// The keys that give one event's gap, sent (or written) bytes, received bytes, and layout's block.
 struct EventBindings {
     Binding gap;
     Binding bytes;
     Binding recv_bytes;
+    Binding block;
 };
 
 struct MotifMatch {
@@ -44,7 +47,10 @@ public:
     virtual std::unique_ptr<RankMatcher> matcher(int64_t rank) const = 0;
 };
 
-// Studies a tidied run (see tidy/tidy.hpp).
-std::unique_ptr<Recogniser> make_recogniser(const Source &run, const Progress &progress);
+// Studies the start of a tidied run (see tidy/tidy.hpp). A small run has several equal descriptions, as
+// short axes hide direction and periodicity; `hints` are the motif lines of another run of the same code,
+// and their shapes are preferred wherever they fit.
+std::unique_ptr<Recogniser> make_recogniser(const Source &run, const Progress &progress,
+                                            const std::vector<Statement> &hints = {});
 
 } // namespace motifdeck::extract
