@@ -1,0 +1,34 @@
+// The recorder's clock: the cycle counter where it runs at a constant rate, or else CLOCK_MONOTONIC.
+#pragma once
+
+#include <cstdint>
+
+namespace motifdeck::pmpi {
+
+class Clock {
+public:
+    static int64_t ticks() {
+#ifdef __x86_64__
+        if (__builtin_expect(counts_cycles, 1)) {
+            return static_cast<int64_t>(__builtin_ia32_rdtsc());
+        }
+#endif
+        return monotonic_ns();
+    }
+    static int64_t to_ns(int64_t ticks) { return static_cast<int64_t>(static_cast<double>(ticks) * ns_per_tick); }
+    // What one reading adds to an interval.
+    static int64_t reading_ticks() { return cost_ticks; }
+
+    // The rate is measured between these two calls, which MPI_Init lies between.
+    static void begin_calibration();
+    static void end_calibration();
+
+private:
+    static int64_t monotonic_ns();
+
+    static inline bool counts_cycles = false;
+    static inline double ns_per_tick = 1;
+    static inline int64_t cost_ticks = 0;
+};
+
+} // namespace motifdeck::pmpi

@@ -1,0 +1,133 @@
+// One rank's recording. Wrappers reach it through record(), which holds the rank's one lock.
+#pragma once
+
+#include "record/call.hpp"
+#include "record/communicators.hpp"
+#include "record/datatypes.hpp"
+#include "record/requests.hpp"
+
+#include <exception>
+#include <string>
+
+namespace motifdeck::trace {
+class Writer;
+}
+
+namespace motifdeck::pmpi {
+
+class Recorder {
+public:
+    // Appends a record for the current call, and ends the call's time. While MPI_Pcontrol has paused
+    // the recording, only what makes or ends an object is kept. Returns whether it was.
+    bool add(trace::Record &record);
+    bool add(trace::Record &record, List list, List recv_list = {});
+    // The same for a non-blocking call, whose completion will be recorded. Returns the request's id.
+    int32_t post(trace::Record &record, const MPI_Request *request, List list = {}, List recv_list = {});
+    // Keeps the record for each start of a persistent request.
+    void prepare(trace::Record &record, const MPI_Request *request, List list = {}, List recv_list = {});
+    // Notes a request that is no event, so that it is not taken for another with the same handle.
+    void ignore(const MPI_Request *request) { requests.attach(requests.take(), request); }
+
+    // Appends an I/O event, non-blocking if `request` is given. Thread, site and times are filled in.
+    // `file` (and a rename's `made`) come from file(), and `comm` from comm(). The `made` of an open,
+    // and `handle` after it, are any small number that no other open file of the rank has.
+    void add_io(const Event &event, const MPI_Request *request = nullptr);
+    // The key of an absolute path. The reader turns equal keys into one file number on all ranks.
+    int64_t file(std::string_view path);
+
+    void omit(trace::Omitted what);
+    // Null, and counted as omitted, for a communicator that reaches outside the job. Valid until
+    // a communicator is made or freed.
+    Communicator *comm(MPI_Comm handle) { return handle == MPI_COMM_WORLD ? &comms.world : other_comm(handle); }
+    // Records that a communicator is freed, once nothing uses its id.
+    void free_comm_if_unused(int32_t id);
+
+    // The whole path of the trace's folder.
+    const std::string &folder() const { return folder_; }
+    trace::Writer &writer() { return *writer_; }
+    bool paused() const { return paused_; }
+    void pause(bool paused);
+
+    Datatypes datatypes;
+    Communicators comms;
+    Requests requests;
+    // Room to build a call's lists in.
+    std::vector<int64_t> list;
+    std::vector<int64_t> recv_list;
+
+    // Recording begins after MPI_Init, and ends after MPI_Finalize.
+    static void start(const char *folder, bool concurrent);
+    void finish();
+    // Gives up, with one message; the program runs on.
+    void stop(const std::exception &reason);
+
+    // Whether threads may be in MPI at the same time.
+    static inline bool concurrent = false;
+    // Never destroyed, as other threads and exit handlers may make calls at any time.
+    static inline Recorder *instance = nullptr;
+
+private:
+    friend class Locked;
+
+    Recorder();
+    ~Recorder();
+    Communicator *other_comm(MPI_Comm handle);
+    bool keeps(const trace::Record &record) const;
+    void begin(trace::Record &record);
+    void write(trace::Record &record);
+    void number_thread();
+    void write_polls();
+    static void retire_thread(void *);
+
+    std::unique_ptr<trace::Writer> writer_;
+    std::string folder_;
+    Call *call_ = nullptr;
+    uint32_t site_ = 0;
+    bool paused_ = false;
+    // Time before this is no thread's compute: the start of the recording, or the end of its last pause.
+    int64_t resumed_ticks_ = 0;
+    // A thread that ends leaves its number, and its clock, to a later one.
+    SlotPool thread_numbers_;
+    std::vector<int64_t> thread_exit_ticks_;
+    // Paths named lately, so that most are written once.
+    std::array<int64_t, 1024> named_files_{};
+};
+
+// Holds the lock for one call. It is only ever held inside a wrapper, so a signal handler cannot wait for it.
+class Locked {
+public:
+    explicit Locked(Call &call);
+    ~Locked() { held.store(false, std::memory_order_release); }
+    Locked(const Locked &) = delete;
+    Locked &operator=(const Locked &) = delete;
+
+private:
+    static inline std::atomic<bool> held{false};
+};
+
+// Runs `work(Recorder &)` under the lock, after the real call has returned. Lets no exception out.
+template <class Work>
+__attribute__((always_inline)) inline void record(Call &call, Work work) {
+    const Locked locked(call);
+    if (started.load(std::memory_order_relaxed)) {
+        try {
+            work(*Recorder::instance);
+        } catch (const std::exception &reason) {
+            Recorder::instance->stop(reason);
+        }
+    }
+}
+
+void omit(Call &call, trace::Omitted what);
+// Counts a test or probe that found nothing. It takes no lock.
+void poll_failed(const Call &call);
+
+void mark_entry(Call &call);
+// Call before a call that may wait: other threads' later calls are then ordered after it.
+inline void may_block(Call &call) {
+    if (Recorder::concurrent) {
+        mark_entry(call);
+    }
+}
+
+} // namespace motifdeck::pmpi

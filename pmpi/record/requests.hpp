@@ -1,0 +1,115 @@
+// The program's live requests and matched messages, by handle.
+#pragma once
+
+#include "deck/slots.hpp"
+#include "record/handle_map.hpp"
+#include "trace/record.hpp"
+
+#include <memory>
+#include <mpi.h>
+
+namespace motifdeck::pmpi {
+
+// What each start of a persistent request records.
+struct Persistent {
+    trace::Record record;
+    std::vector<int64_t> list;
+    std::vector<int64_t> recv_list;
+};
+
+struct Request {
+    MPI_Request handle = MPI_REQUEST_NULL;
+    // Where the program had the handle put.
+    const MPI_Request *address = nullptr;
+    // The size that a receive was posted with; none if the status has nothing to add.
+    int64_t posted_bytes = none;
+    // The next request with the same handle.
+    int32_t next = trace::no_id;
+    // Whether the trace has the operation's start and not yet its end.
+    bool in_trace = false;
+    bool any_source = false;
+    bool any_tag = false;
+    bool cancelling = false;
+    std::unique_ptr<Persistent> persistent;
+};
+
+// MPI may give one handle to many requests that are complete from the start, so each handle has a queue.
+class Requests {
+public:
+    Request &operator[](int32_t id) { return requests_[id]; }
+    // One more than the highest id so far.
+    int32_t end() const { return static_cast<int32_t>(requests_.size()); }
+
+    int32_t take() {
+        const auto id = static_cast<size_t>(ids_.take());
+        if (id == requests_.size()) {
+            requests_.emplace_back();
+        }
+        return static_cast<int32_t>(id);
+    }
+
+    void attach(int32_t id, const MPI_Request *address) {
+        requests_[id].handle = *address;
+        requests_[id].address = address;
+        Queue &queue = queues_[handle_key(*address)];
+        (queue.first == trace::no_id ? queue.first : requests_[queue.last].next) = id;
+        queue.last = id;
+    }
+
+    // The request with this handle that was put at `address`, or else the oldest; no_id if there is none.
+    int32_t find(MPI_Request handle, const MPI_Request *address) {
+        const Queue *queue = queues_.find(handle_key(handle));
+        if (queue == nullptr) {
+            return trace::no_id;
+        }
+        int32_t id = queue->first;
+        for (int tries = 0; tries < search_limit && id != trace::no_id; ++tries, id = requests_[id].next) {
+            if (requests_[id].address == address) {
+                return id;
+            }
+        }
+        return queue->first;
+    }
+
+    void release(int32_t id) {
+        Request &request = requests_[id];
+        if (request.address != nullptr) {
+            detach(id);
+        }
+        request = Request();
+        ids_.release(id);
+    }
+
+    HandleMap<int32_t> messages;
+
+private:
+    // Keeps long queues linear in time.
+    static constexpr int search_limit = 64;
+    struct Queue {
+        int32_t first = trace::no_id;
+        int32_t last = trace::no_id;
+    };
+
+    void detach(int32_t id) {
+        const uint64_t key = handle_key(requests_[id].handle);
+        Queue &queue = *queues_.find(key);
+        if (queue.first == queue.last) {
+            queues_.erase(key);
+        } else if (queue.first == id) {
+            queue.first = requests_[id].next;
+        } else {
+            int32_t before = queue.first;
+            while (requests_[before].next != id) {
+                before = requests_[before].next;
+            }
+            requests_[before].next = requests_[id].next;
+            queue.last = queue.last == id ? before : queue.last;
+        }
+    }
+
+    std::vector<Request> requests_;
+    SlotPool ids_;
+    HandleMap<Queue> queues_;
+};
+
+} // namespace motifdeck::pmpi
