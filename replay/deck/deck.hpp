@@ -13,6 +13,8 @@ constexpr int deck_version = 1;
 struct Arg {
     std::string key;
     std::string value;
+    // Of a parameter, for messages.
+    int line = 0;
 };
 
 enum class Kind : uint8_t { op, motif, loop, every, when, on, phase };

@@ -44,8 +44,8 @@ struct Motif {
     std::string_view name;
     // Besides those of every line: gap, gaps, iterations (-i), on, if and name.
     std::vector<MotifKey> keys;
-    // [OP] lines, collectives and blocks. The names of its requests, communicators and files are its
-    // own, and a bare `wait` waits for its own requests only. Tags are the deck's.
+    // [OP] lines, collectives and blocks. The names of its requests and open files are its own, and
+    // a bare `wait` waits for its own requests only. Communicators and tags are the deck's.
     std::vector<Statement> (*expand)(const MotifCall &call);
 };
 
@@ -56,5 +56,7 @@ const std::vector<Motif> &motifs();
 Statement op(std::string name);
 // `index` names the iteration in the body; begin it with `_`, which no deck can.
 Statement loop(std::string count, std::string index, std::vector<Statement> body);
+// Evaluates `value` once each time the body runs, and gives it a name that begins with `_`.
+Statement let(std::string name, std::string value, std::vector<Statement> body);
 
 } // namespace motifdeck

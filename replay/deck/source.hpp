@@ -15,6 +15,8 @@ public:
     virtual ~EventStream() = default;
     // The next event, valid with its lists until the following call; null at the end. Throws Error.
     virtual const Event *next() = 0;
+    // How many events of the whole run the last one stands for; not 1 only under ExpandOptions::loop_cap.
+    virtual double weight() const { return 1; }
 };
 
 struct RunInfo {

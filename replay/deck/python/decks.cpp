@@ -125,8 +125,9 @@ void bind_decks(py::module_ &module) {
         .def(py::init([](const std::string &text, const std::string &file) { return parse_deck(text, file); }))
         .def("fields", &deck_out)
         .def("expand", [](const Parsed &deck, size_t job, int64_t ranks, const py::dict &set,
-                          const py::iterable &scales, bool check) {
-            const ExpandOptions options = options_in(set, scales);
+                          const py::iterable &scales, bool check, int64_t loop_cap) {
+            ExpandOptions options = options_in(set, scales);
+            options.loop_cap = loop_cap;
             check_options(*deck, options);
             if (check) {
                 check_job(deck, job, ranks, options);

@@ -106,9 +106,13 @@ class ParsedDeck:
         params: Mapping[str, object] | None = None,
         scales: Iterable[Scale] = (),
         check: bool = True,
+        loop_cap: int = 0,
     ) -> _core.Source:
-        """One job's events on this many ranks. `check` first refuses a job that cannot run."""
-        return self._parsed.expand(job, ranks, dict(params or {}), scales, check)
+        """One job's events on this many ranks. `check` first refuses a job that cannot run.
+
+        A `loop_cap` ends every loop after that many iterations, for a quick survey.
+        """
+        return self._parsed.expand(job, ranks, dict(params or {}), scales, check, loop_cap)
 
 
 def walk(body: Iterable[Statement]) -> Iterator[Statement]:

@@ -1,0 +1,87 @@
+// Gives each rank of a launch the deck's structure, and only the table rows that it uses.
+#include "deck/deck.hpp"
+#include "deck/entries.hpp"
+#include "deck/print.hpp"
+#include "deck/tables.hpp"
+#include "deck/text.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace motifdeck {
+namespace {
+
+using Names = std::unordered_set<std::string>;
+
+void add_names(std::string_view value, Names &names) {
+    for (auto at = value.begin(); at != value.end();) {
+        const auto start = std::find_if(at, value.end(), is_name_char);
+        at = std::find_if_not(start, value.end(), is_name_char);
+        names.insert(lower(std::string(start, at)));
+    }
+}
+
+// The names in values that may be message sizes, where a rank also reads its senders' rows.
+void add_size_names(const std::vector<Statement> &body, Names &names) {
+    for (const Statement &statement : body) {
+        for (const Arg &arg : statement.args) {
+            const bool time = arg.key == "gap" || arg.key == "gaps" || arg.key == "time";
+            if (statement.kind == Kind::motif ? !time : arg.key == "bytes" || arg.key == "recv_bytes") {
+                add_names(arg.value, names);
+            }
+        }
+        add_size_names(statement.body, names);
+        add_size_names(statement.otherwise, names);
+    }
+}
+
+} // namespace
+
+std::string without_tables(std::string_view text) {
+    std::string result;
+    size_t copied = 0;
+    Entries entries(text, "deck");
+    for (Entry entry; entries.next(entry);) {
+        if (entry.tag == "table") {
+            const std::string_view rows = trim(entry.text);
+            result += text.substr(copied, entry.begin - copied);
+            result += "[TABLE] " + std::string(rows.begin(), std::find_if(rows.begin(), rows.end(), is_blank));
+            result.append(std::count(entry.text.begin(), entry.text.end(), '\n') + 1, '\n');
+            copied = entry.end;
+        }
+    }
+    return result += text.substr(copied);
+}
+
+std::string tables_for_rank(const Job &job, int64_t rank) {
+    Names in_sizes;
+    add_size_names(job.body, in_sizes);
+    for (const Arg &param : job.params) {
+        add_names(param.value, in_sizes);
+    }
+    std::string text;
+    for (const Table &table : job.tables) {
+        Table used{table.name, {}, table.line};
+        const bool all_ranks = in_sizes.count(table.name) != 0;
+        for (const Row &row : table.rows) {
+            decltype(row.pairs) pairs;
+            std::copy_if(row.pairs.begin(), row.pairs.end(), std::back_inserter(pairs),
+                         [&](const auto &pair) { return pair.first == rank || pair.second == rank; });
+            if (row.pairs.empty() ? all_ranks || row.ranks.size() == 0 || row.ranks.contains(rank) : !pairs.empty()) {
+                used.rows.push_back({row.ranks, std::move(pairs), row.runs});
+            }
+        }
+        text += print_table(used);
+    }
+    return text;
+}
+
+void add_tables(Job &job, std::string_view tables, const std::string &file) {
+    Entries entries(tables, file);
+    size_t index = 0;
+    for (Entry entry; entries.next(entry); ++index) {
+        job.tables.at(index).rows = parse_table(entry, file).rows;
+    }
+}
+
+} // namespace motifdeck

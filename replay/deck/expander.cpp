@@ -1,0 +1,171 @@
+#include "deck/expander.hpp"
+
+#include "deck/error.hpp"
+#include "deck/limits.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace motifdeck {
+
+Expander::Expander(std::shared_ptr<const Expansion> expansion, int64_t rank)
+    : expansion_(std::move(expansion)), program_(*expansion_, rank), evaluate_(expansion_->deck->seed, rank),
+      calls_(program_, evaluate_), loops_(program_.variables), setup_(program_.grid_comms.begin()) {
+    evaluate_.variables.resize(program_.variables);
+}
+
+const Event *Expander::next() {
+    if (setup_ != program_.grid_comms.end()) {
+        return next_setup();
+    }
+    try {
+        return run();
+    } catch (const Error &error) {
+        throw Error(expansion_->deck->file, program_.steps[at_ - 1].line, error.what());
+    }
+}
+
+const Event *Expander::next_setup() {
+    const Program::GridComm &comm = (setup_++)->second;
+    own_event_.op = Op::comm_split;
+    own_event_.site = static_cast<uint32_t>(comm.line);
+    own_event_.set(Flag::setup);
+    own_event_.list = comm.members;
+    calls_.set_up(own_event_);
+    return &own_event_;
+}
+
+int64_t Expander::time_of(const Node &node) { return whole(evaluate_(node), "a time", 0, max_number - gap_ns_); }
+
+const Event *Expander::run() {
+    using Code = Step::Code;
+    while (at_ < program_.steps.size()) {
+        const Step &step = program_.steps[at_++];
+        evaluate_.open_loops = step.open;
+        switch (step.code) {
+        case Code::call: {
+            Call &call = *step.call;
+            gap_ns_ += call.gap != nullptr ? time_of(*call.gap) : 0;
+            if (calls_.run(call)) {
+                gap_ns_ += call.later_gap != nullptr && !motif_starts_ ? time_of(*call.later_gap) : 0;
+                motif_starts_ = false;
+                call.event.gap_ns = std::exchange(gap_ns_, 0);
+                return &call.event;
+            }
+            break;
+        }
+        case Code::motif:
+            motif_starts_ = true;
+            [[fallthrough]];
+        case Code::gap:
+            gap_ns_ += time_of(*step.value);
+            break;
+        case Code::loop: {
+            const int64_t count = whole(evaluate_(*step.value), "a loop's count", 0, max_number);
+            const int64_t cap = expansion_->options.loop_cap;
+            loops_[step.place] = {static_cast<double>(count),
+                                  static_cast<double>(cap > 0 ? std::min(count, cap) : count)};
+            evaluate_.variables[step.place] = 0;
+            at_ = count == 0 ? step.target : at_;
+            break;
+        }
+        case Code::next:
+            if (--*budget_ < 0) {
+                at_ = program_.steps.size();
+            } else if (++evaluate_.variables[step.place] < loops_[step.place].kept) {
+                at_ = step.target;
+            }
+            break;
+        case Code::let:
+            evaluate_.variables[step.place] = evaluate_(*step.value);
+            loops_[step.place] = {};
+            break;
+        case Code::unless:
+            at_ = evaluate_(*step.value) != 0 ? at_ : step.target;
+            break;
+        case Code::every:
+            at_ = is_due(step) ? at_ : step.target;
+            break;
+        case Code::jump:
+            at_ = step.target;
+            break;
+        case Code::fail:
+            throw Error(*step.message);
+        }
+    }
+    evaluate_.open_loops = 0;
+    if (gap_ns_ == 0) {
+        return nullptr;
+    }
+    own_event_ = Event();
+    own_event_.site = static_cast<uint32_t>(program_.steps.back().line);
+    own_event_.gap_ns = std::exchange(gap_ns_, 0);
+    return &own_event_;
+}
+
+bool Expander::is_due(const Step &step) {
+    const int64_t period = whole(evaluate_(*step.value), "the period", 1, max_number);
+    const int64_t at = step.at != nullptr ? whole(evaluate_(*step.at), "at", 0, period - 1) : period - 1;
+    const double iteration = evaluate_.variables[step.place];
+    Loop &loop = loops_[step.place];
+    if (loop.kept == loop.count || static_cast<double>(2 * period) <= loop.kept) {
+        return static_cast<int64_t>(iteration) % period == at;
+    }
+    // A survey would miss so rare a body, so it runs in the last iteration, for all the times that it should.
+    const double runs = std::ceil((loop.count - static_cast<double>(at)) / static_cast<double>(period));
+    if (iteration + 1 < loop.kept || runs <= 0) {
+        return false;
+    }
+    loop.rare_runs = runs;
+    loop.rare_end = step.target;
+    return true;
+}
+
+double Expander::weight() const {
+    double weight = 1;
+    for (size_t place = 0; place < evaluate_.open_loops; ++place) {
+        const Loop &loop = loops_[place];
+        // The first half of a capped loop stands for itself, so that what happens only at the start counts once.
+        const double exact = std::floor(loop.kept / 2);
+        if (at_ <= loop.rare_end) {
+            weight *= loop.rare_runs;
+        } else if (loop.kept < loop.count && evaluate_.variables[place] >= exact) {
+            weight *= (loop.count - exact) / (loop.kept - exact);
+        }
+    }
+    return weight;
+}
+
+namespace {
+
+class ExpandedJob : public Source {
+public:
+    explicit ExpandedJob(std::shared_ptr<const Expansion> expansion) : expansion_(std::move(expansion)) {
+        info_.ranks = expansion_->ranks;
+        for (const Arg &note : expansion_->job.notes) {
+            const int64_t value = std::strtoll(note.value.c_str(), nullptr, 10);
+            if (note.key == "ranks_per_node" || note.key == "threads_per_rank") {
+                (note.key == "ranks_per_node" ? info_.ranks_per_node : info_.threads_per_rank) = value;
+            }
+        }
+    }
+
+    const RunInfo &info() const override { return info_; }
+    std::unique_ptr<EventStream> events(int64_t rank) const override {
+        return std::make_unique<Expander>(expansion_, rank);
+    }
+
+private:
+    std::shared_ptr<const Expansion> expansion_;
+    RunInfo info_;
+};
+
+} // namespace
+
+std::shared_ptr<Source> expand_job(std::shared_ptr<const Deck> deck, size_t job, int64_t ranks,
+                                   const ExpandOptions &options) {
+    return std::make_shared<ExpandedJob>(std::make_shared<Expansion>(std::move(deck), job, ranks, options));
+}
+
+} // namespace motifdeck

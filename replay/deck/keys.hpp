@@ -1,0 +1,34 @@
+// What an [OP] or [MOTIF] line names, and the keys that it may have.
+#pragma once
+
+#include "deck/motif.hpp"
+#include "deck/vocabulary.hpp"
+
+namespace motifdeck {
+
+// Either a motif of the library or a plain operation.
+struct Callee {
+    const Motif *motif = nullptr;
+    OpName name{};
+};
+
+// Throws Error, without a place.
+Callee find_callee(Kind kind, std::string_view name);
+
+enum class KeyKind : uint8_t { value, word, text, label, rank_set, groups };
+
+struct KeyInfo {
+    std::string_view name;
+    KeyKind kind = KeyKind::value;
+    const std::vector<std::string_view> *words = nullptr;
+};
+
+std::vector<KeyInfo> keys_of(const Callee &callee);
+
+// The place of a word among a key's choices. Throws Error, without a place.
+size_t find_word(std::string_view key, std::string_view word, const std::vector<std::string_view> &words);
+
+// What StressBench's `-x 2000` means on a line of that motif. Throws Error, without a place.
+Arg flag_argument(std::string_view motif, std::string_view flag, const std::string &value);
+
+} // namespace motifdeck

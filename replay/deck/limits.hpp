@@ -1,0 +1,19 @@
+// The limits that docs/decks.md states.
+#pragma once
+
+#include <cstdint>
+
+namespace motifdeck {
+
+constexpr int64_t max_deck_bytes = int64_t{2} << 30;
+constexpr int max_block_depth = 64;
+constexpr int max_value_depth = 200;
+constexpr int64_t max_value_terms = 100'000;
+constexpr int64_t max_ranks = int64_t{1} << 24;
+constexpr int64_t max_bytes = int64_t{1} << 40;
+// Values are doubles, which hold whole numbers exactly up to here.
+constexpr int64_t max_number = int64_t{1} << 53;
+constexpr int64_t max_slots = int64_t{1} << 22;
+constexpr int64_t max_tag = (int64_t{1} << 31) - 1;
+
+} // namespace motifdeck

@@ -1,0 +1,75 @@
+#include "deck/motif_line.hpp"
+
+#include "deck/compile_call.hpp"
+#include "deck/error.hpp"
+#include "deck/keys.hpp"
+#include "deck/text.hpp"
+
+#include <algorithm>
+
+namespace motifdeck {
+
+const MotifKey *MotifLine::find_key(std::string_view key) const {
+    const auto found =
+        std::find_if(motif_.keys.begin(), motif_.keys.end(), [&](const MotifKey &k) { return k.name == key; });
+    return found == motif_.keys.end() ? nullptr : &*found;
+}
+
+std::string_view MotifLine::text(std::string_view key) const {
+    if (const std::string *given = statement_.find(key)) {
+        return *given;
+    }
+    const MotifKey *known = find_key(key);
+    if (known == nullptr || known->fallback.empty()) {
+        fail(std::string(motif_.name) + " needs " + std::string(key) + "=");
+    }
+    return known->fallback;
+}
+
+std::vector<std::string> MotifLine::values(std::string_view key) const {
+    const std::string_view all = text(key);
+    const size_t count = program_.scope.items(all, {View::sending}).size();
+    const std::vector<std::string_view> parts = split(all, ',');
+    std::vector<std::string> items;
+    items.reserve(count);
+    for (size_t item = 0; item < count; ++item) {
+        // A parameter or grid() may stand for several items.
+        items.push_back(parts.size() == count ? "(" + std::string(parts[item]) + ")"
+                                              : "pick(" + std::to_string(item) + "," + std::string(all) + ")");
+    }
+    return items;
+}
+
+std::string MotifLine::value(std::string_view key) const {
+    const std::vector<std::string> items = values(key);
+    expect_one(key, items.size());
+    return items[0];
+}
+
+std::vector<int64_t> MotifLine::integers(std::string_view key) const {
+    return fixed_items(program_.scope, key, text(key));
+}
+
+int64_t MotifLine::integer(std::string_view key) const {
+    const std::vector<int64_t> items = integers(key);
+    expect_one(key, items.size());
+    return items[0];
+}
+
+std::string MotifLine::word(std::string_view key) const {
+    const MotifKey *known = find_key(key);
+    if (known == nullptr || known->words.empty() || known->words[0] == "*") {
+        return std::string(unquoted(text(key)));
+    }
+    return lower(known->words[find_word(key, text(key), known->words)]);
+}
+
+void MotifLine::expect_one(std::string_view key, size_t items) const {
+    if (items != 1) {
+        fail(std::string(key) + " takes one value, not a list");
+    }
+}
+
+void MotifLine::fail(const std::string &message) const { throw Error(message); }
+
+} // namespace motifdeck

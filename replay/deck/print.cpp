@@ -1,0 +1,167 @@
+#include "deck/print.hpp"
+
+#include "deck/text.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace motifdeck {
+namespace {
+
+// Adds words to the text, and starts a continuation line where they would pass the margin.
+class LineWriter {
+public:
+    LineWriter(std::string &text, int depth, std::string_view tag) : text_(text), start_(text.size()) {
+        constexpr int deepest = 24;
+        indent_ = 2 * std::min(depth, deepest);
+        text_.append(indent_, ' ') += tag;
+    }
+    LineWriter(const LineWriter &) = delete;
+    LineWriter &operator=(const LineWriter &) = delete;
+    ~LineWriter() { text_ += '\n'; }
+
+    // `keep` asks for that much room, so that what follows the word stays on its line.
+    LineWriter &add(std::string_view word, size_t keep = 0) {
+        if (word.empty()) {
+            return *this;
+        }
+        const size_t wanted = word.size() + keep <= widest() ? word.size() + keep : word.size();
+        if (room() < wanted + 1 && (wanted <= widest() || room() < widest() / 2)) {
+            new_line();
+        } else {
+            text_ += ' ';
+        }
+        for (size_t cut = 0; word.size() > room() && (cut = cut_within(word, room())) != 0; word.remove_prefix(cut)) {
+            text_ += word.substr(0, cut);
+            new_line();
+        }
+        text_ += word;
+        return *this;
+    }
+
+    LineWriter &add(const std::vector<Arg> &args) {
+        for (const Arg &arg : args) {
+            add(arg.key + "=" + arg.value);
+        }
+        return *this;
+    }
+
+private:
+    static constexpr size_t margin = 120;
+    static constexpr size_t hanging = 4;
+
+    // A long value may go on after a comma, or else after an operator.
+    static size_t cut_within(std::string_view word, size_t room) {
+        if (word.find('"') != std::string_view::npos) {
+            return 0;
+        }
+        for (const std::string_view marks : {",", "|+*()"}) {
+            for (size_t cut = room; cut > room / 2; --cut) {
+                const bool exponent = word[cut - 1] == '+' && cut > 1 && (word[cut - 2] | ' ') == 'e';
+                if (marks.find(word[cut - 1]) != std::string_view::npos && word[cut] != '|' && !exponent) {
+                    return cut;
+                }
+            }
+        }
+        return 0;
+    }
+    size_t widest() const { return margin - indent_ - hanging; }
+    size_t room() const { return margin - std::min(margin, text_.size() - start_); }
+    void new_line() {
+        text_ += '\n';
+        start_ = text_.size();
+        text_.append(indent_ + hanging, ' ');
+    }
+
+    std::string &text_;
+    size_t start_;
+    size_t indent_;
+};
+
+void print_comment(std::string &text, int depth, std::string_view comment) {
+    constexpr size_t width = 100;
+    while (!(comment = trim(comment)).empty()) {
+        size_t end = std::min(comment.find_first_of("\r\n"), comment.size());
+        end = end <= width ? end : std::min(comment.rfind(' ', width), width);
+        text.append(2 * std::min(depth, 9), ' ').append("# ").append(comment.substr(0, end)) += '\n';
+        comment.remove_prefix(end);
+    }
+}
+
+void print_body(std::string &text, int depth, const std::vector<Statement> &body) {
+    constexpr std::array tags = {"[OP]", "[MOTIF]", "[LOOP]", "[EVERY]", "[IF]", "[ON]", "[PHASE]"};
+    for (const Statement &statement : body) {
+        print_comment(text, depth, statement.comment);
+        LineWriter(text, depth, tags.at(static_cast<size_t>(statement.kind))).add(statement.head).add(statement.args);
+        if (statement.kind == Kind::op || statement.kind == Kind::motif) {
+            continue;
+        }
+        print_body(text, depth + 1, statement.body);
+        if (!statement.otherwise.empty()) {
+            LineWriter(text, depth, "[ELSE]").add("");
+            print_body(text, depth + 1, statement.otherwise);
+        }
+        LineWriter(text, depth, "[END]").add("");
+    }
+}
+
+std::string row_label(const Row &row) {
+    std::string label = row.ranks.text();
+    for (const auto &[src, dst] : row.pairs) {
+        label += (label.empty() ? "" : ",") + std::to_string(src) + ">" + std::to_string(dst);
+    }
+    return (label.empty() ? "*" : label) + ":";
+}
+
+std::string run_text(const Run &run) {
+    return std::to_string(run.value) + (run.times == 1 ? "" : "*" + std::to_string(run.times));
+}
+
+void print_job(std::string &text, const Job &job) {
+    const auto header = [&](std::string_view tag, bool wanted, const auto &value) {
+        if (wanted) {
+            LineWriter(text, 0, tag).add(value);
+        }
+    };
+    print_comment(text, 0, job.comment);
+    header("[JOB_NAME]", true, job.name);
+    header("[RANKS]", job.ranks != 0, std::to_string(job.ranks));
+    header("[NID_LIST]", job.nodes.size() != 0, job.nodes.text());
+    header("[NUM_CORES]", job.ranks_per_node != 0, std::to_string(job.ranks_per_node));
+    header("[CONGESTOR]", job.congestor, "");
+    header("[NOTE]", !job.notes.empty(), job.notes);
+    header("[PARAMS]", !job.params.empty(), job.params);
+    print_body(text, 0, job.body);
+    for (const Table &table : job.tables) {
+        text += print_table(table);
+    }
+}
+
+} // namespace
+
+std::string print_table(const Table &table) {
+    std::string text;
+    {
+        LineWriter line(text, 0, "[TABLE]");
+        line.add(table.name);
+        for (const Row &row : table.rows) {
+            line.add(row_label(row), row.runs.empty() ? 0 : run_text(row.runs[0]).size() + 1);
+            for (const Run &run : row.runs) {
+                line.add(run_text(run));
+            }
+        }
+    }
+    return text;
+}
+
+std::string print_deck(const Deck &deck) {
+    std::string text = "[DECK] " + std::to_string(deck_version) + "\n";
+    text += deck.seed == 0 ? "" : "[SEED] " + std::to_string(deck.seed) + "\n";
+    for (const Job &job : deck.jobs) {
+        text += &job == deck.jobs.data() ? "" : "\n";
+        print_job(text, job);
+    }
+    return text;
+}
+
+} // namespace motifdeck

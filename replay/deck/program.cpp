@@ -1,0 +1,365 @@
+// Compiles a job's blocks and motifs for one rank.
+#include "deck/program.hpp"
+
+#include "deck/compile_call.hpp"
+#include "deck/error.hpp"
+#include "deck/keys.hpp"
+#include "deck/limits.hpp"
+#include "deck/motif_line.hpp"
+#include "deck/random.hpp"
+#include "deck/text.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace motifdeck {
+namespace {
+
+// An error that already names its line.
+class PlacedError : public Error {
+    using Error::Error;
+};
+
+class JobCompiler {
+public:
+    explicit JobCompiler(Program &program)
+        : program_(program), scope_(program.scope), steps_(program.steps), options_(program.expansion.options) {
+        enter_phase("");
+        compile(program.expansion.job.body);
+    }
+
+private:
+    using Code = Step::Code;
+
+    // What a block hands down to the lines in it.
+    struct State {
+        CallContext context;
+        size_t open = 0;
+        // The variable of the innermost loop that a deck can see.
+        size_t innermost = 0;
+        // Whether it is unsure, until the rank runs, that these lines run at all.
+        bool conditional = false;
+        // Other ranks run these lines and this one does not, but all must make their grids' communicators.
+        bool elsewhere = false;
+    };
+
+    // Restores the state and the names when a block ends.
+    class Nested {
+    public:
+        explicit Nested(JobCompiler &owner) : owner_(owner), state_(owner.state_), bindings_(owner.scope_.bindings()) {}
+        Nested(const Nested &) = delete;
+        Nested &operator=(const Nested &) = delete;
+        ~Nested() {
+            owner_.state_ = std::move(state_);
+            owner_.scope_.unbind(bindings_);
+        }
+
+    private:
+        JobCompiler &owner_;
+        State state_;
+        size_t bindings_;
+    };
+
+    void compile(const std::vector<Statement> &body) {
+        for (const Statement &statement : body) {
+            const size_t first = steps_.size();
+            const int line = state_.context.in_motif ? state_.context.line : statement.line;
+            try {
+                const Nested nested(*this);
+                state_.context.line = line;
+                compile(statement);
+            } catch (const PlacedError &) {
+                throw;
+            } catch (const Error &error) {
+                if (!state_.conditional && !state_.elsewhere) {
+                    throw PlacedError(program_.expansion.deck->file, line, error.what());
+                }
+                steps_.resize(first);
+                steps_[add(Code::fail)].message = &program_.messages.emplace_back(error.what());
+                steps_.back().line = line;
+            }
+            steps_.resize(state_.elsewhere ? first : steps_.size());
+        }
+    }
+
+    void compile(const Statement &statement) {
+        const auto body = [&] { compile(statement.body); };
+        const auto otherwise = [&] { compile(statement.otherwise); };
+        switch (statement.kind) {
+        case Kind::op:
+        case Kind::motif:
+            return compile_line(statement);
+        case Kind::loop:
+            if (const std::string *value = statement.find("value")) {
+                return compile_let(*statement.find("index"), *value, statement.body);
+            }
+            return compile_loop(statement.head, statement.find("index"), body);
+        case Kind::every:
+            return compile_every(statement);
+        case Kind::when:
+            return compile_if(statement.head, body, otherwise);
+        case Kind::on:
+            return decided(RankSet::parse(statement.head).contains(program_.rank), true, body, otherwise);
+        case Kind::phase:
+            enter_phase(statement.head);
+            return body();
+        }
+    }
+
+    using Part = std::function<void()>;
+
+    void compile_line(const Statement &statement) {
+        const std::string *on = statement.find("on");
+        const std::string *condition = statement.find("if");
+        const std::string *iterations = statement.find("iterations");
+        const Part nothing = [] {};
+        const Part once = [&] { compile_once(statement); };
+        const Part repeated = [&] { iterations != nullptr ? compile_loop(*iterations, nullptr, once) : once(); };
+        const Part guarded = [&] { condition != nullptr ? compile_if(*condition, repeated, nothing) : repeated(); };
+        decided(on == nullptr || RankSet::parse(*on).contains(program_.rank), true, guarded, nothing);
+    }
+
+    void compile_once(const Statement &statement) {
+        const Callee callee = find_callee(statement.kind, statement.head);
+        if (callee.motif != nullptr) {
+            return compile_motif(statement, *callee.motif);
+        }
+        const Op op = callee.name.op;
+        if (state_.elsewhere || (options_.only_io && !is_io(op) && !makes_comm(op) && op != Op::comm_free)) {
+            if (is_collective(op) && statement.find("along") != nullptr) {
+                grid_comm(program_, statement, state_.context.line);
+            }
+            return;
+        }
+        state_.context.serial = state_.context.in_motif ? ++calls_in_motif_ : 0;
+        if (Call *call = compile_call(program_, statement, callee.name, state_.context)) {
+            call->nonblocking = call->nonblocking && !options_.only_io;
+            steps_[add(Code::call)].call = call;
+        } else if (const std::string *gap = statement.find("gap")) {
+            add(Code::gap, compile_time(program_, *gap, state_.context, 'g'));
+        }
+    }
+
+    void compile_motif(const Statement &statement, const Motif &motif) {
+        CallContext &context = state_.context;
+        const std::vector<Statement> body = motif.expand(MotifLine(program_, statement, motif, context.line));
+        const std::string *gap = options_.only_io ? nullptr : statement.find("gap");
+        const Node *time = gap != nullptr ? compile_time(program_, *gap, context, 'm') : nullptr;
+        const std::string *later_gap = statement.find("gaps");
+        if (time != nullptr || (later_gap != nullptr && !options_.only_io)) {
+            add(Code::motif, time != nullptr ? time : scope_.constant(0));
+        }
+        calls_in_motif_ = context.in_motif ? calls_in_motif_ : 0;
+        context.later_gap = later_gap != nullptr ? later_gap : context.later_gap;
+        context.in_motif = true;
+        compile(body);
+    }
+
+    void compile_loop(const std::string &text, const std::string *index, const Part &body) {
+        const Nested nested(*this);
+        const Node *count = value(text, 'n');
+        if (count->constant() && whole(count->number, "a loop's count", 0, max_number) == 0) {
+            return decided(false, scope_.used_rank(), body, [] {});
+        }
+        if (!state_.context.in_motif) {
+            count = scaled_count(count, std::exchange(state_.context.scale.iterations, 1));
+        }
+        const size_t first = add(Code::loop, count);
+        steps_[first].place = open_variable();
+        if (index != nullptr) {
+            scope_.bind(lower(*index), steps_[first].place);
+        }
+        if (index == nullptr || (*index)[0] != '_') {
+            state_.innermost = steps_[first].place;
+            scope_.bind("i", state_.innermost);
+        }
+        state_.conditional = state_.conditional || !count->constant();
+        body();
+        if (steps_.size() > first + 1) {
+            const size_t last = add(Code::next);
+            steps_[last].place = steps_[first].place;
+            steps_[last].target = first + 1;
+            steps_[first].target = last + 1;
+        } else if (count->constant() || options_.only_io) {
+            steps_.pop_back();
+        } else {
+            // The count may take a table's next value.
+            steps_[first].code = Code::let;
+        }
+    }
+
+    // A loop that ran at all still runs once.
+    const Node *scaled_count(const Node *count, double factor) {
+        if (factor == 1) {
+            return count;
+        }
+        const Node *scaled = scope_.apply(Term::multiply, {count, scope_.constant(factor)});
+        const Node *not_zero = scope_.apply(Term::ceil, {scaled});
+        return count->constant() && scaled->number >= 1 ? scaled : not_zero;
+    }
+
+    void compile_let(const std::string &name, const std::string &text, const std::vector<Statement> &body) {
+        const Node *bound = value(text, 'v');
+        if (bound->constant()) {
+            scope_.bind(name, bound);
+            return compile(body);
+        }
+        const size_t first = add(Code::let, bound);
+        steps_[first].place = open_variable();
+        scope_.bind(name, steps_[first].place);
+        compile(body);
+        steps_.resize(options_.only_io && steps_.size() == first + 1 ? first : steps_.size());
+    }
+
+    void compile_if(const std::string &text, const Part &body, const Part &otherwise) {
+        const Node *condition = value(text, 'c');
+        if (condition->constant()) {
+            if (std::isnan(condition->number)) {
+                throw Error("the condition " + shown(text) + " is not a number");
+            }
+            return decided(condition->number != 0, scope_.used_rank(), body, otherwise);
+        }
+        undecided(add(Code::unless, condition), body, otherwise);
+    }
+
+    void compile_every(const Statement &statement) {
+        const std::string *at = statement.find("at");
+        const size_t test = add(Code::every, value(statement.head, 'e'));
+        steps_[test].at = at != nullptr ? value(*at, 'a') : nullptr;
+        steps_[test].place = state_.innermost;
+        undecided(
+            test, [&] { compile(statement.body); }, [&] { compile(statement.otherwise); });
+    }
+
+    void decided(bool holds, bool by_rank, const Part &body, const Part &otherwise) {
+        if (by_rank) {
+            const Nested nested(*this);
+            const size_t first = steps_.size();
+            state_.elsewhere = true;
+            try {
+                (holds ? otherwise : body)();
+            } catch (const Error &) { // NOLINT(bugprone-empty-catch): the ranks that run it report it
+            }
+            steps_.resize(first);
+        }
+        (holds ? body : otherwise)();
+    }
+
+    void undecided(size_t test, const Part &body, const Part &otherwise) {
+        const Nested nested(*this);
+        state_.conditional = true;
+        guard_errors(body);
+        const size_t jump = add(Code::jump);
+        guard_errors(otherwise);
+        steps_[jump].target = steps_.size();
+        steps_.resize(steps_.size() == jump + 1 ? jump : steps_.size());
+        steps_[test].target = std::min(jump + 1, steps_.size());
+        if (steps_.size() == test + 1 && (options_.only_io || steps_[test].code == Code::every)) {
+            steps_.pop_back();
+        }
+    }
+
+    // Under a condition, a line's fault is one only if the line runs.
+    void guard_errors(const Part &part) {
+        const size_t first = steps_.size();
+        try {
+            const Nested nested(*this);
+            part();
+        } catch (const Error &error) {
+            steps_.resize(first);
+            steps_[add(Code::fail)].message = &program_.messages.emplace_back(error.what());
+        }
+    }
+
+    void enter_phase(const std::string &name) {
+        for (const Scale &scale : options_.scales) {
+            if (lower(scale.phase) == name) {
+                state_.context.scale.compute *= scale.compute;
+                state_.context.scale.bytes *= scale.bytes;
+                state_.context.scale.iterations *= scale.iterations;
+            }
+        }
+    }
+
+    const Node *value(const std::string &text, uint64_t key) {
+        return scope_.value(text, {View::everyone, mix(state_.context.line, key)});
+    }
+
+    size_t open_variable() {
+        program_.variables = std::max(program_.variables, state_.open + 1);
+        return state_.open++;
+    }
+
+    size_t add(Code code, const Node *value = nullptr) {
+        Step &step = steps_.emplace_back();
+        step.code = code;
+        step.line = state_.context.line;
+        step.open = state_.open;
+        step.value = value;
+        return steps_.size() - 1;
+    }
+
+    Program &program_;
+    Scope &scope_;
+    std::vector<Step> &steps_;
+    const ExpandOptions &options_;
+    State state_;
+    uint64_t calls_in_motif_ = 0;
+};
+
+} // namespace
+
+Expansion::Expansion(std::shared_ptr<const Deck> whole_deck, size_t index, int64_t size, ExpandOptions given)
+    : deck(std::move(whole_deck)), job(deck->jobs.at(index)), ranks(size), options(std::move(given)),
+      names(job, deck->file, options.set) {
+    if (job.ranks != 0 && job.ranks != ranks) {
+        throw Error(deck->file, job.line,
+                    "job " + job.name + " runs on exactly " + std::to_string(job.ranks) + " ranks, not " +
+                        std::to_string(ranks) + "; `motifdeck fit` makes a deck that runs on any number");
+    }
+    if (ranks < 1 || ranks > max_ranks) {
+        throw Error("a job has from 1 to " + std::to_string(max_ranks) + " ranks, not " + std::to_string(ranks));
+    }
+}
+
+Program::Program(const Expansion &shared, int64_t own_rank)
+    : expansion(shared), rank(own_rank), scope(shared.names, own_rank, shared.ranks) {
+    const JobCompiler compiled(*this);
+    int64_t slot = world;
+    for (auto &[grid, comm] : grid_comms) {
+        comm.slot = ++slot;
+    }
+}
+
+int64_t whole(double value, std::string_view what, int64_t lowest, int64_t highest) {
+    if (!(value > static_cast<double>(lowest) - 0.5 && value <= static_cast<double>(highest) + 0.4)) {
+        throw Error(std::string(what) + " is " + (std::isnan(value) ? "not a number" : shown(value)) +
+                    ", but must be from " + std::to_string(lowest) + " to " + std::to_string(highest));
+    }
+    const auto truncated = static_cast<int64_t>(value);
+    return static_cast<double>(truncated) == value ? truncated : std::llround(value);
+}
+
+int64_t whole(double value, const NumberKey &key, int64_t ranks) {
+    switch (key.role) {
+    case Role::sent:
+    case Role::received:
+    case Role::block:
+    case Role::shares:
+        return whole(value, key.name, 0, max_bytes);
+    case Role::size:
+        return whole(value, key.name, 0, max_number);
+    case Role::rank:
+        return whole(value, key.name, none, ranks - 1);
+    case Role::tag:
+        return whole(value, key.name, 0, max_tag);
+    case Role::time:
+    case Role::number:
+        return whole(value, key.name, key.member == &Event::offset ? none : 0, max_number);
+    default:
+        return whole(value, key.name, 0, max_slots - 1);
+    }
+}
+
+} // namespace motifdeck
