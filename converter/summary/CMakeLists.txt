@@ -1,0 +1,1 @@
+motifdeck_module(motifdeck _summary columns.cpp module.cpp tally.cpp)
