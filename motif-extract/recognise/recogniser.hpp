@@ -20,6 +20,9 @@ struct EventBindings {
     Binding bytes;
     Binding recv_bytes;
     Binding block;
+    // A checkpoint's open: the key's value is the event's file minus `file_shift`, the same on all ranks.
+    Binding file;
+    int64_t file_shift = 0;
 };
 
 struct MotifMatch {
