@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp motifs/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp check/*.cpp motifs/*.cpp)
 add_library(deck STATIC ${sources})
 target_include_directories(deck PUBLIC ${PROJECT_SOURCE_DIR}/replay)
 

@@ -189,8 +189,19 @@ void CallRunner::fill_shares(Call &call) {
     const auto fill = [&](std::vector<int64_t> &list, const auto &peers, bool sending) {
         list.resize(peers.size());
         for (size_t at = 0; at < list.size(); ++at) {
-            list[at] = sending ? share(call.sent_share, rank_, peers[at])
-                               : share(call.received_share, peers[at], by_owner ? none : rank_);
+            if (!by_owner) {
+                list[at] =
+                    sending ? share(call.sent_share, rank_, peers[at]) : share(call.received_share, peers[at], rank_);
+                continue;
+            }
+            // Each block is evaluated once, though a neighbour may be listed twice.
+            size_t first = is_neighbor(event.op) ? 0 : at;
+            while (peers[first] != peers[at]) {
+                ++first;
+            }
+            list[at] = peers[at] == rank_ ? event.bytes
+                       : first < at       ? list[first]
+                                          : share(call.received_share, peers[at], none);
         }
         return List(list);
     };

@@ -332,6 +332,17 @@ Program::Program(const Expansion &shared, int64_t own_rank)
     }
 }
 
+int64_t Program::cost() const {
+    size_t members = 0;
+    for (const Call &call : calls) {
+        members += call.list.size();
+    }
+    for (const auto &[grid, comm] : grid_comms) {
+        members += comm.members.size();
+    }
+    return static_cast<int64_t>(8 + steps.size() + (members + scope.nodes()) / 16);
+}
+
 int64_t whole(double value, std::string_view what, int64_t lowest, int64_t highest) {
     if (!(value > static_cast<double>(lowest) - 0.5 && value <= static_cast<double>(highest) + 0.4)) {
         throw Error(std::string(what) + " is " + (std::isnan(value) ? "not a number" : shown(value)) +

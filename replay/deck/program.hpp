@@ -85,6 +85,9 @@ struct Program {
     Program(const Program &) = delete;
     Program &operator=(const Program &) = delete;
 
+    // About how much work it was to compile, in steps.
+    int64_t cost() const;
+
     const Expansion &expansion;
     int64_t rank;
     Scope scope;

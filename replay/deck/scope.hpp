@@ -63,6 +63,7 @@ public:
     size_t bindings() const { return bound_.size(); }
     void unbind(size_t bindings) { bound_.resize(bindings); }
 
+    size_t nodes() const { return nodes_.size(); }
     // Whether the last text read differs between ranks, or would if it ran.
     bool used_rank() const { return used_rank_; }
 

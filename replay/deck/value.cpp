@@ -139,7 +139,9 @@ double Evaluator::next_in_table(const Node &node) {
         node.cursor_pair = static_cast<int64_t>(pair);
     }
     Cursor &cursor = *node.cursor;
-    if (cursor.row == nullptr && (cursor.row = node.table->find(src, dst)) == nullptr) {
+    // A block that goes to all has no one receiver, but each may have a row of its own for it.
+    const int64_t viewer = of_message(node.view) && dst == none ? rank_ : dst;
+    if (cursor.row == nullptr && (cursor.row = node.table->find(src, viewer)) == nullptr) {
         throw Error("table " + shown(node.table->name()) + " has no row for " +
                     (dst == none ? "rank " + std::to_string(src) : std::to_string(src) + ">" + std::to_string(dst)));
     }
