@@ -10,7 +10,7 @@ namespace motifdeck::extract {
 // - cut back until every message, collective and request is complete (`omitted` counts the rest);
 // - sends that relied on MPI's buffering marked as detached;
 // - tags and files renumbered, keeping every match, to a few small numbers that repeat with the loops.
-// Throws Error if a run that claims to be complete is not.
+// Wait lists are sorted. See canonical_tags for the tags.
 std::shared_ptr<Source> tidy(std::shared_ptr<const Source> run, const Progress &progress);
 
 } // namespace motifdeck::extract

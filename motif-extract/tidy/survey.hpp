@@ -1,0 +1,32 @@
+// Watches a run go by during its dry run, which spares a pass of its own.
+#pragma once
+
+#include "deck/source.hpp"
+
+#include <unordered_map>
+
+namespace motifdeck::extract {
+
+class Survey : public Source {
+public:
+    explicit Survey(const Source &run) : run_(run) {}
+    const RunInfo &info() const override { return run_.info(); }
+    std::unique_ptr<EventStream> events(int64_t rank) const override;
+
+    // New numbers for the files, in an order that makes a file for each rank come out as a base plus the rank.
+    std::unordered_map<int64_t, int64_t> file_numbers() const;
+
+private:
+    class Stream;
+    const Source &run_;
+    // A rank's first use of a file: the call site, and how many new files that site had used before.
+    using Use = std::pair<uint32_t, int64_t>;
+    struct Users {
+        // The least number of files that any of these ranks had used before, anywhere.
+        int64_t earliest = INT64_MAX;
+        std::map<int64_t, int64_t> file_by_rank;
+    };
+    mutable std::map<Use, Users> uses_;
+};
+
+} // namespace motifdeck::extract

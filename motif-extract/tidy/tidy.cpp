@@ -1,0 +1,146 @@
+#include "tidy/tidy.hpp"
+
+#include "tidy/one_thread.hpp"
+#include "tidy/renumbering.hpp"
+#include "tidy/retagging.hpp"
+#include "tidy/survey.hpp"
+
+#include <utility>
+
+namespace motifdeck::extract {
+namespace {
+
+// A run with what one dry run found put right.
+class Tidied : public Source {
+public:
+    Tidied(std::shared_ptr<const Source> run, const Progress &progress) : run_(std::move(run)), info_(run_->info()) {
+        const Survey survey(*run_);
+        findings_ = dry_run(survey, false, progress);
+        tags_ = choose_tags(std::move(findings_.matches));
+        files_ = survey.file_numbers();
+        if (findings_.dropped_events > 0) {
+            info_.omitted["unmatched_calls"] += findings_.dropped_events;
+        }
+    }
+
+    bool dropped_any() const { return findings_.dropped_events > 0; }
+    const RunInfo &info() const override { return info_; }
+    std::unique_ptr<EventStream> events(int64_t rank) const override;
+
+private:
+    class Stream;
+    std::shared_ptr<const Source> run_;
+    RunInfo info_;
+    Findings findings_;
+    RunTags tags_;
+    std::unordered_map<int64_t, int64_t> files_;
+};
+
+class Tidied::Stream : public EventStream {
+public:
+    Stream(const Tidied &run, int64_t rank)
+        : run_(run), stream_(run.run_->events(rank)), amendment_(run.findings_.amendments[rank].begin()),
+          no_more_amendments_(run.findings_.amendments[rank].end()), tags_(run.tags_, rank, run.info_.ranks) {}
+
+    const Event *next() override {
+        while (stream_) {
+            const Event *event = stream_->next();
+            if (event == nullptr) {
+                stream_.reset();
+            } else if (keep(*event)) {
+                return emit();
+            }
+        }
+        return slots_.finish(event_) || gap_ns_ > 0 ? emit() : nullptr;
+    }
+
+private:
+    const Event *emit() {
+        event_.gap_ns = std::exchange(gap_ns_, 0);
+        return &event_;
+    }
+
+    bool keep(const Event &recorded) {
+        static const Amendment as_it_is;
+        const bool amended = amendment_ != no_more_amendments_ && amendment_->first == index_;
+        const Amendment &amendment = amended ? (amendment_++)->second : as_it_is;
+        ++index_;
+        if (recorded.op == Op::poll) {
+            // Polls that follow each other at once are waiting; with more between them, the program was working.
+            constexpr int64_t longest_spin_ns = 250;
+            (recorded.gap_ns <= longest_spin_ns * recorded.count ? spin_ns_ : gap_ns_) += recorded.gap_ns;
+            return false;
+        }
+        gap_ns_ += recorded.gap_ns;
+        if (recorded.op == Op::compute) {
+            return false;
+        }
+        // Only polling that ended in success was waiting for it.
+        gap_ns_ += recorded.has(Flag::polled) ? 0 : spin_ns_;
+        spin_ns_ = 0;
+        event_ = recorded;
+        tags_.apply(event_, amendment.probed);
+        if (amended && !amend(amendment)) {
+            return false;
+        }
+        mark_detached();
+        if (event_.file != none) {
+            event_.file = run_.files_.at(event_.file);
+            event_.made = event_.op == Op::rename ? run_.files_.at(event_.made) : event_.made;
+        }
+        return slots_.apply(event_);
+    }
+
+    bool amend(const Amendment &amendment) {
+        event_.recv_bytes = amendment.recv_bytes == none ? event_.recv_bytes : amendment.recv_bytes;
+        if (amendment.send_dropped) {
+            event_.to = none;
+            event_.tag = event_.bytes = 0;
+        }
+        if (amendment.receive_dropped) {
+            event_.from = none;
+            event_.recv_tag = event_.recv_bytes = 0;
+        }
+        return !amendment.dropped && (event_.op != Op::sendrecv || event_.to != none || event_.from != none);
+    }
+
+    void mark_detached() {
+        const auto &sites = run_.findings_.buffered_bytes;
+        if (sites.empty() || !event_.sends() || event_.count > 0 ||
+            (event_.mode != Mode::standard && event_.mode != Mode::ready)) {
+            return;
+        }
+        if (const auto site = sites.find(event_.site); site != sites.end() && event_.bytes <= site->second) {
+            event_.set(Flag::detached);
+        }
+    }
+
+    const Tidied &run_;
+    std::unique_ptr<EventStream> stream_;
+    std::map<int64_t, Amendment>::const_iterator amendment_;
+    std::map<int64_t, Amendment>::const_iterator no_more_amendments_;
+    Retagging tags_;
+    Renumbering slots_;
+    Event event_;
+    int64_t index_ = 0;
+    int64_t gap_ns_ = 0;
+    int64_t spin_ns_ = 0;
+};
+
+std::unique_ptr<EventStream> Tidied::events(int64_t rank) const { return std::make_unique<Stream>(*this, rank); }
+
+} // namespace
+
+std::shared_ptr<Source> tidy(std::shared_ptr<const Source> run, const Progress &progress) {
+    if (run->info().threads_per_rank > 1) {
+        run = one_thread(std::move(run));
+    }
+    // A dropped call may have been the partner that another was let to go on without.
+    auto tidied = std::make_shared<Tidied>(std::move(run), progress);
+    while (tidied->dropped_any()) {
+        tidied = std::make_shared<Tidied>(std::move(tidied), progress);
+    }
+    return tidied;
+}
+
+} // namespace motifdeck::extract
