@@ -1,0 +1,107 @@
+// Many ranks send to one, which may write what it gets: incast.
+#include "deck/motifs/families.hpp"
+
+#include <algorithm>
+
+namespace motifdeck {
+namespace library {
+namespace {
+
+Statement incast_transfer(const MotifCall &call, const std::string &name, const std::string &peer,
+                          const std::string &bytes) {
+    const bool sends = name.find("send") != std::string::npos;
+    Statement statement = op(name).with(sends ? "to" : "from", peer).with("bytes", bytes);
+    if (call.has("comm")) {
+        statement.with("comm", call.value("comm"));
+    }
+    return statement;
+}
+
+Statement incast_handshake(const MotifCall &call, const std::string &name, const std::string &peer) {
+    return incast_transfer(call, name, peer, call.value("handshake_bytes"));
+}
+
+std::vector<Statement> incast_messages(const MotifCall &call, const std::string &name, const std::string &peer) {
+    std::vector<Statement> messages;
+    for (const std::string &bytes : call.values("bytes")) {
+        messages.push_back(incast_transfer(call, name, peer, bytes));
+    }
+    return messages;
+}
+
+std::vector<Statement> incast_sender(const MotifCall &call, const std::string &root) {
+    std::vector<Statement> body;
+    if (call.word("handshake") == "yes") {
+        body.push_back(incast_handshake(call, "recv", root));
+    }
+    for (Statement &send : incast_messages(call, call.word("send"), root)) {
+        body.push_back(send.with("mode", call.word("mode")));
+    }
+    if (call.word("send") == "isend") {
+        body.push_back(op("wait"));
+    }
+    return body;
+}
+
+std::vector<Statement> incast_root(const MotifCall &call, const std::string &senders, const std::string &sender) {
+    const std::string receive = call.word("receive");
+    std::vector<Statement> each = incast_messages(call, receive == "recv" ? "recv" : "irecv", sender);
+    if (call.word("handshake") == "yes") {
+        each.insert(receive == "recv" ? each.begin() : each.end(), incast_handshake(call, "send", sender));
+    }
+    std::vector<Statement> writes;
+    if (call.has("handle")) {
+        if (!call.has("write_bytes")) {
+            call.fail("handle needs write_bytes, the size of each write for one sender");
+        }
+        for (const std::string &bytes : call.values("write_bytes")) {
+            writes.push_back(op("write").with("handle", call.value("handle")).with("bytes", bytes));
+        }
+    }
+    if (receive == "all") {
+        std::vector<Statement> body = {loop(senders, "_k", each), op("wait")};
+        if (!writes.empty()) {
+            body.push_back(loop(senders, "_k", writes));
+        }
+        return body;
+    }
+    if (receive == "irecv") {
+        each.push_back(op("wait"));
+    }
+    append(each, std::move(writes));
+    return {loop(senders, "_k", each)};
+}
+
+std::vector<Statement> expand_incast(const MotifCall &call) {
+    const int64_t group = call.has("group") ? std::min(bounded(call, "group", 1), call.ranks()) : call.ranks();
+    const int64_t first = call.rank() / group * group;
+    const int64_t size = std::min(group, call.ranks() - first);
+    const int64_t root = first + std::min(bounded(call, "root", 0, group - 1), size - 1);
+    if (call.rank() != root) {
+        return incast_sender(call, std::to_string(root));
+    }
+    const std::string sender = std::to_string(first) + "+_k+(_k>=" + std::to_string(root - first) + ")";
+    return incast_root(call, std::to_string(size - 1), sender);
+}
+
+} // namespace
+} // namespace library
+
+std::vector<Motif> incast_motifs() {
+    const std::vector<MotifKey> keys = {
+        {"bytes", "1KiB"},
+        {"root", "0"},
+        {"group", ""},
+        {"receive", "all", {"all", "irecv", "recv"}},
+        {"send", "send", {"send", "isend"}},
+        {"mode", "standard", {"standard", "synchronous", "buffered", "ready"}},
+        {"handshake", "no", {"no", "yes"}},
+        {"handshake_bytes", "0"},
+        {"comm", ""},
+        {"handle", ""},
+        {"write_bytes", ""},
+    };
+    return {{"incast", keys, library::expand_incast}};
+}
+
+} // namespace motifdeck

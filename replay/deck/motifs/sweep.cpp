@@ -1,0 +1,179 @@
+// Wavefronts that cross a grid of ranks block by block: sweep2d and sweep3d.
+#include "deck/motifs/exchange.hpp"
+#include "deck/motifs/grid.hpp"
+
+#include <algorithm>
+
+namespace motifdeck {
+namespace library {
+namespace {
+
+constexpr size_t most_sweeps = 256;
+
+// Octants that differ only along an axis that the ranks do not share out follow one another.
+std::vector<Direction> read_sweeps(const MotifCall &call, size_t domain_axes, size_t grid_axes) {
+    if (call.has("directions")) {
+        std::vector<Direction> sweeps = read_directions(call, "directions", grid_axes);
+        if (call.has("octants") || sweeps.size() > most_sweeps) {
+            call.fail("give either octants or up to " + std::to_string(most_sweeps) + " directions");
+        }
+        return sweeps;
+    }
+    std::vector<Direction> sweeps(bounded(call, "octants", 1, int64_t{1} << domain_axes));
+    for (size_t octant = 0; octant < sweeps.size(); ++octant) {
+        for (size_t axis = 0; axis < grid_axes; ++axis) {
+            sweeps[octant][axis] = (octant >> (domain_axes - grid_axes + axis) & 1U) != 0 ? -1 : 1;
+        }
+    }
+    return sweeps;
+}
+
+// The blocks of one sweep, numbered by `_b`, and the size of the message across each axis.
+struct SweepBlocks {
+    std::string count;
+    std::vector<std::string> bytes;
+};
+
+// The domain's last axis is cut into blocks of planes, and the angles into blocks too.
+SweepBlocks blocks_of_cells(const MotifCall &call, const PlacedGrid &grid, const std::vector<int64_t> &cells) {
+    const size_t last = cells.size() - 1;
+    if (grid.axes() > last || call.has("blocks")) {
+        call.fail(call.has("blocks") ? "with cells, k_block and angle_block decide the blocks; leave out blocks"
+                                     : "with cells, the grid has one axis fewer than the domain; or give bytes");
+    }
+    const auto cut = [&](int64_t whole, const char *key, const std::string &index) {
+        const int64_t size = call.has(key) ? bounded(call, key, 1) : whole;
+        const std::string each = std::to_string(size);
+        return std::pair{std::to_string((whole + size - 1) / size),
+                         "min(" + each + "," + std::to_string(whole) + "-" + each + "*" + index + ")"};
+    };
+    const std::string k_blocks = cut(cells[last], "k_block", "").first;
+    const std::string planes = cut(cells[last], "k_block", "(_b%" + k_blocks + ")").second;
+    const auto [angle_blocks, angles] = cut(bounded(call, "angles", 1), "angle_block", "(_b//" + k_blocks + ")");
+    SweepBlocks blocks{k_blocks + "*" + angle_blocks, {}};
+    for (size_t axis = 0; axis < grid.axes(); ++axis) {
+        std::string bytes = call.value("cell_bytes") + "*" + call.value("fields") + "*" + planes + "*" + angles;
+        for (size_t other = 0; other < last; ++other) {
+            if (other != axis) {
+                bytes += "*" + std::to_string(other < grid.axes() ? grid.share(cells[other], other) : cells[other]);
+            }
+        }
+        blocks.bytes.push_back(bytes);
+    }
+    return blocks;
+}
+
+SweepBlocks read_blocks(const MotifCall &call, const PlacedGrid &grid, size_t domain_axes) {
+    const std::vector<int64_t> cells = read_cells(call, domain_axes, grid);
+    if (!cells.empty()) {
+        return blocks_of_cells(call, grid, cells);
+    }
+    if (call.has("k_block") || call.has("angles") || call.has("angle_block")) {
+        call.fail("k_block, angles and angle_block need the domain's cells; with bytes, give blocks");
+    }
+    return {call.value("blocks"), call.values("bytes")};
+}
+
+// The first pass that sends. Every receive must be complete by then.
+size_t first_sending_pass(const MotifCall &call, const std::vector<Pass> &passes) {
+    bool received = false;
+    bool posted = false;
+    for (size_t at = 0; at < passes.size(); ++at) {
+        if (received && call_sends(passes[at][0])) {
+            return at;
+        }
+        for (const Call step : passes[at]) {
+            posted = posted || step == Call::irecv;
+            received = received || step == Call::recv ||
+                       (posted && (step == Call::wait || step == Call::wait_recv || step == Call::wait_recvs));
+        }
+    }
+    call.fail("a sweep completes its receives before it sends, as in calls=recv,send or calls=irecv,wait,isend,wait");
+}
+
+// A recording shows a block's compute before the next call: its first send, or else the next block's receive.
+void add_block_gap(const MotifCall &call, bool opens_line, std::vector<Statement> &receives,
+                   std::vector<Statement> &sends) {
+    if (!call.has("block_gap") || (sends.empty() && receives.empty())) {
+        return;
+    }
+    std::vector<Statement> &after = sends.empty() ? receives : sends;
+    Statement timed = after[0];
+    timed.with("gap", call.value("block_gap"));
+    if (!opens_line || (!sends.empty() && !receives.empty())) {
+        after[0] = timed;
+        return;
+    }
+    // The line's own `gap` stands before its first call.
+    Statement choice;
+    choice.kind = Kind::when;
+    choice.head = "_b";
+    choice.body = {timed};
+    choice.otherwise = {after[0]};
+    after[0] = choice;
+}
+
+template <size_t domain_axes>
+std::vector<Statement> expand_sweep(const MotifCall &call) {
+    const PlacedGrid grid = read_grid(call);
+    if (grid.axes() > domain_axes) {
+        call.fail("this motif takes a grid of at most " + std::to_string(domain_axes) + " axes");
+    }
+    const std::vector<Direction> sweeps = read_sweeps(call, domain_axes, grid.axes());
+    const std::vector<size_t> order = read_axis_order(call, grid.axes());
+    Exchange exchange(call);
+    const size_t sending = first_sending_pass(call, exchange.passes());
+    if (grid.place == none) {
+        return {};
+    }
+    const SweepBlocks blocks = read_blocks(call, grid, domain_axes);
+    std::vector<Statement> body;
+    for (const Direction &sweep : sweeps) {
+        std::vector<Leg> legs;
+        for (const size_t axis : order) {
+            Direction step{};
+            step[axis] = sweep[axis];
+            const auto message = [&](const Direction &towards) {
+                const int64_t peer = step[axis] != 0 ? grid.neighbor(grid.place, towards) : none;
+                return peer == none ? Message()
+                                    : Message{grid.rank_at(peer), item_of(call, "bytes", blocks.bytes, axis), axis};
+            };
+            legs.push_back({message(step), message(reversed(step))});
+        }
+        std::vector<Statement> block = exchange.stage(legs, 0, sending);
+        std::vector<Statement> sends = exchange.stage(legs, sending);
+        add_block_gap(call, body.empty(), block, sends);
+        if (call.has("time")) {
+            block.push_back(op("compute").with("time", call.value("time")));
+        }
+        append(block, std::move(sends));
+        if (!block.empty()) {
+            body.push_back(loop(blocks.count, "_b", block));
+        }
+    }
+    return body;
+}
+
+std::vector<MotifKey> sweep_keys(std::string_view grid, std::string_view octants, size_t domain_axes) {
+    std::vector<MotifKey> keys = {
+        {"octants", octants}, {"directions", "", {"*"}}, {"blocks", "1"}, {"bytes", "1KiB"}, {"k_block", ""},
+        {"angles", "1"},      {"angle_block", ""},       {"time", ""},    {"block_gap", ""},
+    };
+    append(keys, grid_keys(grid));
+    append(keys, cell_keys(domain_axes));
+    append(keys, exchange_keys("recv,send"));
+    return keys;
+}
+
+} // namespace
+} // namespace library
+
+std::vector<Motif> sweep_motifs() {
+    using namespace library;
+    return {
+        {"sweep2d", sweep_keys("ranks", "4", 2), expand_sweep<2>},
+        {"sweep3d", sweep_keys("grid(ranks,2)", "8", 3), expand_sweep<3>},
+    };
+}
+
+} // namespace motifdeck
