@@ -1,0 +1,105 @@
+#include "importers/otf2/rank_reader.hpp"
+
+namespace motifdeck::importers::otf2 {
+
+const IoHandle *RankReader::kept_handle(OTF2_IoHandleRef ref, bool in_mpi) const {
+    const auto found = definitions_.io_handles.find(ref);
+    if (found == definitions_.io_handles.end() || found->second.file.empty()) {
+        return nullptr;
+    }
+    // Any other layer's access inside an MPI call is the MPI library's own.
+    return !in_mpi || found->second.api == Api::mpiio ? &found->second : nullptr;
+}
+
+void RankReader::open_file(const Record &record, const IoHandle &handle, Span span) {
+    Event call;
+    call.op = Op::open;
+    call.api = handle.api;
+    if (handle.api == Api::mpiio) {
+        call.comm = handle.comm == OTF2_UNDEFINED_COMM ? self : comms_.use(rank_, handle.comm);
+    }
+    call.file = log_.file_number(handle.file);
+    call.access = record.op == OTF2_IO_ACCESS_MODE_WRITE_ONLY   ? Access::write
+                  : record.op == OTF2_IO_ACCESS_MODE_READ_WRITE ? Access::readwrite
+                                                                : Access::read;
+    for (const auto &[given, flag] : {std::pair(record.tag & OTF2_IO_CREATION_FLAG_CREATE, Flag::create),
+                                      std::pair(record.tag & OTF2_IO_CREATION_FLAG_TRUNCATE, Flag::truncate),
+                                      std::pair(record.peer & OTF2_IO_STATUS_FLAG_APPEND, Flag::append)}) {
+        if (given != 0) {
+            call.set(flag);
+        }
+    }
+    call.made = (files_[record.ref] = std::make_shared<File>())->handle = out_.new_file();
+    out_.add(call, span);
+}
+
+void RankReader::access_file(const Record &begin, const Record *rest_end, const IoHandle &handle, File &file,
+                             Span span) {
+    if (begin.op == OTF2_IO_OPERATION_MODE_FLUSH) {
+        Event call = file.call(Op::sync);
+        if (handle.api == Api::stdio) {
+            call.set(Flag::local);
+        }
+        return out_.add(call, span);
+    }
+    const Record *complete = &begin;
+    while (complete != rest_end &&
+           (complete->kind != Record::Kind::io_complete || complete->ref != begin.ref || complete->id != begin.id)) {
+        ++complete;
+    }
+    log_.omit("nonblocking_io_made_blocking", complete == rest_end ? 1 : 0);
+    const uint64_t bytes = complete == rest_end ? begin.sent : complete->received;
+    if (bytes == OTF2_UNDEFINED_UINT64) {
+        return log_.omit("calls_without_sizes");
+    }
+    const bool placed = begin.received != OTF2_UNDEFINED_UINT64;
+    Event call =
+        file.access(begin.op == OTF2_IO_OPERATION_MODE_WRITE ? Op::write : Op::read,
+                    placed ? static_cast<int64_t>(begin.received) : file.position, static_cast<int64_t>(bytes));
+    if (!placed) {
+        file.position = file.last_end;
+        log_.omit("mpiio_offsets_assumed", handle.api == Api::mpiio ? 1 : 0);
+    }
+    if ((begin.tag & OTF2_IO_OPERATION_FLAG_COLLECTIVE) != 0 && handle.api == Api::mpiio) {
+        call.set(Flag::collective);
+    }
+    out_.add(call, span);
+}
+
+void RankReader::file_record(const Record &record, const std::vector<Record> &records, Span span, bool in_mpi) {
+    if (record.kind == Kind::io_delete) {
+        if (const auto file = definitions_.files.find(record.ref); file != definitions_.files.end()) {
+            Event call;
+            call.op = Op::unlink;
+            call.file = log_.file_number(file->second);
+            out_.add(call, span);
+        }
+        return;
+    }
+    const IoHandle *handle = record.kind >= Kind::io_create ? kept_handle(record.ref, in_mpi) : nullptr;
+    if (handle == nullptr) {
+        return;
+    }
+    if (record.kind == Kind::io_create) {
+        return open_file(record, *handle, span);
+    }
+    const auto open = files_.find(record.ref);
+    if (open == files_.end()) {
+        return log_.omit("accesses_to_unknown_files", record.kind == Kind::io_begin ? 1 : 0);
+    }
+    const std::shared_ptr<File> file = open->second;
+    if (record.kind == Kind::io_begin) {
+        access_file(record, records.data() + records.size(), *handle, *file, span);
+    } else if (record.kind == Kind::io_seek && record.received != OTF2_UNDEFINED_UINT64) {
+        file->position = static_cast<int64_t>(record.received);
+    } else if (record.kind == Kind::io_duplicate) {
+        files_[record.peer] = file;
+    } else if (record.kind == Kind::io_destroy) {
+        files_.erase(open);
+        if (file.use_count() == 1) {
+            out_.add(file->call(Op::close), span);
+        }
+    }
+}
+
+} // namespace motifdeck::importers::otf2

@@ -1,0 +1,171 @@
+#include "importers/rank_writer.hpp"
+
+#include "deck/error.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace motifdeck::importers {
+
+// Counts the time up to `time_ns` as compute. A clock that steps back stands still.
+RankWriter::Thread &RankWriter::reach(uint16_t thread, int64_t time_ns) {
+    if (thread >= threads_.size()) {
+        threads_.resize(thread + 1);
+    }
+    Thread &state = threads_[thread];
+    if (state.since_ns != none && time_ns > state.since_ns) {
+        state.gap_ns += time_ns - state.since_ns;
+    }
+    state.since_ns = std::max(state.since_ns, time_ns);
+    return state;
+}
+
+void RankWriter::begin(Span span) {
+    Thread &thread = reach(span.thread, span.leave_ns);
+    thread.gap_ns = thread.polled_ns = 0;
+    rank_.origin_ns = span.leave_ns;
+}
+
+void RankWriter::skip(Span span) {
+    Thread &thread = reach(span.thread, span.enter_ns);
+    thread.since_ns = std::max(thread.since_ns, span.leave_ns);
+}
+
+void RankWriter::poll(Span span) {
+    Thread &thread = reach(span.thread, span.leave_ns);
+    ++thread.polls;
+    thread.polled_ns = thread.gap_ns;
+}
+
+RankWriter::Request RankWriter::write(Event &call, Span span) {
+    if (call.bytes < 0 || call.bytes > most_bytes || call.recv_bytes < 0 || call.recv_bytes > most_bytes) {
+        throw Error("a call's size is negative or above 1 TiB");
+    }
+    Thread &thread = reach(span.thread, span.enter_ns);
+    const int64_t enter_ns = thread.since_ns;
+    if (thread.lane == nullptr) {
+        thread.lane = &rank_.threads.emplace_back();
+    }
+    if (thread.polls > 0) {
+        Event polls;
+        polls.op = Op::poll;
+        polls.count = std::exchange(thread.polls, 0);
+        polls.gap_ns = thread.polled_ns;
+        thread.gap_ns -= thread.polled_ns;
+        log_.spool.write(*thread.lane, polls, enter_ns);
+    }
+    call.gap_ns = std::exchange(thread.gap_ns, 0);
+    thread.since_ns = std::max(enter_ns, span.leave_ns);
+    call.duration_ns = thread.since_ns - enter_ns;
+
+    // In the spool, `handle` and `made` lead a point-to-point call to its two messages.
+    Request request;
+    const auto comm = static_cast<int32_t>(call.comm);
+    const auto state = call.request == none ? Message::State::done : Message::State::unfinished;
+    if (call.sends()) {
+        call.handle = static_cast<int64_t>(rank_.sends.size());
+        request.message = &rank_.sends.emplace_back(
+            Message{enter_ns, call.bytes, comm, static_cast<int32_t>(call.to), static_cast<int32_t>(call.tag), state});
+    }
+    if (call.receives()) {
+        call.made = static_cast<int64_t>(rank_.receives.size());
+        request.message =
+            &rank_.receives.emplace_back(Message{enter_ns, call.recv_bytes, comm, static_cast<int32_t>(call.from),
+                                                 static_cast<int32_t>(call.recv_tag), state});
+        request.receives = true;
+        call.from = none;
+        call.recv_tag = call.recv_bytes = 0;
+    }
+    if (call.comm == none) {
+        call.comm = world;
+    }
+    rank_.comms[call.comm].count(call.op);
+    log_.calls += call.op == Op::compute ? 0 : 1;
+    log_.spool.write(*thread.lane, call, enter_ns);
+    return request;
+}
+
+void RankWriter::add(Event call, Span span) { write(call, span); }
+
+void RankWriter::start(Event call, Span span, uint64_t key) {
+    call.request = requests_++;
+    Flight flight{write(call, span)};
+    flight.request.number = call.request;
+    int64_t index = free_flight_;
+    if (index == none) {
+        index = static_cast<int64_t>(flights_.size());
+        flights_.push_back(flight);
+    } else {
+        free_flight_ = std::exchange(flights_[index], flight).next;
+    }
+    const auto [queue, is_new] = in_flight_.try_emplace(key, index, index);
+    if (!is_new) {
+        flights_[std::exchange(queue->second.second, index)].next = index;
+    }
+}
+
+RankWriter::Request *RankWriter::find(uint64_t key) {
+    const auto queue = in_flight_.find(key);
+    return queue == in_flight_.end() ? nullptr : &flights_[queue->second.first].request;
+}
+
+RankWriter::Request *RankWriter::complete(uint64_t key) {
+    const auto queue = in_flight_.find(key);
+    if (queue == in_flight_.end()) {
+        return nullptr;
+    }
+    const int64_t index = queue->second.first;
+    Flight &flight = flights_[index];
+    if (flight.next == none) {
+        in_flight_.erase(queue);
+    } else {
+        queue->second.first = flight.next;
+    }
+    flight.next = std::exchange(free_flight_, index);
+    Message *message = flight.request.message;
+    if (message != nullptr && message->state == Message::State::unfinished) {
+        message->state = Message::State::done;
+    }
+    completed_.push_back(flight.request.number);
+    return &flight.request;
+}
+
+void RankWriter::wait(Op op, bool polled, Span span) {
+    if (completed_.empty()) {
+        return polled ? poll(span) : skip(span);
+    }
+    Event call;
+    call.op = op;
+    if (op == Op::request_free && completed_.size() == 1) {
+        call.handle = completed_[0];
+    } else {
+        call.op = Op::wait;
+        call.list = completed_;
+    }
+    if (polled) {
+        call.set(Flag::polled);
+    }
+    write(call, span);
+    completed_.clear();
+}
+
+void RankWriter::end(Span span) {
+    const Thread &thread = reach(span.thread, span.enter_ns);
+    if (thread.gap_ns > 0 || thread.polls > 0) {
+        add(Event(), {span.thread, span.enter_ns, span.enter_ns});
+    }
+}
+
+void RankWriter::finish() {
+    for (Spool::Lane &lane : rank_.threads) {
+        log_.spool.close(lane);
+    }
+    log_.info.threads_per_rank = std::max(log_.info.threads_per_rank, static_cast<int64_t>(rank_.threads.size()));
+}
+
+int64_t RankWriter::new_comm() {
+    rank_.comms.emplace_back();
+    return static_cast<int64_t>(rank_.comms.size()) - 1;
+}
+
+} // namespace motifdeck::importers

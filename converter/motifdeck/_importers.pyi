@@ -1,0 +1,6 @@
+from collections.abc import Mapping
+
+from motifdeck_deck import Progress, Source
+
+def read_dumpi(path: bytes, ranks: int, files: Mapping[int, bytes], progress: Progress | None, /) -> Source: ...
+def read_otf2(anchor: bytes, progress: Progress | None, /) -> Source: ...
