@@ -2,7 +2,7 @@
 
 #include "rank_state.hpp"
 
-namespace motifdeck {
+namespace motifdeck::summary {
 
 void append_event_rows(std::vector<int64_t> &rows, const Source &source, int64_t rank, int64_t first_rank,
                        int64_t max_events) {
@@ -38,4 +38,4 @@ void append_event_rows(std::vector<int64_t> &rows, const Source &source, int64_t
     }
 }
 
-} // namespace motifdeck
+} // namespace motifdeck::summary

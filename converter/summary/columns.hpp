@@ -5,7 +5,7 @@
 
 #include <array>
 
-namespace motifdeck {
+namespace motifdeck::summary {
 
 constexpr std::array event_columns = {"rank",        "thread", "op",      "site", "start_ns", "gap_ns",
                                       "duration_ns", "comm",   "to",      "tag",  "bytes",    "source",
@@ -15,4 +15,4 @@ constexpr std::array event_columns = {"rank",        "thread", "op",      "site"
 void append_event_rows(std::vector<int64_t> &rows, const Source &source, int64_t rank, int64_t first_rank,
                        int64_t max_events);
 
-} // namespace motifdeck
+} // namespace motifdeck::summary

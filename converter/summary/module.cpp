@@ -1,12 +1,13 @@
 // motifdeck._summary. Tables cross as tuples, in the order of the records in summary.py.
 #include "columns.hpp"
+#include "deck/check/dry_run.hpp"
 #include "deck/keys.hpp"
 #include "deck/python/bindings.hpp"
 #include "deck/text.hpp"
 #include "deck/vocabulary.hpp"
 #include "tally.hpp"
 
-namespace motifdeck {
+namespace motifdeck::summary {
 namespace {
 
 template <typename T>
@@ -77,10 +78,11 @@ std::vector<std::string_view> operation_names() {
 }
 
 } // namespace
-} // namespace motifdeck
+} // namespace motifdeck::summary
 
 PYBIND11_MODULE(_summary, module) {
     using namespace motifdeck;
+    using namespace motifdeck::summary;
     py::module_::import("motifdeck_deck");
     py::class_<Tally>(module, "Tally")
         .def(py::init<>())
@@ -105,6 +107,9 @@ PYBIND11_MODULE(_summary, module) {
         return packed(rows);
     });
     module.attr("operation_names") = operation_names();
+    module.def("dry_run", [](const Source &source, const py::object &progress) {
+        dry_run(source, true, python_progress(progress));
+    });
     module.def("key_kinds", &key_kinds);
     module.def("number_value", [](std::string_view text) { return take_number(text); });
 }

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace motifdeck {
+namespace motifdeck::summary {
 
 class RankState {
 public:
@@ -94,4 +94,4 @@ private:
     std::vector<double> clocks_ns_;
 };
 
-} // namespace motifdeck
+} // namespace motifdeck::summary

@@ -2,7 +2,7 @@
 
 #include "rank_state.hpp"
 
-namespace motifdeck {
+namespace motifdeck::summary {
 namespace {
 
 constexpr int64_t work_between_reports = 1 << 20;
@@ -142,4 +142,4 @@ int64_t Tally::add(const Source &source, int64_t rank, int64_t first_rank, doubl
     return work;
 }
 
-} // namespace motifdeck
+} // namespace motifdeck::summary

@@ -6,7 +6,7 @@
 #include <array>
 #include <unordered_map>
 
-namespace motifdeck {
+namespace motifdeck::summary {
 
 struct Totals {
     double calls = 0;
@@ -77,4 +77,4 @@ struct Tally {
     bool shortened = false;
 };
 
-} // namespace motifdeck
+} // namespace motifdeck::summary

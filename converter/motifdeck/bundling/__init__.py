@@ -1,0 +1,1 @@
+"""What goes to a vendor (docs/hand-off.md)."""
