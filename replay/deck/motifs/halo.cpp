@@ -41,6 +41,7 @@ std::vector<Direction> read_neighbors(const MotifCall &call, size_t axes) {
         counts += count + ", ";
     }
     call.fail("neighbors must be faces, edges, all, " + counts + "or a list of directions such as -x,+x");
+    return {};
 }
 
 // The size of the message that travels in each direction, from `bytes` or from the domain's cells.

@@ -89,6 +89,7 @@ size_t first_sending_pass(const MotifCall &call, const std::vector<Pass> &passes
         }
     }
     call.fail("a sweep completes its receives before it sends, as in calls=recv,send or calls=irecv,wait,isend,wait");
+    return 0;
 }
 
 // A recording shows a block's compute before the next call: its first send, or else the next block's receive.

@@ -1,0 +1,69 @@
+// A few ranks of a guessed grid (its corners, edges, faces and interior), followed through a guessed style.
+#pragma once
+
+#include "deck/motifs/grid.hpp"
+#include "recognise/walk.hpp"
+
+namespace motifdeck::extract::recognise {
+
+// How a halo or a sweep makes its calls, but for its directions.
+struct Habit {
+    const Style *style;
+    bool by_axis = false;
+    bool same = false;
+    bool twins_once = false;
+};
+
+// The ranks that each rank talks to in its next calls.
+class NearPeers {
+public:
+    explicit NearPeers(Front &front) : front_(front) {}
+    bool talks(int64_t rank, int64_t peer);
+
+private:
+    Front &front_;
+    std::unordered_map<int64_t, std::vector<int64_t>> sorted_peers_;
+};
+
+class GridProbe {
+public:
+    using Directions = std::vector<library::Direction>;
+    // One for each probed rank.
+    using Walks = std::vector<Walk>;
+
+    // `members` are the ranks at the grid's places; `self` is whether a rank sends to itself.
+    GridProbe(Front &front, const std::vector<int64_t> &members, library::Grid grid, bool self);
+
+    const library::Grid &grid() const { return grid_; }
+    // Whether each probed rank begins with a call to its neighbour on some one side.
+    bool plausible() const;
+    // The directions along which every probed rank soon exchanges with its neighbour.
+    Directions live_directions(NearPeers &peers) const;
+
+    Walks start() const;
+    // The events passed, on all the ranks that the probed ones stand for.
+    int64_t events(const Walks &walks) const;
+    // Goes through one instance with these directions. The walks are of no further use if it fails.
+    bool follow(Walks &walks, const Habit &habit, const Directions &directions) const;
+    // The longest order of `choices` that the events bear out, taking the earliest choice that fits at each turn.
+    Directions find_order(const Habit &habit, Directions choices) const;
+
+private:
+    struct Probe {
+        int64_t place;
+        int64_t weight;
+    };
+
+    int64_t peer(const Probe &probe, const library::Direction &direction) const;
+    Partners partners(const Probe &probe, const Habit &habit, const library::Direction &direction) const;
+    bool try_leg(Walks &walks, const Habit &habit, const library::Direction &direction) const;
+    bool finish_stage(Walks &walks, const Habit &habit) const;
+
+    Front &front_;
+    const std::vector<int64_t> &members_;
+    library::Grid grid_;
+    bool self_;
+    std::vector<Probe> probes_;
+};
+
+} // namespace motifdeck::extract::recognise
