@@ -6,15 +6,20 @@ export MPICXX ?= $(notdir $(or $(shell command -v mpicxx.openmpi),mpicxx))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.hpp')
 
-.PHONY: demo test bench build build-mpich build-sanitized lint format clean
+.PHONY: demo test test-slow bench build wheel build-mpich build-sanitized lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
 
 test:
 	.ci/system-packages test
-	$(MAKE) build build-mpich build-sanitized lint
+	$(MAKE) build wheel build-mpich build-sanitized lint
 	$(BIN)/pytest -n auto
+
+test-slow:
+	.ci/system-packages test
+	$(MAKE) build build-mpich build-sanitized
+	$(BIN)/pytest -m slow
 
 bench:
 	.ci/system-packages bench
@@ -25,6 +30,11 @@ build: .venv/installed
 	.ci/system-packages build
 	$(BIN)/pip install -q --disable-pip-version-check --no-build-isolation --no-deps \
 		--config-settings build-dir=build/package -e .
+
+wheel: build
+	rm -rf build/wheel
+	$(BIN)/pip wheel -q --disable-pip-version-check --no-build-isolation --no-deps \
+		--config-settings build-dir=build/package -w build/wheel .
 
 # The library and the replay program alone, for the tests that need another MPI or the sanitizers.
 build-mpich:
