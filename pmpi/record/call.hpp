@@ -25,7 +25,8 @@ struct ThreadState {
     int64_t last_exit_ticks;
     // Failed polls since the last record.
     int64_t polls;
-    int64_t poll_gap_ticks;
+    int64_t first_poll_entry_ticks;
+    int64_t last_poll_exit_ticks;
     int64_t poll_duration_ticks;
 };
 // Initial-exec storage is never allocated lazily, so it is safe inside malloc and signal handlers.

@@ -11,7 +11,8 @@
 
 namespace motifdeck::trace {
 class Writer;
-}
+struct Header;
+} // namespace motifdeck::trace
 
 namespace motifdeck::pmpi {
 
@@ -23,6 +24,8 @@ public:
     bool add(trace::Record &record, List list, List recv_list = {});
     // The same for a non-blocking call, whose completion will be recorded. Returns the request's id.
     int32_t post(trace::Record &record, const MPI_Request *request, List list = {}, List recv_list = {});
+    // Records a start of the request with this id.
+    void start(int32_t id, trace::Record &record, List list, List recv_list);
     // Keeps the record for each start of a persistent request.
     void prepare(trace::Record &record, const MPI_Request *request, List list = {}, List recv_list = {});
     // Notes a request that is no event, so that it is not taken for another with the same handle.
@@ -32,6 +35,10 @@ public:
     // `file` (and a rename's `made`) come from file(), and `comm` from comm(). The `made` of an open,
     // and `handle` after it, are any small number that no other open file of the rank has.
     void add_io(const Event &event, const MPI_Request *request = nullptr);
+    // Only from release_held_io: an event that ended as the current call began, and took this much of the gap.
+    void add_held_io(const Event &event, int64_t duration_ticks);
+    // If set, it is cleared and run before the next record, to add small accesses that were held back.
+    void (*release_held_io)(Recorder &) = nullptr;
     // The key of an absolute path. The reader turns equal keys into one file number on all ranks.
     int64_t file(std::string_view path);
 
@@ -42,7 +49,7 @@ public:
     // Records that a communicator is freed, once nothing uses its id.
     void free_comm_if_unused(int32_t id);
 
-    // The whole path of the trace's folder.
+    // The absolute path of the trace's folder.
     const std::string &folder() const { return folder_; }
     trace::Writer &writer() { return *writer_; }
     bool paused() const { return paused_; }
@@ -56,7 +63,7 @@ public:
     std::vector<int64_t> recv_list;
 
     // Recording begins after MPI_Init, and ends after MPI_Finalize.
-    static void start(const char *folder, bool concurrent);
+    static void begin_run(const std::string &folder, const trace::Header &header);
     void finish();
     // Gives up, with one message; the program runs on.
     void stop(const std::exception &reason);
@@ -69,10 +76,11 @@ public:
 private:
     friend class Locked;
 
-    Recorder();
+    Recorder(const std::string &folder, const trace::Header &header);
     ~Recorder();
     Communicator *other_comm(MPI_Comm handle);
-    bool keeps(const trace::Record &record) const;
+    void name_site(uint32_t label, std::string_view name);
+    void write_compute(int64_t until_ticks);
     void begin(trace::Record &record);
     void write(trace::Record &record);
     void number_thread();
@@ -81,6 +89,7 @@ private:
 
     std::unique_ptr<trace::Writer> writer_;
     std::string folder_;
+    uint32_t rank_;
     Call *call_ = nullptr;
     uint32_t site_ = 0;
     bool paused_ = false;
@@ -89,8 +98,9 @@ private:
     // A thread that ends leaves its number, and its clock, to a later one.
     SlotPool thread_numbers_;
     std::vector<int64_t> thread_exit_ticks_;
-    // Paths named lately, so that most are written once.
+    // Paths and sites named lately, so that most are written once.
     std::array<int64_t, 1024> named_files_{};
+    std::array<uint32_t, 4096> named_sites_{};
 };
 
 // Holds the lock for one call. It is only ever held inside a wrapper, so a signal handler cannot wait for it.
@@ -102,6 +112,10 @@ public:
     Locked &operator=(const Locked &) = delete;
 
 private:
+    static void acquire();
+    static uint32_t acquire_at_new_site(Caller caller);
+    friend class Recorder;
+
     static inline std::atomic<bool> held{false};
 };
 

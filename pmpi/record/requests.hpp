@@ -23,12 +23,14 @@ struct Request {
     const MPI_Request *address = nullptr;
     // The size that a receive was posted with; none if the status has nothing to add.
     int64_t posted_bytes = none;
+    // When and by which thread it was started.
+    int64_t started_ticks = 0;
+    uint32_t thread = 0;
     // The next request with the same handle.
     int32_t next = trace::no_id;
     // Whether the trace has the operation's start and not yet its end.
     bool in_trace = false;
-    bool any_source = false;
-    bool any_tag = false;
+    bool wildcard = false;
     bool cancelling = false;
     std::unique_ptr<Persistent> persistent;
 };
@@ -56,19 +58,22 @@ public:
         queue.last = id;
     }
 
-    // The request with this handle that was put at `address`, or else the oldest; no_id if there is none.
-    int32_t find(MPI_Request handle, const MPI_Request *address) {
+    // The request with this handle that was put at `address`, or else the thread's oldest, or else
+    // the oldest; no_id if there is none.
+    int32_t find(MPI_Request handle, const MPI_Request *address, uint32_t thread) {
         const Queue *queue = queues_.find(handle_key(handle));
         if (queue == nullptr) {
             return trace::no_id;
         }
         int32_t id = queue->first;
+        int32_t own = trace::no_id;
         for (int tries = 0; tries < search_limit && id != trace::no_id; ++tries, id = requests_[id].next) {
             if (requests_[id].address == address) {
                 return id;
             }
+            own = own == trace::no_id && requests_[id].thread == thread ? id : own;
         }
-        return queue->first;
+        return own != trace::no_id ? own : queue->first;
     }
 
     void release(int32_t id) {

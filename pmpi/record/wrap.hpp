@@ -89,8 +89,7 @@ __attribute__((always_inline)) inline int forward_then(Handler handler, Call &ca
     MOTIFDECK_SYMBOL(MPI_##name, count, wanted, wrapped_##name)                                                        \
     MOTIFDECK_SYMBOL(PMPI_##name, count, wanted, wrapped_##name)
 
-#define MOTIFDECK_AROUND(name, count, ...)                                                                             \
-    MOTIFDECK_AROUND_IF(::motifdeck::pmpi::watching(), name, count, __VA_ARGS__)
+#define MOTIFDECK_AROUND(name, count, ...) MOTIFDECK_AROUND_IF(::motifdeck::pmpi::watching(), name, count, __VA_ARGS__)
 
 #define MOTIFDECK_THEN(blocking, name, count, ...)                                                                     \
     MOTIFDECK_AROUND(name, count, [](::motifdeck::pmpi::Call &made, auto... passed) {                                  \
@@ -101,7 +100,12 @@ __attribute__((always_inline)) inline int forward_then(Handler handler, Call &ca
 #define MOTIFDECK_AFTER(name, count, ...) MOTIFDECK_THEN(false, name, count, __VA_ARGS__)
 #define MOTIFDECK_BLOCKING(name, count, ...) MOTIFDECK_THEN(true, name, count, __VA_ARGS__)
 
-#if MPI_VERSION >= 4 && !defined(OPEN_MPI)
+// Open MPI 5 has MPI 4's calls but for the large-count ones, and so calls itself 3.1.
+#if MPI_VERSION >= 4 || (defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5)
+#define MOTIFDECK_HAS_MPI_4
+#endif
+
+#if MPI_VERSION >= 4
 #define MOTIFDECK_HAS_LARGE_COUNT
 #define MOTIFDECK_LARGE(form, name, count, ...)                                                                        \
     MOTIFDECK_##form(name, count, __VA_ARGS__) MOTIFDECK_##form(name##_c, count, __VA_ARGS__)

@@ -81,11 +81,22 @@ enum class Omitted : uint8_t {
     comm_join,
     mapped_files,
     asynchronous_io,
+    unknown_persistent_requests,
 };
-constexpr std::array<std::string_view, 12> omitted_names = {
-    "pcontrol_pauses",       "unresolved_receives", "failed_receives",         "failed_calls",
-    "calls_outside_the_job", "MPI_Comm_spawn",      "MPI_Comm_spawn_multiple", "MPI_Comm_connect",
-    "MPI_Comm_accept",       "MPI_Comm_join",       "mapped_files",            "asynchronous_io",
+inline constexpr std::array omitted_names = {
+    "pcontrol_pauses",
+    "unresolved_receives",
+    "failed_receives",
+    "failed_calls",
+    "calls_outside_the_job",
+    "MPI_Comm_spawn",
+    "MPI_Comm_spawn_multiple",
+    "MPI_Comm_connect",
+    "MPI_Comm_accept",
+    "MPI_Comm_join",
+    "mapped_files",
+    "asynchronous_io",
+    "unknown_persistent_requests",
 };
 // Whether events may lack their partners after this.
 constexpr bool breaks_matching(Omitted what) { return what <= Omitted::failed_receives; }

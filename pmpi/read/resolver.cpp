@@ -1,0 +1,156 @@
+#include "read/resolver.hpp"
+
+#include <utility>
+
+namespace motifdeck::trace {
+namespace {
+
+constexpr int64_t max_window = 1 << 16;
+constexpr size_t max_idle_list = 256;
+
+bool awaits_completion(const Record &record) {
+    return record.request != no_id && record.op >= Op::send && record.op <= Op::sendrecv;
+}
+
+void resolve(Record &posted, const Completion &completion) {
+    if (completion.cancelled) {
+        // It matches nothing, so any peer and tag will do for a wildcard.
+        posted.set(Flag::cancelled);
+        posted.from = posted.from == any ? 0 : posted.from;
+        posted.recv_tag = posted.recv_tag == any ? 0 : posted.recv_tag;
+        posted.recv_bytes = 0;
+        return;
+    }
+    if (completion.from != no_id) {
+        posted.from = completion.from;
+        posted.recv_tag = completion.tag;
+    }
+    if (completion.bytes_plus_one != 0) {
+        posted.recv_bytes = completion.bytes_plus_one - 1;
+    }
+}
+
+} // namespace
+
+void Resolver::grow() {
+    std::vector<Held> larger(ring_.size() * 2);
+    for (int64_t place = first_; place < end_; ++place) {
+        larger[place & (mask_ * 2 + 1)] = std::move(at(place));
+    }
+    ring_ = std::move(larger);
+    mask_ = mask_ * 2 + 1;
+}
+
+inline void Resolver::complete(const std::vector<Completion> &completions) {
+    for (const Completion &completion : completions) {
+        if (static_cast<size_t>(completion.request) < posted_.size() && posted_[completion.request] != nowhere) {
+            Held &held = at(std::exchange(posted_[completion.request], nowhere));
+            resolve(held.call.record, completion);
+            held.state = State::ready;
+            --pending_;
+        }
+    }
+}
+
+// Settles an entry mark by its thread's next call, and returns whether that call took its place.
+bool Resolver::settle_entry(int64_t place, RecordedCall &call) {
+    Held &held = at(place);
+    const bool moves = (call.record.marks & mark::entered) != 0;
+    held.state = moves ? State::ready : State::empty;
+    --pending_;
+    if (moves) {
+        std::swap(held.call, call);
+    }
+    return moves;
+}
+
+inline bool Resolver::read() {
+    if (end_ - first_ > mask_) {
+        grow();
+    }
+    Held &held = at(end_);
+    if (ended_ || !decoder_.next(held.call)) {
+        ended_ = true;
+        return false;
+    }
+    complete(decoder_.completions());
+    const Record &record = held.call.record;
+    if (record.thread < entries_.size() && entries_[record.thread] != nowhere) {
+        const int64_t place = std::exchange(entries_[record.thread], nowhere);
+        if (place == placed_ahead || settle_entry(place, held.call)) {
+            return true;
+        }
+    }
+    held.state = State::ready;
+    const bool is_entry = (record.marks & mark::entry) != 0;
+    if (is_entry || awaits_completion(record)) {
+        std::vector<int64_t> &places = is_entry ? entries_ : posted_;
+        const size_t index = is_entry ? record.thread : record.request;
+        if (index >= places.size()) {
+            places.resize(index + 1, nowhere);
+        }
+        if (places[index] != nowhere) {
+            throw Damage("a request is started twice");
+        }
+        places[index] = end_;
+        held.state = State::pending;
+        ++pending_;
+    }
+    ++end_;
+    return true;
+}
+
+// Settles every pending call by reading on with a second decoder, so that a receive that stays posted
+// all through the run does not hold the run in memory.
+void Resolver::scout() {
+    Decoder ahead = decoder_;
+    RecordedCall call;
+    while (pending_ > 0 && !ended_ && ahead.next(call)) {
+        ++scouted_;
+        complete(ahead.completions());
+        const uint32_t thread = call.record.thread;
+        if (thread < entries_.size() && entries_[thread] >= 0) {
+            entries_[thread] = settle_entry(entries_[thread], call) ? placed_ahead : nowhere;
+        }
+    }
+    // The trace ends before these do.
+    for (std::vector<int64_t> *places : {&posted_, &entries_}) {
+        for (int64_t &place : *places) {
+            if (place >= 0) {
+                at(std::exchange(place, nowhere)).state = places == &posted_ ? State::ready : State::empty;
+            }
+        }
+    }
+    pending_ = 0;
+    if (scouted_ > end_ && window_ < max_window && first_ > 0) {
+        window_ *= 2;
+    }
+}
+
+RecordedCall *Resolver::next() {
+    if (first_ > 0) {
+        RecordedCall &last = at(first_ - 1).call;
+        if (mask_ >= 64 && last.list.capacity() + last.recv_list.capacity() > max_idle_list) {
+            last = RecordedCall();
+        }
+    }
+    for (;;) {
+        if (first_ == end_) {
+            if (!read()) {
+                return nullptr;
+            }
+            continue;
+        }
+        Held &held = at(first_);
+        if (held.state != State::pending) {
+            ++first_;
+            if (held.state == State::ready) {
+                return &held.call;
+            }
+        } else if (end_ - first_ >= window_ || !read()) {
+            scout();
+        }
+    }
+}
+
+} // namespace motifdeck::trace

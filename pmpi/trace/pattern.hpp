@@ -1,0 +1,109 @@
+// What the writer and the reader both predict of the next call, so that only surprises are stored.
+#pragma once
+
+#include "trace/bytes.hpp"
+#include "trace/record.hpp"
+
+namespace motifdeck::trace {
+
+// When there are this many patterns, all are forgotten.
+constexpr size_t max_patterns = 16384;
+// In the order column, this pattern's number says so.
+constexpr uint32_t forget_patterns = 0;
+constexpr size_t max_list_piece = 256;
+
+// Sizes are expected to stay as they were. The last three are expected to change as they last did.
+constexpr std::array<int64_t Record::*, 8> value_fields = {
+    &Record::bytes,  &Record::recv_bytes, &Record::count,    &Record::block,
+    &Record::stride, &Record::tag,        &Record::recv_tag, &Record::offset,
+};
+constexpr size_t first_stepping_field = 5;
+
+constexpr int64_t wrapping_add(int64_t a, int64_t b) {
+    return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+constexpr int64_t wrapping_subtract(int64_t a, int64_t b) {
+    return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
+}
+
+// Predicts a series of time codes. One call often serves two directions in turn, hence two codes back.
+struct CodeHistory {
+    int16_t last = -1;
+    int16_t before = 0;
+
+    int32_t expected() const { return before; }
+    void push(int32_t code) {
+        before = last < 0 ? static_cast<int16_t>(code) : last;
+        last = static_cast<int16_t>(code);
+    }
+};
+
+// One shape of call, and what its next occurrence is expected to hold.
+struct Pattern {
+    Record expected;
+    std::array<int64_t, value_fields.size() - first_stepping_field> steps{};
+    // The pattern that followed this one last time.
+    uint32_t next = 0;
+    CodeHistory gaps;
+    CodeHistory durations;
+
+    // What a surprising value is stored as a difference from: 0 for a size, or else the last value.
+    int64_t last(size_t field) const {
+        return wrapping_subtract(expected.*value_fields[field], steps[field - first_stepping_field]);
+    }
+
+    void correct(size_t field, int64_t value, bool first_time) {
+        if (field >= first_stepping_field && !first_time) {
+            steps[field - first_stepping_field] = wrapping_subtract(value, last(field));
+        }
+        expected.*value_fields[field] = value;
+    }
+
+    void advance() {
+        expected.tag = wrapping_add(expected.tag, steps[0]);
+        expected.recv_tag = wrapping_add(expected.recv_tag, steps[1]);
+        expected.offset = wrapping_add(expected.offset, steps[2]);
+    }
+};
+
+// A shape is stored as those of these numbers that differ from a default shape's, the likeliest first.
+using ShapeNumbers = std::array<int64_t, 14>;
+
+inline ShapeNumbers to_numbers(const Shape &shape) {
+    return {shape.site,
+            shape.to,
+            shape.from,
+            shape.request,
+            shape.comm,
+            shape.type,
+            static_cast<int64_t>(shape.reduce),
+            shape.marks,
+            shape.flags,
+            shape.handle,
+            shape.made,
+            shape.mode,
+            static_cast<int64_t>(shape.layout),
+            shape.thread};
+}
+
+inline Shape from_numbers(Op op, const ShapeNumbers &numbers) {
+    Shape shape;
+    shape.op = op;
+    shape.site = static_cast<uint32_t>(numbers[0]);
+    shape.to = static_cast<int32_t>(numbers[1]);
+    shape.from = static_cast<int32_t>(numbers[2]);
+    shape.request = static_cast<int32_t>(numbers[3]);
+    shape.comm = static_cast<int32_t>(numbers[4]);
+    shape.type = static_cast<uint8_t>(numbers[5]);
+    shape.reduce = static_cast<Reduce>(numbers[6]);
+    shape.marks = static_cast<uint8_t>(numbers[7]);
+    shape.flags = static_cast<uint16_t>(numbers[8]);
+    shape.handle = static_cast<int32_t>(numbers[9]);
+    shape.made = static_cast<int32_t>(numbers[10]);
+    shape.mode = static_cast<uint8_t>(numbers[11]);
+    shape.layout = static_cast<Layout>(numbers[12]);
+    shape.thread = static_cast<uint32_t>(numbers[13]);
+    return shape;
+}
+
+} // namespace motifdeck::trace
