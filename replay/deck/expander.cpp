@@ -70,6 +70,9 @@ const Event *Expander::run() {
             at_ = count == 0 ? step.target : at_;
             break;
         }
+        case Code::skip:
+            evaluate_.variables[step.place] += static_cast<double>(idle_iterations(step));
+            [[fallthrough]];
         case Code::next:
             if (--*budget_ < 0) {
                 at_ = program_.steps.size();
@@ -104,9 +107,23 @@ const Event *Expander::run() {
     return &own_event_;
 }
 
+std::pair<int64_t, int64_t> Expander::period_and_place(const Step &every) {
+    const int64_t period = whole(evaluate_(*every.value), "the period", 1, max_number);
+    return {period, every.at != nullptr ? whole(evaluate_(*every.at), "at", 0, period - 1) : period - 1};
+}
+
+int64_t Expander::idle_iterations(const Step &last) {
+    const auto coming = static_cast<int64_t>(evaluate_.variables[last.place]) + 1;
+    int64_t idle = max_number;
+    for (const Step *step = &program_.steps[last.target]; step != &last; step = &program_.steps[step->target]) {
+        const auto [period, at] = period_and_place(*step);
+        idle = std::min(idle, (at - coming % period + period) % period);
+    }
+    return idle;
+}
+
 bool Expander::is_due(const Step &step) {
-    const int64_t period = whole(evaluate_(*step.value), "the period", 1, max_number);
-    const int64_t at = step.at != nullptr ? whole(evaluate_(*step.at), "at", 0, period - 1) : period - 1;
+    const auto [period, at] = period_and_place(step);
     const double iteration = evaluate_.variables[step.place];
     Loop &loop = loops_[step.place];
     if (loop.kept == loop.count || static_cast<double>(2 * period) <= loop.kept) {

@@ -28,6 +28,8 @@ private:
 
     const Event *run();
     const Event *next_setup();
+    std::pair<int64_t, int64_t> period_and_place(const Step &every);
+    int64_t idle_iterations(const Step &last);
     bool is_due(const Step &step);
     int64_t time_of(const Node &node);
 

@@ -177,7 +177,7 @@ private:
         state_.conditional = state_.conditional || !count->constant();
         body();
         if (steps_.size() > first + 1) {
-            const size_t last = add(Code::next);
+            const size_t last = add(is_sparse(first + 1) ? Code::skip : Code::next);
             steps_[last].place = steps_[first].place;
             steps_[last].target = first + 1;
             steps_[first].target = last + 1;
@@ -187,6 +187,17 @@ private:
             // The count may take a table's next value.
             steps_[first].code = Code::let;
         }
+    }
+
+    bool is_sparse(size_t first) const {
+        for (size_t at = first; at < steps_.size(); at = steps_[at].target) {
+            const Step &step = steps_[at];
+            if (step.code != Code::every || !step.value->constant() || (step.at != nullptr && !step.at->constant()) ||
+                steps_[step.target - 1].code == Code::jump) {
+                return false;
+            }
+        }
+        return options_.loop_cap == 0 && !state_.context.in_motif;
     }
 
     // A loop that ran at all still runs once.

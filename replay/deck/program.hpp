@@ -50,6 +50,7 @@ struct Step {
         motif, // as gap, and starts a motif
         loop,  // runs the steps up to `target` `value` times, counting in variable `place`
         next,  // ends an iteration of the loop whose first step is `target`
+        skip,  // as next, for a loop that holds only fixed [EVERY] blocks: goes on to where one is due
         let,   // sets variable `place` to `value`
         unless,
         every, // as unless, for a period of `value` in the variable `place`

@@ -190,6 +190,11 @@ def test_a_huge_deck_starts_without_running_through():
     assert first["op"] == "allreduce"
 
 
+def test_idle_iterations_cost_nothing():
+    text = "[LOOP] 1e15\n[EVERY] 4e14\n[OP] compute time=i\n[END]\n[EVERY] 6e14 at=1\n[OP] compute time=i\n[END]\n[END]"
+    assert times(text) == [[1, 4 * 10**14 - 1, 6 * 10**14 + 1, 8 * 10**14 - 1]]
+
+
 @given(st.lists(st.integers(0, 40), unique=True, min_size=1))
 def test_rank_sets_keep_their_order(ranks):
     assert parse_ranks(format_ranks(ranks)) == ranks
