@@ -7,10 +7,12 @@ namespace motifdeck::extract {
 
 class Survey::Stream : public EventStream {
 public:
-    Stream(const Survey &survey, int64_t rank) : survey_(survey), rank_(rank), stream_(survey.run_.events(rank)) {}
+    Stream(const Survey &survey, int64_t rank)
+        : survey_(survey), rank_(rank), stream_(survey.run_.events(rank)), waits_(survey.varying_waits_) {}
 
     const Event *next() override {
         const Event *event = stream_->next();
+        waits_.follow(event);
         if (event != nullptr && event->file != none) {
             use(event->file, event->site);
             if (event->op == Op::rename) {
@@ -32,6 +34,7 @@ private:
     const Survey &survey_;
     int64_t rank_;
     std::unique_ptr<EventStream> stream_;
+    WaitWatcher waits_;
     std::unordered_set<int64_t> used_;
     std::unordered_map<uint32_t, int64_t> files_by_site_;
 };

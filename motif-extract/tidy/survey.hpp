@@ -1,7 +1,7 @@
 // Watches a run go by during its dry run, which spares a pass of its own.
 #pragma once
 
-#include "deck/source.hpp"
+#include "tidy/wait_order.hpp"
 
 #include <unordered_map>
 
@@ -15,6 +15,7 @@ public:
 
     // New numbers for the files, in an order that makes a file for each rank come out as a base plus the rank.
     std::unordered_map<int64_t, int64_t> file_numbers() const;
+    const Sites &varying_waits() const { return varying_waits_; }
 
 private:
     class Stream;
@@ -27,6 +28,7 @@ private:
         std::map<int64_t, int64_t> file_by_rank;
     };
     mutable std::map<Use, Users> uses_;
+    mutable Sites varying_waits_;
 };
 
 } // namespace motifdeck::extract

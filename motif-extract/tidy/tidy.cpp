@@ -18,6 +18,7 @@ public:
         findings_ = dry_run(survey, false, progress);
         tags_ = choose_tags(std::move(findings_.matches));
         files_ = survey.file_numbers();
+        varying_waits_ = survey.varying_waits();
         if (findings_.dropped_events > 0) {
             info_.omitted["unmatched_calls"] += findings_.dropped_events;
         }
@@ -34,6 +35,7 @@ private:
     Findings findings_;
     RunTags tags_;
     std::unordered_map<int64_t, int64_t> files_;
+    Sites varying_waits_;
 };
 
 class Tidied::Stream : public EventStream {
@@ -127,7 +129,9 @@ private:
     int64_t spin_ns_ = 0;
 };
 
-std::unique_ptr<EventStream> Tidied::events(int64_t rank) const { return std::make_unique<Stream>(*this, rank); }
+std::unique_ptr<EventStream> Tidied::events(int64_t rank) const {
+    return wait_in_posting_order(std::make_unique<Stream>(*this, rank), varying_waits_);
+}
 
 } // namespace
 

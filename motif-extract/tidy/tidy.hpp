@@ -8,6 +8,7 @@ namespace motifdeck::extract {
 // The events that a deck of this run must give back:
 // - one thread to a rank, with no failed polls and no compute event but a last one;
 // - cut back until every message, collective and request is complete (`omitted` counts the rest);
+// - loops of waits whose order varies put in the order of posting;
 // - sends that relied on MPI's buffering marked as detached;
 // - tags and files renumbered, keeping every match, to a few small numbers that repeat with the loops.
 // Wait lists are sorted. See canonical_tags for the tags.
