@@ -1,7 +1,6 @@
 #include "tidy/one_thread.hpp"
 
 #include "deck/comms.hpp"
-#include "deck/memory_source.hpp"
 #include "deck/slots.hpp"
 
 #include <algorithm>
@@ -11,43 +10,53 @@
 namespace motifdeck::extract {
 namespace {
 
+// An event that owns its lists.
 struct TimedEvent {
-    EventBuffer held;
+    Event event;
+    std::vector<int64_t> list;
+    std::vector<int64_t> recv_list;
     int64_t start_ns = 0;
     int64_t end_ns = 0;
-
-    Event &event() { return held.events()[0]; }
 };
 
 // A rank's events with their times, and one event of lookahead.
 class Timeline {
 public:
-    explicit Timeline(std::unique_ptr<EventStream> stream) : stream_(std::move(stream)) { read(); }
+    Timeline(std::unique_ptr<EventStream> stream, Returned rule) : stream_(std::move(stream)), rule_(rule) { read(); }
 
-    bool ended() const { return next_.held.events().empty(); }
-    int64_t next_start_ns() const { return ended() ? INT64_MAX : next_.start_ns; }
-    TimedEvent take() {
-        TimedEvent taken = std::move(next_);
+    bool ended() const { return ended_; }
+    void take(TimedEvent &taken) {
+        std::swap(taken, next_);
         read();
-        return taken;
     }
-    // Whether another thread calls before the event just taken returns.
-    bool overlaps(const TimedEvent &taken) const { return next_start_ns() < taken.end_ns; }
+    // Whether the call is over before the next one begins.
+    bool has_returned(const TimedEvent &call) const {
+        return ended_ || next_.event.thread == call.event.thread ||
+               (rule_ == Returned::by_the_clock && call.end_ns <= next_.start_ns) ||
+               (call.event.made != none && next_.event.comm == call.event.made);
+    }
 
 private:
     void read() {
-        next_ = {};
-        if (const Event *event = stream_->next()) {
-            clocks_ns_.resize(std::max<size_t>(clocks_ns_.size(), event->thread + 1));
-            next_.held.push(*event);
-            next_.start_ns = clocks_ns_[event->thread] + event->gap_ns;
-            next_.end_ns = clocks_ns_[event->thread] = next_.start_ns + event->duration_ns;
+        const Event *event = stream_->next();
+        if ((ended_ = event == nullptr)) {
+            return;
         }
+        clocks_ns_.resize(std::max<size_t>(clocks_ns_.size(), event->thread + 1));
+        next_.event = *event;
+        next_.list.assign(event->list.begin(), event->list.end());
+        next_.recv_list.assign(event->recv_list.begin(), event->recv_list.end());
+        next_.event.list = next_.list;
+        next_.event.recv_list = next_.recv_list;
+        next_.start_ns = clocks_ns_[event->thread] + event->gap_ns;
+        next_.end_ns = clocks_ns_[event->thread] = next_.start_ns + event->duration_ns;
     }
 
     std::unique_ptr<EventStream> stream_;
+    Returned rule_;
     std::vector<int64_t> clocks_ns_;
     TimedEvent next_;
+    bool ended_ = false;
 };
 
 bool is_splittable_collective(Op op) { return is_collective(op) || op == Op::comm_dup; }
@@ -56,104 +65,94 @@ using CommIds = std::unordered_set<uint64_t>;
 
 class OneThreadStream : public EventStream {
 public:
-    OneThreadStream(const Source &run, int64_t rank, const CommIds &split_comms)
-        : timeline_(run.events(rank)), comms_(run.info().ranks), split_comms_(split_comms) {}
+    OneThreadStream(const Source &run, int64_t rank, Returned rule, const CommIds &split_comms)
+        : timeline_(run.events(rank), rule), comms_(run.info().ranks), split_comms_(split_comms) {}
 
     const Event *next() override {
-        for (;;) {
-            if (!returns_.empty() && returns_.begin()->first <= timeline_.next_start_ns()) {
-                current_ = std::move(returns_.extract(returns_.begin()).mapped());
-                break;
-            }
-            if (timeline_.ended()) {
-                return nullptr;
-            }
-            current_ = timeline_.take();
-            if (enter()) {
-                break;
+        const auto returned = std::find_if(in_progress_.begin(), in_progress_.end(),
+                                           [&](const TimedEvent &call) { return timeline_.has_returned(call); });
+        if (returned != in_progress_.end()) {
+            current_ = std::move(*returned);
+            in_progress_.erase(returned);
+            current_.event.made = none;
+        } else if (!timeline_.ended()) {
+            timeline_.take(current_);
+            enter();
+        } else {
+            return nullptr;
+        }
+        Event &event = current_.event;
+        event.thread = 0;
+        if (event.op == Op::wait) {
+            event.list = current_.list;
+            for (const int64_t name : current_.list) {
+                request_names_.release(name);
             }
         }
-        Event &event = current_.event();
-        event.thread = 0;
         return &event;
     }
 
 private:
-    // False if the whole call is put off until it returns.
-    bool enter() {
-        rename_requests(current_.event());
-        Event &event = current_.event();
-        // A thread's compute goes on while the others call, but the time that has been counted already does not.
-        event.gap_ns =
-            std::clamp<int64_t>(current_.start_ns - counted_ns_, 0, event.gap_ns) + std::exchange(put_off_ns_, 0);
-        const bool overlaps = timeline_.overlaps(current_);
+    void enter() {
+        Event &event = current_.event;
+        rename_requests();
+        // A thread computes while the others call, so time that has been counted already is not counted again.
+        event.gap_ns = std::clamp<int64_t>(current_.start_ns - counted_ns_, 0, event.gap_ns);
+        const bool overlaps = !timeline_.has_returned(current_);
         counted_ns_ = std::max(counted_ns_, overlaps ? current_.start_ns : current_.end_ns);
         // MPI does not match a blocking collective with a non-blocking one, so all of its members must split it.
-        const bool splits =
-            is_splittable_collective(event.op)
-                ? split_comms_.count(comms_[event.comm].id) != 0
-                : overlaps && (event.op == Op::send || event.op == Op::recv || event.op == Op::sendrecv);
+        const bool splits = is_splittable_collective(event.op)
+                                ? split_comms_.count(comms_[event.comm].id) != 0
+                                : overlaps && event.op >= Op::send && event.op <= Op::sendrecv;
         comms_.follow(event);
-        if (event.request == none && splits) {
-            event.request = own_requests_.take();
-            const std::vector<int64_t> requests = {event.request};
-            Event wait;
-            wait.op = Op::wait;
-            wait.site = event.site;
-            wait.list = requests;
-            TimedEvent &later = returns_.emplace(current_.end_ns, TimedEvent())->second;
-            later.held.push(wait);
-            released_.emplace(current_.end_ns, event.request);
-        } else if (event.request == none && overlaps && waits_for_others(event.op)) {
-            put_off_ns_ = std::exchange(event.gap_ns, 0);
-            const int64_t end_ns = current_.end_ns;
-            returns_.emplace(end_ns, std::move(current_));
-            return false;
+        if (splits && event.request == none) {
+            event.request = request_names_.take();
+            wait_later({event.request});
+        } else if (overlaps && (event.op == Op::wait || event.op == Op::probe)) {
+            // A probe is not put off, as another thread may take its message; the receive will wait for it.
+            if (event.op == Op::wait) {
+                wait_later(current_.list);
+            }
+            const int64_t gap_ns = event.gap_ns;
+            event = Event();
+            event.gap_ns = gap_ns;
         }
-        return true;
     }
 
-    static bool waits_for_others(Op op) {
-        return op == Op::wait || op == Op::probe || op == Op::mprobe || op == Op::mrecv || makes_comm(op) ||
-               is_one_sided(op);
+    void wait_later(std::vector<int64_t> requests) {
+        TimedEvent &later = in_progress_.emplace_back();
+        later.event.op = Op::wait;
+        later.event.site = current_.event.site;
+        later.event.thread = current_.event.thread;
+        later.event.made = current_.event.made;
+        later.list = std::move(requests);
+        later.end_ns = current_.end_ns;
     }
 
     // A slot that a put-off wait has yet to free may be taken again at once, so each request gets a name of its own.
-    void rename_requests(Event &event) {
-        for (; !released_.empty() && released_.begin()->first <= current_.start_ns;
-             released_.erase(released_.begin())) {
-            own_requests_.release(released_.begin()->second);
-        }
-        const auto find = [&](int64_t slot, bool ends) {
+    void rename_requests() {
+        Event &event = current_.event;
+        const auto name_of = [&](int64_t slot, bool ends) {
             const auto found = names_.find(slot);
-            if (found == names_.end()) {
-                return none;
-            }
-            const int64_t name = found->second;
-            if (ends) {
-                released_.emplace(current_.end_ns, name);
-                names_.erase(found);
-            }
+            const int64_t name = found == names_.end() ? none : found->second;
+            names_.erase(ends ? slot : none);
             return name;
         };
         if (event.op == Op::wait) {
-            std::vector<int64_t> names;
-            for (const int64_t slot : event.list) {
-                names.push_back(find(slot, true));
-            }
-            names.erase(std::remove(names.begin(), names.end(), none), names.end());
-            Event renamed = event;
-            renamed.list = names;
-            EventBuffer held;
-            held.push(renamed);
-            current_.held = std::move(held);
+            std::vector<int64_t> &list = current_.list;
+            std::transform(list.begin(), list.end(), list.begin(), [&](int64_t slot) { return name_of(slot, true); });
+            list.erase(std::remove(list.begin(), list.end(), none), list.end());
         } else if (event.op == Op::mrecv || event.op == Op::pready || event.op == Op::cancel ||
                    event.op == Op::request_free) {
-            event.handle =
-                find(event.handle, event.op == Op::request_free || (event.op == Op::mrecv && event.request == none));
+            const bool ends = event.op == Op::request_free || (event.op == Op::mrecv && event.request == none);
+            event.handle = name_of(event.handle, ends);
             event.request = event.request == none ? none : event.handle;
+            if (ends && event.handle != none) {
+                request_names_.release(event.handle);
+            }
         } else if (int64_t &slot = event.op == Op::mprobe ? event.made : event.request; slot != none) {
-            slot = names_[slot] = own_requests_.take();
+            const int64_t name = request_names_.take();
+            names_[std::exchange(slot, name)] = name;
         }
     }
 
@@ -161,45 +160,57 @@ private:
     Comms comms_;
     const CommIds &split_comms_;
     TimedEvent current_;
-    // By time: the calls that have yet to return, and the request names that come free.
-    std::multimap<int64_t, TimedEvent> returns_;
-    std::multimap<int64_t, int64_t> released_;
+    // A wait for each call that has yet to return.
+    std::vector<TimedEvent> in_progress_;
     std::unordered_map<int64_t, int64_t> names_;
-    SlotPool own_requests_;
+    SlotPool request_names_;
     int64_t counted_ns_ = 0;
-    int64_t put_off_ns_ = 0;
 };
 
 class OneThread : public Source {
 public:
-    explicit OneThread(std::shared_ptr<const Source> run) : run_(std::move(run)) {
-        for (int64_t rank = 0; rank < info().ranks; ++rank) {
-            Comms comms(info().ranks);
-            for (Timeline timeline(run_->events(rank)); !timeline.ended();) {
-                TimedEvent taken = timeline.take();
-                const Event &event = taken.event();
-                if (is_splittable_collective(event.op) && event.request == none && timeline.overlaps(taken)) {
-                    split_comms_.insert(comms[event.comm].id);
+    OneThread(std::shared_ptr<const Source> run, Returned rule) : run_(std::move(run)), rule_(rule) {
+        TimedEvent taken;
+        for (int64_t rank = 0; rank < run_->info().ranks; ++rank) {
+            Comms comms(run_->info().ranks);
+            for (Timeline timeline(run_->events(rank), rule); !timeline.ended(); comms.follow(taken.event)) {
+                timeline.take(taken);
+                if (is_splittable_collective(taken.event.op) && taken.event.request == none &&
+                    !timeline.has_returned(taken)) {
+                    split_comms_.insert(comms[taken.event.comm].id);
                 }
-                comms.follow(event);
             }
         }
     }
 
     const RunInfo &info() const override { return run_->info(); }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
-        return std::make_unique<OneThreadStream>(*run_, rank, split_comms_);
+        return std::make_unique<OneThreadStream>(*run_, rank, rule_, split_comms_);
     }
 
 private:
     std::shared_ptr<const Source> run_;
+    Returned rule_;
     CommIds split_comms_;
 };
 
 } // namespace
 
-std::shared_ptr<const Source> one_thread(std::shared_ptr<const Source> run) {
-    return std::make_shared<OneThread>(std::move(run));
+bool has_threads(const Source &run) {
+    // In most hybrid codes only one thread calls MPI.
+    for (int64_t rank = 0; run.info().threads_per_rank > 1 && rank < run.info().ranks; ++rank) {
+        const std::unique_ptr<EventStream> stream = run.events(rank);
+        while (const Event *event = stream->next()) {
+            if (event->thread != 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+std::shared_ptr<const Source> one_thread(std::shared_ptr<const Source> run, Returned rule) {
+    return std::make_shared<OneThread>(std::move(run), rule);
 }
 
 } // namespace motifdeck::extract

@@ -135,12 +135,13 @@ std::unique_ptr<EventStream> Tidied::events(int64_t rank) const {
 
 } // namespace
 
-std::shared_ptr<Source> tidy(std::shared_ptr<const Source> run, const Progress &progress) {
-    if (run->info().threads_per_rank > 1) {
-        run = one_thread(std::move(run));
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, const Progress &progress) {
+    const bool threads = has_threads(*run);
+    auto tidied = std::make_shared<Tidied>(threads ? one_thread(run, Returned::by_the_clock) : run, progress);
+    if (threads && tidied->dropped_any()) {
+        tidied = std::make_shared<Tidied>(one_thread(run, Returned::when_its_thread_calls_again), progress);
     }
     // A dropped call may have been the partner that another was let to go on without.
-    auto tidied = std::make_shared<Tidied>(std::move(run), progress);
     while (tidied->dropped_any()) {
         tidied = std::make_shared<Tidied>(std::move(tidied), progress);
     }

@@ -34,6 +34,7 @@ constexpr std::pair<const char *, List Event::*> list_fields[] = {{"list", &Even
 
 // In a deck a reduction's kind is `op`, which here names the operation itself.
 py::str field_name(const WordKey &key) { return key.name == "op" ? py::str("reduce") : py::str(key.name); }
+py::object decoded(const std::string &name) { return py::bytes(name).attr("decode")("utf-8", "replace"); }
 bool is_flag(const WordKey &key) { return key.words[0] == "no"; }
 
 py::dict to_dict(const Event &event) {
@@ -107,10 +108,11 @@ void push_dict(EventBuffer &buffer, const py::dict &given) {
     buffer.push(event);
 }
 
-std::shared_ptr<Source> from_dicts(const std::vector<py::iterable> &ranks, bool complete) {
+std::shared_ptr<Source> from_dicts(const std::vector<py::iterable> &ranks, bool complete, int64_t threads) {
     RunInfo info;
     info.ranks = static_cast<int64_t>(ranks.size());
     info.complete = complete;
+    info.threads_per_rank = threads;
     auto source = std::make_shared<MemorySource>(info);
     for (int64_t rank = 0; rank < info.ranks; ++rank) {
         for (const py::handle fields : ranks[rank]) {
@@ -138,8 +140,8 @@ void bind_events(py::module_ &module) {
         .def_property_readonly("ranks_per_node", [](const Source &source) { return source.info().ranks_per_node; })
         .def_property_readonly("threads_per_rank", [](const Source &source) { return source.info().threads_per_rank; })
         .def_property_readonly("omitted", [](const Source &source) { return source.info().omitted; })
-        .def("site_name", &Source::site_name)
-        .def("file_name", &Source::file_name)
+        .def("site_name", [](const Source &source, uint32_t site) { return decoded(source.site_name(site)); })
+        .def("file_name", [](const Source &source, int64_t file) { return decoded(source.file_name(file)); })
         .def(
             "events",
             [](const Source &source, int64_t rank) {
@@ -149,7 +151,7 @@ void bind_events(py::module_ &module) {
                 return source.events(rank);
             },
             py::keep_alive<0, 1>());
-    module.def("source_from_events", &from_dicts, py::arg("ranks"), py::arg("complete") = true);
+    module.def("source_from_events", &from_dicts, py::arg("ranks"), py::arg("complete") = true, py::arg("threads") = 0);
 }
 
 } // namespace motifdeck
