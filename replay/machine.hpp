@@ -6,16 +6,21 @@
 #include "files.hpp"
 
 #include <atomic>
+#include <cstdio>
 
 namespace motifdeck {
 
 struct Options;
+
+inline void complain(const std::string &message) { std::fprintf(stderr, "motifdeck-replay: %s\n", message.c_str()); }
 
 // What one rank is doing, for the stall detector. It changes with every event, and is 0 between passes.
 using Pulse = std::atomic<uint64_t>;
 constexpr uint64_t pulse_of(uint64_t events, Op op, uint32_t line) {
     return ((events | (1U << 23U)) << 40U) | (static_cast<uint64_t>(op) << 32U) | line;
 }
+constexpr Op pulse_op(uint64_t pulse) { return static_cast<Op>((pulse >> 32U) & 0xffU); }
+constexpr uint32_t pulse_line(uint64_t pulse) { return static_cast<uint32_t>(pulse); }
 
 // One rank's place in a launch.
 struct Seat {
@@ -39,6 +44,8 @@ public:
     virtual int64_t compute_until(int64_t deadline_ns) = 0;
     // Does the work that takes each thread `ns` on a quiet machine.
     virtual void work(Work /*kind*/, int64_t ns, int64_t /*threads*/) { compute_until(now_ns() + ns); }
+    // Says, before the timed phase, that such work is coming.
+    virtual void expect_work(Work /*kind*/, int64_t /*threads*/) {}
 
     // Memory for payloads. It reads as zeros, and costs little until `commit` makes a part of it real. Throws Error.
     virtual char *allocate(size_t bytes) = 0;
@@ -67,8 +74,11 @@ public:
     virtual bool splits_single_host() const { return true; }
     // Completes a request on a rank that has nothing else to do.
     virtual void idle_until(MPI_Request &request) { MPI_Wait(&request, MPI_STATUS_IGNORE); }
-    // Ends the launch from this rank alone, after a fault that has been reported.
-    virtual void abort() { MPI_Abort(MPI_COMM_WORLD, 1); }
+    // Reports a fault that only this rank knows of, and ends the launch.
+    virtual void fail(const std::string &message) {
+        complain(message);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
 
 private:
     Pulse pulse_{0};

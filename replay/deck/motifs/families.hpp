@@ -12,6 +12,7 @@ std::vector<Motif> partner_motifs();
 std::vector<Motif> incast_motifs();
 std::vector<Motif> pingpong_motifs();
 std::vector<Motif> io_motifs();
+std::vector<Motif> plugin_motifs();
 
 namespace library {
 

@@ -1,0 +1,107 @@
+// Runs the compute gaps and times each section of the deck, reading the clock as seldom as it can.
+//
+// A gap starts when the call before it returns and ends just before the next call, so the engine's own work
+// (expanding the deck, finding buffers and datatypes) happens inside the gap and does not add to it.
+#pragma once
+
+#include "machine.hpp"
+#include "player/tally.hpp"
+
+namespace motifdeck {
+
+class Pacer {
+public:
+    Pacer(Machine &machine, const Sections &sections);
+
+    // Starts the clock, with empty tallies.
+    void start();
+    Tallies finish();
+
+    // Call before an event.
+    void enter(const Event &event) {
+        const uint32_t section = event.site < lines_ ? section_of_line_[event.site] : 0;
+        if (section != section_ || (by_size_ && size_key(event) != size_)) {
+            change_section(section, size_key(event));
+        }
+        ++tally_->calls;
+        if (event.gap_ns != 0) {
+            begin_gap(event);
+        }
+    }
+
+    // Call just before the event's MPI call.
+    void ready() {
+        if (in_gap_) {
+            end_gap();
+        }
+    }
+    // The same, for a call that sends this memory.
+    void ready(char *payload, size_t bytes) {
+        if (in_gap_) {
+            machine_.rewrite(payload, bytes, deadline_ns_);
+            end_gap();
+        }
+    }
+
+    // Call after any event but compute.
+    void leave() {
+        marked_ = watchful_ > 0;
+        if (marked_) {
+            --watchful_;
+            mark_ns_ = machine_.now_ns() - clock_cost_ns_;
+        }
+    }
+
+    // Whether the next event is likely to have a gap.
+    bool expects_gap() const { return watchful_ > 0; }
+    SectionTally &tally() { return *tally_; }
+
+    // Ends the gap, calling `test` `count` times at even intervals in it.
+    void poll(int64_t count, const std::function<void()> &test);
+
+    template <class Call>
+    void time_as_io(const Call &call) {
+        ready();
+        const int64_t begin_ns = mark();
+        call();
+        tally_->io_ns += machine_.now_ns() - begin_ns;
+    }
+
+private:
+    static int64_t size_key(const Event &event) {
+        return event.op == Op::send || event.op == Op::recv ? event.bytes + event.recv_bytes : none;
+    }
+    // When the last call or gap ended.
+    int64_t mark();
+    void change_section(uint32_t section, int64_t size);
+    void begin_gap(const Event &event);
+    void end_gap();
+
+    Machine &machine_;
+    const Sections &sections_;
+    const uint32_t *section_of_line_;
+    size_t lines_;
+    std::vector<bool> is_pingpong_;
+    int64_t clock_cost_ns_ = 0;
+
+    Tallies tallies_;
+    SectionTally *tally_ = nullptr;
+    uint32_t section_ = 0;
+    int64_t section_start_ns_ = 0;
+    bool by_size_ = false;
+    int64_t size_ = none;
+    SectionTally at_size_start_;
+
+    bool marked_ = false;
+    int64_t mark_ns_ = 0;
+    // For this many more calls, the clock is read as soon as they return.
+    int watchful_ = 0;
+
+    bool in_gap_ = false;
+    int64_t deadline_ns_ = 0;
+    SectionTally *gap_tally_ = nullptr;
+    // How far earlier gaps overran; later ones are cut short by as much.
+    int64_t debt_ns_ = 0;
+};
+
+} // namespace motifdeck

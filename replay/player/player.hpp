@@ -1,0 +1,46 @@
+// Runs one rank's events on MPI and the machine.
+#pragma once
+
+#include "player/collectives.hpp"
+#include "player/one_sided.hpp"
+#include "player/point_to_point.hpp"
+
+namespace motifdeck {
+
+// All but `reserve` are collective over the job. A pass is set_up, start, play, finish and clean_up; a congestor has
+// rewind and play for each further round. Faults are Errors without a place: the machine's pulse has the line.
+class Player {
+public:
+    Player(Machine &machine, MPI_Comm job, const Sections &sections, bool verifying);
+
+    // Makes the buffers that the stream's first events need, so that page faults stay out of the timed phase.
+    void reserve(EventStream &events);
+
+    // Runs the events that come before the timed phase.
+    void set_up(std::unique_ptr<EventStream> events);
+    void start() { rig_.pacer.start(); }
+    // Runs the other events, and completes whatever they leave in flight.
+    void play();
+    void rewind(std::unique_ptr<EventStream> events);
+    Tallies finish() { return rig_.pacer.finish(); }
+    void clean_up();
+
+    const std::set<std::string> &notes() const { return rig_.notes; }
+    int64_t verified_bytes() const { return rig_.requests.verified_bytes(); }
+
+private:
+    void open(std::unique_ptr<EventStream> events, bool run_setup);
+    void run(const Event &event);
+    void run_other(const Event &event);
+    void wait(const Event &event);
+    void access_file(const Event &event);
+
+    Rig rig_;
+    PointToPoint point_to_point_;
+    Collectives collectives_;
+    OneSided one_sided_;
+    Pulse &pulse_;
+    uint64_t events_run_ = 0;
+};
+
+} // namespace motifdeck

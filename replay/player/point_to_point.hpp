@@ -1,0 +1,45 @@
+#pragma once
+
+#include "player/rig.hpp"
+
+namespace motifdeck {
+
+class PointToPoint {
+public:
+    explicit PointToPoint(Rig &rig);
+
+    void send(const Event &event);
+    void recv(const Event &event);
+    void sendrecv(const Event &event);
+    // Also mprobe.
+    void probe(const Event &event);
+    void mrecv(const Event &event);
+    void poll(const Event &event);
+
+private:
+    // One half of an event, as MPI takes it.
+    struct Message {
+        Shape shape;
+        int peer;
+        int tag;
+        MPI_Comm comm;
+    };
+
+    int mpi_tag(int64_t tag) const { return static_cast<int>(tag < unused_tag_ ? tag : tag % unused_tag_); }
+    Message outgoing(const Event &event);
+    Message incoming(const Event &event);
+    Buffer send_buffer(const Event &event, const Message &message);
+    void give_receive_buffer(const Event &event, const Message &message, Transfer &transfer);
+
+    void send_unusual(const Event &event);
+    void recv_unusual(const Event &event);
+    void start_persistent(const Event &event, const Message &message, Transfer &transfer);
+    void start_partitioned(const Event &event, Message message, Transfer &transfer);
+    bool start_real_partitioned(const Event &event, const Message &message, Transfer &transfer);
+
+    Rig &rig_;
+    // No message has this tag, so a receive or probe with it finds nothing.
+    int unused_tag_ = 32767;
+};
+
+} // namespace motifdeck
