@@ -149,6 +149,12 @@ void describe_moves(const Event &event, const Sides &sides, Datatypes &datatypes
     call.out = describe(sides.out, event.bytes, both || op == Op::scatterv, details.out_blocks);
     call.in =
         describe(sides.in, op == Op::scatterv ? event.recv_bytes : event.bytes, both || gathers, details.in_blocks);
+    const VectorShape &in = details.in_blocks;
+    if (op == Op::allgatherv && event.bytes % in.unit_bytes == 0 && event.bytes / in.unit_bytes <= INT_MAX) {
+        // Open MPI 4 picks its algorithm from the send type and the receive counts, and hangs if ranks pick differently.
+        const int64_t count = event.bytes / in.unit_bytes;
+        call.out = {nullptr, static_cast<int>(count), in.type, count * in.unit_span};
+    }
     if (op == Op::alltoallw) {
         details.types.assign(sides.out.blocks, call.out.type);
         details.types.insert(details.types.end(), sides.in.blocks, call.in.type);

@@ -16,6 +16,18 @@ int split_colour(const Event &event) {
     return static_cast<int>(event.recv_list.empty() ? event.list[0] : std::min(event.list[0], event.recv_list[0]));
 }
 
+void create_from_members(const Communicator &parent, List members, MPI_Comm *made) {
+    if (members.size() == 1) {
+        MPI_Comm_dup(MPI_COMM_SELF, made);
+        MPI_Comm_set_errhandler(*made, MPI_ERRORS_RETURN);
+        return;
+    }
+    MPI_Group chosen = parent.group(members);
+    const int code = MPI_Comm_create_group(parent.handle, chosen, 0, made);
+    MPI_Group_free(&chosen);
+    check_mpi(code);
+}
+
 void create_merged(const Communicator &parent, const Event &event, Communicator &made) {
     if (!parent.is_inter()) {
         throw Error("comm_merge needs an inter-communicator; make one with comm_inter");
@@ -75,26 +87,15 @@ Communicators::~Communicators() {
 
 void Communicators::missing() { throw Error("this communicator has not been made, or has been freed"); }
 
-MPI_Group Communicators::group(List ranks) const {
-    const std::vector<int> numbers(ranks.begin(), ranks.end());
+MPI_Group Communicator::group(List ranks) const {
+    std::vector<int> numbers(ranks.size());
+    std::transform(ranks.begin(), ranks.end(), numbers.begin(), [&](int64_t rank) { return peer(rank); });
     MPI_Group all = MPI_GROUP_NULL;
     MPI_Group chosen = MPI_GROUP_NULL;
-    MPI_Comm_group(job_, &all);
+    MPI_Comm_group(handle, &all);
     MPI_Group_incl(all, static_cast<int>(numbers.size()), numbers.data(), &chosen);
     MPI_Group_free(&all);
     return chosen;
-}
-
-void Communicators::create_from_members(const Communicator &parent, List members, MPI_Comm *made) const {
-    if (members.size() == 1) {
-        MPI_Comm_dup(MPI_COMM_SELF, made);
-        MPI_Comm_set_errhandler(*made, MPI_ERRORS_RETURN);
-        return;
-    }
-    MPI_Group chosen = group(members);
-    const int code = MPI_Comm_create_group(parent.handle, chosen, 0, made);
-    MPI_Group_free(&chosen);
-    check_mpi(code);
 }
 
 void Communicators::create_inter(const Communicator &parent, const Event &event, MPI_Comm *made) const {

@@ -14,6 +14,8 @@ struct Communicator : Comm {
     bool is_inter() const { return remote.size() > 0; }
     // MPI's number for a rank of the job.
     int peer(int64_t rank) const { return whole_job ? static_cast<int>(rank) : find_peer(rank); }
+    // Some of its members. The caller frees the group.
+    MPI_Group group(List ranks) const;
 
 private:
     int find_peer(int64_t rank) const;
@@ -41,12 +43,8 @@ public:
     // Frees what the deck left, oldest first, as every rank does.
     void release_all(bool keep_lasting, PersistentRequests &persistent);
 
-    // The caller frees it.
-    MPI_Group group(List ranks) const;
-
 private:
     [[noreturn]] static void missing();
-    void create_from_members(const Communicator &parent, List members, MPI_Comm *made) const;
     void create_inter(const Communicator &parent, const Event &event, MPI_Comm *made) const;
 
     MPI_Comm job_;

@@ -50,7 +50,7 @@ void make_pieces(int64_t pieces, Layout layout, int64_t block, MPI_Datatype *mad
 // Whole tiles of pieces, then the other whole pieces, then the last bytes: no count overflows, and an irregular
 // type's description stays small.
 MPI_Datatype make_type(int64_t bytes, Layout layout, int64_t block) {
-    const int64_t tile_pieces = layout == Layout::irregular ? 4096 : largest_piece;
+    const int64_t tile_pieces = std::min(layout == Layout::irregular ? 4096 : largest_piece, largest_piece / block);
     const int64_t pieces = bytes / block;
     const int64_t pitch = block * spread(layout);
     std::vector<int> counts;
@@ -125,7 +125,8 @@ Shape Datatypes::derived_shape(int64_t bytes, Layout layout, int64_t block) {
 }
 
 void Datatypes::vector_shape(List bytes, const Event &event, VectorShape &shape) {
-    int64_t unit = 1;
+    int64_t &unit = shape.unit_bytes;
+    unit = 1;
     shape.type = MPI_BYTE;
     shape.unit_span = 1;
     const int64_t total = std::accumulate(bytes.begin(), bytes.end(), int64_t{0});

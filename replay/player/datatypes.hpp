@@ -25,6 +25,7 @@ struct VectorShape {
     std::vector<int> counts;
     std::vector<int> starts;
     MPI_Datatype type = MPI_BYTE;
+    int64_t unit_bytes = 1;
     size_t unit_span = 1;
     size_t span = 0;
 

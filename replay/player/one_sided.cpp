@@ -167,7 +167,7 @@ void OneSided::synchronise(const Event &event, Window &window) {
         break;
     case Op::win_post:
     case Op::win_start: {
-        MPI_Group group = rig_.comms.group(event.list);
+        MPI_Group group = rig_.comms[world].group(event.list);
         const int code = (event.op == Op::win_post ? MPI_Win_post : MPI_Win_start)(group, 0, window.handle);
         if (!event.list.empty()) {
             MPI_Group_free(&group);

@@ -1,0 +1,70 @@
+"""The replay engine against hand-written C"""
+
+import json
+from pathlib import Path
+
+from measure import TIMED, Row, alternate
+
+from support import OPENMPI, replay, run
+
+HERE = Path(__file__).parent
+TRIPS = 200_000
+STEPS = 300_000
+CHEAP_CALLS = (
+    f"[LOOP] {STEPS}\n"
+    + "".join(f"[OP] irecv from=0 tag={tag} bytes=64\n" for tag in range(4))
+    + "".join(f"[OP] send to=0 tag={tag} bytes=64\n" for tag in range(4))
+    + "[OP] wait\n[OP] allreduce bytes=8\n[END]\n"
+)
+
+
+def replay_seconds(folder, text, ranks, *options):
+    deck = folder / "bench.deck"
+    deck.write_text(text)
+    return json.loads(replay(deck, ranks, "--json", "-", *options, env=TIMED).stdout)["jobs"][0]["seconds"]
+
+
+def by_hand(name, ranks, *args):
+    """The last number that the program prints."""
+    program = OPENMPI.compile(HERE / name, "-O2")
+    return float(run(*OPENMPI.launcher(ranks), program, *args, env=TIMED).stdout.split()[-1])
+
+
+def pingpong(folder, size):
+    text = f"[MOTIF] pingpong bytes={size} repeats={TRIPS}"
+    motif, loop = alternate(
+        lambda: replay_seconds(folder, text, 2, "--warmup", 1) / 2 / TRIPS * 1e9,
+        lambda: by_hand("pingpong.c", 2, size, TRIPS) * 1e9,
+    )
+    excess = motif.median / loop.median - 1
+    value = f"{motif:.0f} ns against {loop:.0f} ns: {excess:+.1%}"
+    return Row(f"pingpong latency at {size} bytes, against a C loop", value, "within 3%", abs(excess) <= 0.03)
+
+
+def compute(folder, microseconds, work):
+    count = 200_000 // microseconds
+    # A barrier on one rank costs a few nanoseconds, and makes each compute start from a call, as in a real deck.
+    text = f"[LOOP] {count}\n[MOTIF] compute time={microseconds}us work={work}\n[OP] barrier\n[END]"
+    (taken,) = alternate(lambda: replay_seconds(folder, text, 1) / count * 1e6)
+    excess = taken.median / microseconds - 1
+    value = f"{taken:.2f} us: {excess:+.2%}"
+    return Row(f"compute of {microseconds} us, work={work}", value, "within 1%", abs(excess) <= 0.01)
+
+
+def engine_cost(folder):
+    deck, loop = alternate(
+        lambda: replay_seconds(folder, CHEAP_CALLS, 1) / STEPS / 10 * 1e9,
+        lambda: by_hand("cheap_calls.c", 1, STEPS, "fixed"),
+    )
+    ratio = deck.median / loop.median
+    value = f"{deck:.1f} ns a call against {loop:.1f} ns: {ratio:.2f} times"
+    return Row("cheap calls, against the same in C", value, "at most 1.3 times", ratio <= 1.3)
+
+
+def rows(folder):
+    yield pingpong(folder, 8)
+    yield pingpong(folder, 1024)
+    yield compute(folder, 10, "clock")
+    yield compute(folder, 1000, "clock")
+    yield compute(folder, 10, "arithmetic")
+    yield engine_cost(folder)

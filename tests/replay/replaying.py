@@ -1,0 +1,36 @@
+"""Replaying a deck's text, optionally with spy.c watching."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+from support import OPENMPI, counting, run
+
+HERE = Path(__file__).parent
+
+
+def launch(folder, text, ranks, *args, mpi=OPENMPI, count=None, spy=None, **options):
+    """Run in `folder`. `spy` holds settings for spy.c. A single rank needs no launcher, and starts sooner."""
+    (folder / "test.deck").write_text(text)
+    command = [*mpi.launcher(ranks), *(counting(count) if count else [])] if ranks > 1 else []
+    if spy is not None:
+        settings = {"LD_PRELOAD": OPENMPI.compile(HERE / "spy.c", "-shared", "-fPIC", "-Wl,--as-needed")} | spy
+        command += ["env", *(f"{name}={value}" for name, value in settings.items())]
+    env = {"OMPI_MCA_ess_singleton_isolated": "1"}
+    return run(*command, mpi.replay, "test.deck", *args, cwd=folder, env=env, **options)
+
+
+def results(folder, text, ranks, *args, **options):
+    return json.loads(launch(folder, text, ranks, "--json", "-", *args, **options).stdout)
+
+
+def complaint(folder, text, ranks, *args, status=1, **options):
+    """The one message with which the replay fails."""
+    done = launch(folder, text, ranks, *args, status=status, **options)
+    assert not done.stdout
+    (message,) = [line for line in done.stderr.splitlines() if line.startswith("motifdeck-replay: ")]
+    return message.removeprefix("motifdeck-replay: ")
+
+
+def spied(prefix, rank):
+    return Counter(Path(f"{prefix}.{rank}").read_text().splitlines())
