@@ -282,6 +282,9 @@ void Recorder::add_held_io(const Event &event, int64_t duration_ticks) {
         return;
     }
     ThreadState &thread = this_thread;
+    if (thread.number_plus_one == 0) {
+        number_thread();
+    }
     Record record = io_record(event);
     record.thread = thread.number_plus_one - 1;
     const int64_t since = std::max(thread.last_exit_ticks, resumed_ticks_);

@@ -35,7 +35,7 @@ public:
     // `file` (and a rename's `made`) come from file(), and `comm` from comm(). The `made` of an open,
     // and `handle` after it, are any small number that no other open file of the rank has.
     void add_io(const Event &event, const MPI_Request *request = nullptr);
-    // Only from release_held_io: an event that ended as the current call began, and took this much of the gap.
+    // An event that was held back: it ended as the current call began, and took this much of the gap.
     void add_held_io(const Event &event, int64_t duration_ticks);
     // If set, it is cleared and run before the next record, to add small accesses that were held back.
     void (*release_held_io)(Recorder &) = nullptr;
