@@ -43,16 +43,30 @@ bool ends_whole(std::string_view chunk, bool events) {
     return false;
 }
 
+bool is_whole_anchor(std::string_view bytes) {
+    constexpr size_t version_at = 7;
+    // Versions, chunk sizes and counts come first, then three strings, then a list of properties.
+    size_t at = 46;
+    for (int strings = 0; strings < 3 && at < bytes.size(); ++strings) {
+        at = std::min(bytes.find('\0', at), bytes.size()) + 1;
+    }
+    if (at >= bytes.size() || bytes.substr(2, 4) != "OTF2") {
+        return false;
+    }
+    uint32_t properties = 0;
+    if (bytes[version_at] > 1) {
+        bytes.copy(reinterpret_cast<char *>(&properties), sizeof properties, at);
+        properties = bytes[1] == little_endian_mark ? le32toh(properties) : be32toh(properties);
+    }
+    // A zero may follow the end mark, and version control may have added a line end.
+    return properties < bytes.size() && bytes.find(end_mark, bytes.size() - 5) != std::string_view::npos;
+}
+
 } // namespace
 
 void check_anchor(const std::string &path) {
     const MappedFile file(path);
-    // The fixed part has the versions, chunk sizes and counts. A zero may follow the end mark, and
-    // version control may have added a line end.
-    constexpr size_t fixed_bytes = 46;
-    const std::string_view bytes = file.bytes();
-    if (bytes.size() < fixed_bytes + 5 || bytes.substr(2, 4) != "OTF2" ||
-        bytes.substr(bytes.size() - 5).find(end_mark) == std::string_view::npos) {
+    if (!is_whole_anchor(file.bytes())) {
         damaged_file(path, "it is not a whole OTF2 anchor file");
     }
 }
