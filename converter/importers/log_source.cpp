@@ -3,6 +3,7 @@
 #include "deck/slots.hpp"
 #include "importers/log.hpp"
 #include "importers/matching.hpp"
+#include "importers/number_map.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -15,21 +16,21 @@ class SlotMap {
 public:
     int64_t open(int64_t number) { return slots_[number] = pool_.take(); }
     int64_t operator[](int64_t number) const {
-        const auto found = slots_.find(number);
-        return found == slots_.end() ? none : found->second;
+        const int64_t *slot = slots_.find(number);
+        return slot == nullptr ? none : *slot;
     }
     int64_t close(int64_t number) {
-        const auto node = slots_.extract(number);
-        if (node.empty()) {
-            return none;
+        const int64_t slot = (*this)[number];
+        if (slot != none) {
+            pool_.release(slot);
+            slots_.erase(number);
         }
-        pool_.release(node.mapped());
-        return node.mapped();
+        return slot;
     }
 
 private:
     SlotPool pool_;
-    std::unordered_map<int64_t, int64_t> slots_;
+    NumberMap<int64_t> slots_;
 };
 
 class LogStream : public EventStream {

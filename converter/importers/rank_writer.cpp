@@ -98,28 +98,26 @@ void RankWriter::start(Event call, Span span, uint64_t key) {
     } else {
         free_flight_ = std::exchange(flights_[index], flight).next;
     }
-    const auto [queue, is_new] = in_flight_.try_emplace(key, index, index);
-    if (!is_new) {
-        flights_[std::exchange(queue->second.second, index)].next = index;
-    }
+    Queue &queue = in_flight_[key];
+    (queue.last == none ? queue.first : flights_[queue.last].next) = index;
+    queue.last = index;
 }
 
 RankWriter::Request *RankWriter::find(uint64_t key) {
-    const auto queue = in_flight_.find(key);
-    return queue == in_flight_.end() ? nullptr : &flights_[queue->second.first].request;
+    const Queue *queue = in_flight_.find(key);
+    return queue == nullptr ? nullptr : &flights_[queue->first].request;
 }
 
 RankWriter::Request *RankWriter::complete(uint64_t key) {
-    const auto queue = in_flight_.find(key);
-    if (queue == in_flight_.end()) {
+    Queue *queue = in_flight_.find(key);
+    if (queue == nullptr) {
         return nullptr;
     }
-    const int64_t index = queue->second.first;
+    const int64_t index = queue->first;
     Flight &flight = flights_[index];
+    queue->first = flight.next;
     if (flight.next == none) {
-        in_flight_.erase(queue);
-    } else {
-        queue->second.first = flight.next;
+        in_flight_.erase(key);
     }
     flight.next = std::exchange(free_flight_, index);
     Message *message = flight.request.message;

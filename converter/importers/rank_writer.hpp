@@ -2,6 +2,7 @@
 #pragma once
 
 #include "importers/log.hpp"
+#include "importers/number_map.hpp"
 
 namespace motifdeck::importers {
 
@@ -61,6 +62,12 @@ private:
         int64_t next = none;
     };
 
+    // The requests with one key, as places in `flights_`.
+    struct Queue {
+        int64_t first = none;
+        int64_t last = none;
+    };
+
     Thread &reach(uint16_t thread, int64_t time_ns);
     Request write(Event &call, Span span);
 
@@ -69,8 +76,7 @@ private:
     std::vector<Thread> threads_;
     int64_t requests_ = 0;
     int64_t files_ = 0;
-    // For each key, the first and last of a queue in `flights_`.
-    std::unordered_map<uint64_t, std::pair<int64_t, int64_t>> in_flight_;
+    NumberMap<Queue> in_flight_;
     std::vector<Flight> flights_;
     int64_t free_flight_ = none;
     std::vector<int64_t> completed_;

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from importers import made_logs
@@ -209,3 +211,17 @@ def test_a_peer_outside_its_communicator_is_refused(tmp_path):
 def test_an_archive_with_nothing_to_replay_says_so(tmp_path):
     with pytest.raises(Error, match="nothing to replay"):
         source_of(o.Archive(tmp_path, 2).close())
+
+
+def test_many_requests_complete_in_any_order(tmp_path):
+    archive, draws = o.Archive(tmp_path, 1), random.Random(0)
+    rank, keys = archive.ranks[0], [draws.getrandbits(64) for _ in range(500)]
+    for tag, key in enumerate(keys):
+        rank.MpiIrecvRequest(key)
+        rank.MpiSend(0, o.WORLD, tag, tag)
+    order = draws.sample(range(500), 500)
+    for tag in order:
+        rank.MpiIrecv(0, o.WORLD, tag, tag, keys[tag])
+    source = source_of(archive.close())
+    assert fields(source, 0, "wait", "list") == [([tag],) for tag in order]
+    assert fields(source, 0, "recv", "recv_bytes")[1:] == [(tag,) for tag in range(1, 500)]

@@ -30,33 +30,33 @@ int64_t Communicators::add(int64_t rank, OTF2_CommRef ref, const Communicator &c
 }
 
 int64_t Communicators::use(int64_t rank, OTF2_CommRef ref) {
-    if (const auto known = indices_[rank].find(ref); known != indices_[rank].end()) {
-        return known->second;
+    if (const int64_t *known = indices_[rank].find(ref)) {
+        return *known;
     }
-    const auto defined = definitions_.comms.find(ref);
-    if (defined == definitions_.comms.end()) {
+    const Communicator *defined = definitions_.comms.find(ref);
+    if (defined == nullptr) {
         return indices_[rank][ref] = add(rank, 0, Group(), Group());
     }
-    if (defined->second.kind == Communicator::Kind::world) {
+    if (defined->kind == Communicator::Kind::world) {
         return indices_[rank][ref] = world;
     }
-    const int64_t index = add(rank, ref, defined->second);
+    const int64_t index = add(rank, ref, *defined);
     uncreated_.insert(ref);
     return index;
 }
 
 int64_t Communicators::create(int64_t rank, OTF2_CommRef ref) {
-    const auto defined = definitions_.comms.find(ref);
-    if (defined == definitions_.comms.end() || indices_[rank].count(ref) != 0 ||
-        defined->second.kind == Communicator::Kind::world || defined->second.kind == Communicator::Kind::inter) {
+    const Communicator *defined = definitions_.comms.find(ref);
+    if (defined == nullptr || indices_[rank].find(ref) != nullptr || defined->kind == Communicator::Kind::world ||
+        defined->kind == Communicator::Kind::inter) {
         return none;
     }
-    return add(rank, ref, defined->second);
+    return add(rank, ref, *defined);
 }
 
 int64_t Communicators::destroy(int64_t rank, OTF2_CommRef ref) {
-    const auto known = indices_[rank].find(ref);
-    return known == indices_[rank].end() || known->second == world ? none : known->second;
+    const int64_t *known = indices_[rank].find(ref);
+    return known == nullptr || *known == world ? none : *known;
 }
 
 int64_t Communicators::peer(int64_t rank, OTF2_CommRef ref, uint32_t given) {
@@ -64,7 +64,7 @@ int64_t Communicators::peer(int64_t rank, OTF2_CommRef ref, uint32_t given) {
     if (comm.id == 0) {
         return 0;
     }
-    const int64_t place = definitions_.comms.at(ref).global_ranks ? comm.peers().index(given) : given;
+    const int64_t place = definitions_.comms.find(ref)->global_ranks ? comm.peers().index(given) : given;
     if (place < 0 || place >= comm.peers().size()) {
         throw Error("it names a rank that its communicator lacks");
     }
@@ -94,10 +94,10 @@ void Communicators::finish() {
     };
     std::vector<std::vector<Event>> after_splits(log_.ranks.size());
     for (const OTF2_CommRef ref : std::set(uncreated_)) {
-        const Communicator &comm = definitions_.comms.at(ref);
+        const Communicator &comm = *definitions_.comms.find(ref);
         if (comm.kind == Communicator::Kind::self) {
             for (int64_t rank = 0; rank < log_.info.ranks; ++rank) {
-                if (indices_[rank].count(ref) != 0) {
+                if (indices_[rank].find(ref) != nullptr) {
                     after_splits[rank].push_back(creation(Op::comm_group, world, use(rank, ref)));
                 }
             }

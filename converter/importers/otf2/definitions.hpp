@@ -2,6 +2,7 @@
 #pragma once
 
 #include "importers/log.hpp"
+#include "importers/number_map.hpp"
 
 #include <otf2/otf2.h>
 
@@ -58,10 +59,10 @@ struct Definitions {
     // Each rank's threads, the first being its main one.
     std::vector<std::vector<Location>> ranks;
     int64_t ranks_per_node = 0;
-    std::unordered_map<OTF2_RegionRef, Region> mpi_regions;
-    std::unordered_map<OTF2_CallingContextRef, OTF2_RegionRef> contexts;
+    NumberMap<Region> mpi_regions;
+    NumberMap<OTF2_RegionRef> contexts;
     // MPI's alone.
-    std::unordered_map<OTF2_CommRef, Communicator> comms;
+    NumberMap<Communicator> comms;
     std::unordered_map<OTF2_IoFileRef, std::string> files;
     std::unordered_map<OTF2_IoHandleRef, IoHandle> io_handles;
     OTF2_AttributeRef offset_attribute = OTF2_UNDEFINED_ATTRIBUTE;

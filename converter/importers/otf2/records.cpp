@@ -84,14 +84,14 @@ struct Callbacks {
         records.first_tick = std::min(records.first_tick, tick);
         records.last_tick = tick;
         if (by_context) {
-            const auto context = definitions.contexts.find(ref);
-            ref = context == definitions.contexts.end() ? OTF2_UNDEFINED_REGION : context->second;
+            const OTF2_RegionRef *context = definitions.contexts.find(ref);
+            ref = context == nullptr ? OTF2_UNDEFINED_REGION : *context;
         }
-        if (const auto found = definitions.mpi_regions.find(ref); found != definitions.mpi_regions.end()) {
+        if (const Region *found = definitions.mpi_regions.find(ref)) {
             Record &record = records.batch_.emplace_back();
             record.kind = kind;
             record.tick = tick;
-            record.region = &found->second;
+            record.region = found;
         }
         return OTF2_CALLBACK_SUCCESS;
     }
