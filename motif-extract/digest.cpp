@@ -43,11 +43,11 @@ UsedParts find_used_parts(const OpInfo &info) {
     for (size_t at = 0; at < call_members.size(); ++at) {
         const bool named = std::any_of(info.numbers.begin(), info.numbers.end(),
                                        [&](const NumberKey &key) { return key.member == call_members[at]; });
-        used.factors[at] = named || call_members[at] == &Event::request ? mix(1, at) | 1U : 0;
+        used.factors[at] = named || call_members[at] == &Event::request ? hash_factor(at) : 0;
     }
     for (const NumberKey &key : info.numbers) {
-        used.bytes_factor |= key.role == Role::block || key.role == Role::size ? mix(2, 0) | 1U : 0;
-        used.offset_factor |= key.member == &Event::offset ? mix(3, 0) | 1U : 0;
+        used.bytes_factor |= key.role == Role::block || key.role == Role::size ? hash_factor(call_members.size()) : 0;
+        used.offset_factor |= key.member == &Event::offset ? hash_factor(call_members.size() + 1) : 0;
     }
     used.has_lists = !info.lists.empty();
     return used;
@@ -132,14 +132,14 @@ void Digester::add_transfer(const Event &event, int64_t peer, bool sending, int6
     }
     const uint64_t id = channel_of(event, *comm_, sending);
     const uint64_t end = 2 * peer + (sending ? 1 : 0);
-    const auto [number, is_new] = channel_numbers_(id + end * mix(4, 0));
+    const auto [number, is_new] = channel_numbers_(id + end * hash_factor(0));
     if (is_new) {
         channels_.push_back({id, peer, sending, has_messages(event.op), 0, {}});
     }
     static constexpr auto bucket_hashes = [] {
         std::array<uint64_t, 65> hashes{};
         for (size_t bucket = 0; bucket < hashes.size(); ++bucket) {
-            hashes[bucket] = mix(5, bucket);
+            hashes[bucket] = hash_factor(bucket);
         }
         return hashes;
     }();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "deck/deck.hpp"
+#include "deck/random.hpp"
 
 #include <cstddef>
 #include <string>
@@ -37,6 +38,9 @@ private:
     const char *at_;
     const char *end_;
 };
+
+// Odd numbers with no relation to each other, or to `mix` of small numbers, for hashes that are sums of products.
+constexpr uint64_t hash_factor(uint64_t number) { return mix(mix(number, 0), 0) | 1U; }
 
 // Numbers hashes in order of first appearance. Two things with one hash count as the same, which is
 // safe because every deck is checked against its run.

@@ -82,9 +82,10 @@ public:
 
     // `match` is null for a plain operation, and otherwise this is its event number `place`.
     void add(const Event &event, const MotifMatch *match, size_t place) {
-        uint64_t hash = digester_.add(event) + digester_.comm().id * mix(6, 0);
+        uint64_t hash = digester_.add(event);
         follow_requests(event);
-        hash += match != nullptr ? mix(match->line, place) : waits_for_all_ ? 1 : 0;
+        const uint64_t use = match != nullptr ? (match->line + 1) << 32U | place : waits_for_all_ ? 1 : 0;
+        hash += digester_.comm().id + use * hash_factor(100);
         const auto [number, is_new] = call_numbers_(mix(hash, event.site));
         if (is_new) {
             add_call(event, match, place);
@@ -165,7 +166,7 @@ private:
 
     Id kind_of(const Event &event, const MotifMatch *match) {
         const uint64_t hash =
-            match != nullptr ? mix(7, match->line) : mix(hash_words(event), event.request != none ? 1 : 0);
+            match != nullptr ? mix(0, match->line) : mix(hash_words(event), event.request != none ? 1 : 0);
         const auto [number, is_new] = numberings_.kinds(hash);
         if (is_new) {
             LineKind &kind = tape_.kinds.emplace_back();
@@ -287,7 +288,7 @@ private:
     }
 
     int64_t list_number(List list) {
-        uint64_t hash = mix(8, 0);
+        uint64_t hash = hash_factor(0);
         for (const int64_t value : list) {
             hash = mix(hash, value);
         }
@@ -306,7 +307,7 @@ private:
     Numbering call_numbers_;
     std::unordered_map<uint64_t, Numbering> variants_;
     Sequence sequence_;
-    uint64_t sequence_hash_ = mix(9, 0);
+    uint64_t sequence_hash_ = hash_factor(0);
     int64_t live_requests_ = 0;
     bool waits_for_all_ = false;
 };

@@ -19,7 +19,8 @@ constexpr bool has_messages(Op op) { return (op >= Op::send && op <= Op::sendrec
 
 // Transfers between two ranks arrive in order if they have the same channel.
 inline uint64_t channel_of(const Event &event, const Comm &comm, bool sending) {
-    if (event.has(Flag::cancelled)) {
+    // These have no other end.
+    if (event.has(Flag::cancelled) || has_owned_blocks(event.op)) {
         return sending ? 1 : 2;
     }
     return mix(comm.id, has_shares(event.op) ? none : sending ? event.tag : event.recv_tag);

@@ -73,6 +73,9 @@ private:
 
     void write_loop(const Node &node, Statements &statements) {
         const Column &counts = numbers_.nodes[node.number].column;
+        if (counts.constant() == 1) {
+            return extend(statements, write_nodes(node.block->nodes));
+        }
         Statement loop;
         loop.kind = Kind::loop;
         loop.head = formulas_.text(counts, Meaning::amount, "count");

@@ -180,7 +180,7 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
     for (const Transfers *transfers : {&sent, &received}) {
         for (const Transfer &transfer : *transfers) {
             const uint32_t whole = class_of(transfer.key);
-            const auto [number, is_new] = numbers((whole + uint64_t{1}) * (mix(0, 0) << 1U | 2U));
+            const auto [number, is_new] = numbers(whole * hash_factor(0));
             auto &pair = is_new ? ends.emplace_back(whole, End(), End()) : ends[number];
             End &end = transfers == &sent ? std::get<1>(pair) : std::get<2>(pair);
             append(end.sizes, transfer.bytes);
@@ -201,14 +201,16 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
         const bool same_sizes = hash_runs(sender.sizes) == hash_runs(receiver.sizes);
         // Sizes may move between transfers only if the nth sent is the nth received.
         const bool in_step = same_sizes && sender.channels == receiver.channels && !is_one_ended;
+        const int64_t unit = std::max<int64_t>(whole.unit, 1);
         Runs row = shortest_cycle(sender.sizes);
         if ((row.size() > most_exact_runs || !same_sizes) && whole.keep == Keep::histogram) {
-            const BucketMeans means(sender.sizes, std::max<int64_t>(whole.unit, 1));
-            row = shortest_cycle(in_step ? gather_equal_sizes(means(sender.sizes)) : means(sender.sizes));
+            const BucketMeans means(sender.sizes, unit);
+            row = means(sender.sizes);
+            row = shortest_cycle(in_step ? gather_equal_sizes(level_buckets(row, unit)) : row);
             receiver.sizes = means(receiver.sizes);
             whole.is_summarised = true;
         } else if (row.size() > 4 * most_exact_runs && whole.keep == Keep::total && in_step) {
-            row = shortest_cycle(gather_equal_sizes(level_buckets(sender.sizes, whole.unit)));
+            row = shortest_cycle(gather_equal_sizes(level_buckets(sender.sizes, unit)));
         }
         if (!same_sizes) {
             if (Runs other = shortest_cycle(receiver.sizes); hash_runs(other) != hash_runs(row)) {

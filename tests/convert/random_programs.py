@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from scripted_runs import Script
+from convert.scripted_runs import Script
 
 ROOTED = ("bcast", "reduce", "gather")
 

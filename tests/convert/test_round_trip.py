@@ -3,8 +3,8 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from random_programs import RandomProgram
-from scripted_runs import checked_deck
+from convert.random_programs import RandomProgram
+from convert.scripted_runs import checked_deck
 
 
 @pytest.mark.parametrize("exact", [True, False])
