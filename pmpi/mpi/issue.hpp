@@ -10,7 +10,7 @@ using trace::no_id;
 using trace::Record;
 
 inline void issue(Recorder &recorder, Record &record, List list, List recv_list) {
-    recorder.add(record, list, recv_list);
+    list.empty() && recv_list.empty() ? recorder.add(record) : recorder.add(record, list, recv_list);
 }
 inline void issue(Recorder &recorder, Record &record, List list, List recv_list, const MPI_Request *request) {
     recorder.post(record, request, list, recv_list);

@@ -42,12 +42,20 @@ inline void transfer(Recorder &recorder, Record &record, MPI_Comm comm) {
     }
 }
 
-template <class... Tail>
-inline void transfer(Recorder &recorder, Record &record, MPI_Comm comm, Tail... tail) {
+__attribute__((always_inline)) inline void transfer(Recorder &recorder, Record &record, MPI_Comm comm,
+                                                    MPI_Request *request) {
     if (set_comm(recorder, record, comm)) {
-        issue(recorder, record, {}, {}, tail...);
+        recorder.post(record, request);
     } else {
-        skip(recorder, tail...);
+        recorder.ignore(request);
+    }
+}
+
+void transfer(Recorder &recorder, Record &record, MPI_Comm comm, MPI_Info /*info*/, MPI_Request *request) {
+    if (set_comm(recorder, record, comm)) {
+        recorder.prepare(record, request);
+    } else {
+        recorder.ignore(request);
     }
 }
 

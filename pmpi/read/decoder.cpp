@@ -1,21 +1,12 @@
 #include "read/decoder.hpp"
 
-#include "trace/time_scale.hpp"
+#include <tuple>
 
 namespace motifdeck::trace {
 namespace {
 
 const std::vector<int64_t> gap_grid = gap_scale.grid();
 const std::vector<int64_t> duration_grid = duration_scale.grid();
-
-inline int64_t read_time(ByteReader &reader, CodeHistory &history, const std::vector<int64_t> &grid) {
-    const auto code = static_cast<uint64_t>(add_difference(history.expected(), reader.varint()));
-    if (code >= grid.size()) {
-        throw Damage("a time is out of range");
-    }
-    history.push(static_cast<int32_t>(code));
-    return grid[code];
-}
 
 bool is_valid(const Shape &shape) {
     const auto is_id = [](int32_t id) { return id >= no_id && id < max_id; };
@@ -37,16 +28,16 @@ bool Decoder::load_chunk() {
     const std::string bytes = file_->chunk(next_chunk_++);
     const Chunk chunk(bytes);
     auto columns = std::make_shared<std::array<std::string, column_count>>();
-    for (const Column column : {shapes, order, values, gaps, durations}) {
+    for (const Column column : {shapes, order, values, times, outliers}) {
         (*columns)[column] = chunk.unpack(column);
         readers_[column] = ByteReader((*columns)[column]);
     }
     columns_ = std::move(columns);
     if (file_->header().timing == Timing::summary) {
         means_.clear();
-        while (!readers_[gaps].done()) {
-            const uint64_t gap_ns = readers_[gaps].varint();
-            const uint64_t duration_ns = readers_[durations].varint();
+        while (!readers_[times].done()) {
+            const uint64_t gap_ns = readers_[times].varint();
+            const uint64_t duration_ns = readers_[outliers].varint();
             if (std::max(gap_ns, duration_ns) > max_time_ns) {
                 throw Damage("a time is out of range");
             }
@@ -98,7 +89,7 @@ Pattern *Decoder::read_surprise() {
         throw Damage("a call is of no known kind");
     }
     Pattern &pattern = patterns_[number];
-    for (uint64_t changed = readers_[order].varint() & 0xffU; changed != 0; changed &= changed - 1) {
+    for (uint64_t changed = readers_[order].byte(); changed != 0; changed &= changed - 1) {
         const size_t field = __builtin_ctzll(changed);
         const uint64_t value = readers_[values].varint();
         if (field < first_stepping_field && value > INT64_MAX) {
@@ -133,8 +124,20 @@ inline Pattern *Decoder::next_pattern() {
 
 inline void Decoder::read_times(Pattern &pattern, RecordedCall &call) {
     if (file_->header().timing != Timing::summary) {
-        call.gap_ns = read_time(readers_[gaps], pattern.gaps, gap_grid);
-        call.duration_ns = read_time(readers_[durations], pattern.durations, duration_grid);
+        const uint8_t byte = readers_[times].byte();
+        Codes codes = pattern.times.codes_for(byte);
+        if (byte != TimeModel::outlier) {
+            pattern.times.follow(byte);
+        } else {
+            const int64_t gap = add_difference(pattern.times.median() >> 16U, readers_[outliers].varint());
+            codes = pair_codes(gap, add_difference(pattern.times.median() & 0xffffU, readers_[outliers].varint()));
+            pattern.times.follow_outlier(codes);
+        }
+        if (codes >> 16U >= gap_grid.size() || (codes & 0xffffU) >= duration_grid.size()) {
+            throw Damage("a time is out of range");
+        }
+        call.gap_ns = gap_grid[codes >> 16U];
+        call.duration_ns = duration_grid[codes & 0xffffU];
     } else if (previous_ < means_.size()) {
         std::tie(call.gap_ns, call.duration_ns) = means_[previous_];
     } else {

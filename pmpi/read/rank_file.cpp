@@ -27,7 +27,7 @@ std::unique_ptr<Journal> read_journal(const std::string &path) {
         fits = fits && commit.used[column] <= column_bytes[column];
         for (uint32_t place = column_start(column); fits && place < column_start(column) + commit.used[column];
              ++place) {
-            check += byte_check(place, journal->bytes[place]);
+            check += byte_check(place, static_cast<uint8_t>(journal->bytes[place]));
         }
     }
     if (!fits || check != commit.check) {

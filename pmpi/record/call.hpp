@@ -22,6 +22,8 @@ struct ThreadState {
     int depth;
     // 0 until the thread first records.
     uint32_t number_plus_one;
+    // See Lock.
+    bool favoured;
     int64_t last_exit_ticks;
     // Failed polls since the last record.
     int64_t polls;

@@ -54,8 +54,8 @@ void Clock::end_calibration() {
         do {
             end = read_both(monotonic_ns);
         } while (end.ns - calibration_start.ns < min_calibration_ns);
-        ns_per_tick = static_cast<double>(end.ns - calibration_start.ns) /
-                      static_cast<double>(end.ticks - calibration_start.ticks);
+        ns_per_2_32_ticks = static_cast<int64_t>((static_cast<__int128>(end.ns - calibration_start.ns) << 32) /
+                                                 (end.ticks - calibration_start.ticks));
     }
     cost_ticks = INT64_MAX;
     constexpr int readings = 16;

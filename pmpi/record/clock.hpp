@@ -15,7 +15,9 @@ public:
 #endif
         return monotonic_ns();
     }
-    static int64_t to_ns(int64_t ticks) { return static_cast<int64_t>(static_cast<double>(ticks) * ns_per_tick); }
+    static int64_t to_ns(int64_t ticks) {
+        return static_cast<int64_t>(static_cast<__int128>(ticks) * ns_per_2_32_ticks >> 32);
+    }
     // What one reading adds to an interval.
     static int64_t reading_ticks() { return cost_ticks; }
 
@@ -27,7 +29,7 @@ private:
     static int64_t monotonic_ns();
 
     static inline bool counts_cycles = false;
-    static inline double ns_per_tick = 1;
+    static inline int64_t ns_per_2_32_ticks = int64_t{1} << 32;
     static inline int64_t cost_ticks = 0;
 };
 

@@ -40,10 +40,15 @@ public:
     }
 
     void erase(uint64_t key) {
-        size_t hole = place(key);
-        if (cells_[hole].key != key) {
-            return;
+        if (const Value *value = find(key)) {
+            erase_found(value);
         }
+    }
+
+    // `value` is what find() has just given.
+    void erase_found(const Value *value) {
+        size_t hole =
+            (reinterpret_cast<const char *>(value) - reinterpret_cast<const char *>(cells_.data())) / sizeof(Cell);
         for (size_t at = (hole + 1) & mask_; cells_[at].key != vacant; at = (at + 1) & mask_) {
             if (((at - home(cells_[at].key)) & mask_) >= ((at - hole) & mask_)) {
                 cells_[hole] = std::move(cells_[at]);

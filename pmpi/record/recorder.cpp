@@ -5,7 +5,6 @@
 #include "trace/undisturbed.hpp"
 #include "trace/writer.hpp"
 
-#include <sched.h>
 #include <system_error>
 
 namespace motifdeck::pmpi {
@@ -51,18 +50,14 @@ Record io_record(const Event &event) {
 
 } // namespace
 
-inline void Locked::acquire() {
-    for (unsigned tries = 1; __builtin_expect(held.exchange(true, std::memory_order_acquire), 0); ++tries) {
-        if (tries % 64 == 0) {
-            sched_yield();
-        }
+uint32_t Locked::acquire_at_new_site(Caller caller) {
+    if (caller.address == nullptr) {
+        Lock::acquire();
+        return 0;
     }
-}
-
-__attribute__((noinline)) uint32_t Locked::acquire_at_new_site(Caller caller) {
     const trace::Undisturbed undisturbed;
     const Site site = Sites::learn(caller);
-    acquire();
+    Lock::acquire();
     if (started.load(std::memory_order_relaxed)) {
         try {
             Recorder::instance->name_site(site.label, site.name.data());
@@ -71,17 +66,6 @@ __attribute__((noinline)) uint32_t Locked::acquire_at_new_site(Caller caller) {
         }
     }
     return site.label;
-}
-
-Locked::Locked(Call &call) {
-    uint32_t site = Sites::known_label(call.caller);
-    if (site != 0 || call.caller.address == nullptr) {
-        acquire();
-    } else {
-        site = acquire_at_new_site(call.caller);
-    }
-    Recorder::instance->call_ = &call;
-    Recorder::instance->site_ = site;
 }
 
 Recorder::Recorder(const std::string &folder, const trace::Header &header)
@@ -99,6 +83,7 @@ void Recorder::begin_run(const std::string &folder, const trace::Header &header)
     instance = new Recorder(folder, header);
     // A child shares the journal's mapping, and must never write to it.
     pthread_atfork(nullptr, nullptr, [] { started = false; });
+    Lock::favour_this_thread();
     instance->number_thread();
     instance->resumed_ticks_ = Clock::ticks();
     started = true;
@@ -207,11 +192,14 @@ __attribute__((always_inline)) inline void Recorder::write(Record &record) {
     }
     // The clock is read last, so that the recorder's own work counts as part of the call and not as compute.
     ThreadState &thread = this_thread;
-    const int64_t since = std::max(thread.last_exit_ticks, resumed_ticks_);
-    const int64_t entry = std::max(call_->entry_ticks - Clock::reading_ticks(), since);
+    int64_t since = std::max(thread.last_exit_ticks, resumed_ticks_);
+    int64_t entry = std::max(call_->entry_ticks - Clock::reading_ticks(), since);
     const int64_t exit = std::max(Clock::ticks(), entry);
     thread.last_exit_ticks = exit;
-    writer_->time(paused_ ? 0 : Clock::to_ns(entry - since), paused_ ? 0 : Clock::to_ns(exit - entry));
+    if (__builtin_expect(paused_, 0)) {
+        since = entry = exit;
+    }
+    writer_->time(Clock::to_ns(entry - since), Clock::to_ns(exit - entry));
 }
 
 void Recorder::write_compute(int64_t until_ticks) {
@@ -241,15 +229,7 @@ bool Recorder::add(Record &record, List list, List recv_list) {
 
 void Recorder::start(int32_t id, Record &record, List list, List recv_list) {
     record.request = id;
-    Request &request = requests[id];
-    request.in_trace = list.empty() && recv_list.empty() ? add(record) : add(record, list, recv_list);
-    request.started_ticks = this_thread.last_exit_ticks;
-    request.thread = this_thread.number_plus_one;
-    // A partitioned receive, which has a count, always gets all that it asked for.
-    if (record.from != no_id && record.count == 0) {
-        request.posted_bytes = record.recv_bytes;
-        request.wildcard = record.from == trace::any || record.recv_tag == trace::any;
-    }
+    note_start(requests[id], record, add(record, list, recv_list));
 }
 
 int32_t Recorder::post(Record &record, const MPI_Request *request, List list, List recv_list) {

@@ -4,7 +4,9 @@
 #include "record/call.hpp"
 #include "record/communicators.hpp"
 #include "record/datatypes.hpp"
+#include "record/lock.hpp"
 #include "record/requests.hpp"
+#include "record/sites.hpp"
 
 #include <exception>
 #include <string>
@@ -23,7 +25,13 @@ public:
     bool add(trace::Record &record);
     bool add(trace::Record &record, List list, List recv_list = {});
     // The same for a non-blocking call, whose completion will be recorded. Returns the request's id.
-    int32_t post(trace::Record &record, const MPI_Request *request, List list = {}, List recv_list = {});
+    int32_t post(trace::Record &record, const MPI_Request *request, List list, List recv_list = {});
+    __attribute__((always_inline)) int32_t post(trace::Record &record, const MPI_Request *request) {
+        const int32_t id = record.request = requests.take();
+        requests.attach(id, request);
+        note_start(requests[id], record, add(record));
+        return id;
+    }
     // Records a start of the request with this id.
     void start(int32_t id, trace::Record &record, List list, List recv_list);
     // Keeps the record for each start of a persistent request.
@@ -78,6 +86,16 @@ private:
 
     Recorder(const std::string &folder, const trace::Header &header);
     ~Recorder();
+    static void note_start(Request &request, const trace::Record &record, bool in_trace) {
+        request.in_trace = in_trace;
+        request.started_ticks = this_thread.last_exit_ticks;
+        request.thread = this_thread.number_plus_one;
+        // A partitioned receive, which has a count, always gets all that it asked for.
+        if (record.from != trace::no_id && record.count == 0) {
+            request.posted_bytes = record.recv_bytes;
+            request.wildcard = record.from == trace::any || record.recv_tag == trace::any;
+        }
+    }
     Communicator *other_comm(MPI_Comm handle);
     void name_site(uint32_t label, std::string_view name);
     void write_compute(int64_t until_ticks);
@@ -106,17 +124,22 @@ private:
 // Holds the lock for one call. It is only ever held inside a wrapper, so a signal handler cannot wait for it.
 class Locked {
 public:
-    explicit Locked(Call &call);
-    ~Locked() { held.store(false, std::memory_order_release); }
+    __attribute__((always_inline)) explicit Locked(Call &call) {
+        uint32_t site = Sites::known_label(call.caller);
+        if (__builtin_expect(site != 0, 1)) {
+            Lock::acquire();
+        } else {
+            site = acquire_at_new_site(call.caller);
+        }
+        Recorder::instance->call_ = &call;
+        Recorder::instance->site_ = site;
+    }
+    ~Locked() { Lock::release(); }
     Locked(const Locked &) = delete;
     Locked &operator=(const Locked &) = delete;
 
 private:
-    static void acquire();
     static uint32_t acquire_at_new_site(Caller caller);
-    friend class Recorder;
-
-    static inline std::atomic<bool> held{false};
 };
 
 // Runs `work(Recorder &)` under the lock, after the real call has returned. Lets no exception out.

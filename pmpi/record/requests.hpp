@@ -17,7 +17,7 @@ struct Persistent {
     std::vector<int64_t> recv_list;
 };
 
-struct Request {
+struct alignas(64) Request {
     MPI_Request handle = MPI_REQUEST_NULL;
     // Where the program had the handle put.
     const MPI_Request *address = nullptr;
@@ -42,7 +42,7 @@ public:
     // One more than the highest id so far.
     int32_t end() const { return static_cast<int32_t>(requests_.size()); }
 
-    int32_t take() {
+    __attribute__((always_inline)) int32_t take() {
         const auto id = static_cast<size_t>(ids_.take());
         if (id == requests_.size()) {
             requests_.emplace_back();
@@ -50,7 +50,7 @@ public:
         return static_cast<int32_t>(id);
     }
 
-    void attach(int32_t id, const MPI_Request *address) {
+    __attribute__((always_inline)) void attach(int32_t id, const MPI_Request *address) {
         requests_[id].handle = *address;
         requests_[id].address = address;
         Queue &queue = queues_[handle_key(*address)];
@@ -65,6 +65,9 @@ public:
         if (queue == nullptr) {
             return trace::no_id;
         }
+        if (queue->first == queue->last) {
+            return queue->first;
+        }
         int32_t id = queue->first;
         int32_t own = trace::no_id;
         for (int tries = 0; tries < search_limit && id != trace::no_id; ++tries, id = requests_[id].next) {
@@ -76,7 +79,7 @@ public:
         return own != trace::no_id ? own : queue->first;
     }
 
-    void release(int32_t id) {
+    __attribute__((always_inline)) void release(int32_t id) {
         Request &request = requests_[id];
         if (request.address != nullptr) {
             detach(id);
@@ -95,11 +98,10 @@ private:
         int32_t last = trace::no_id;
     };
 
-    void detach(int32_t id) {
-        const uint64_t key = handle_key(requests_[id].handle);
-        Queue &queue = *queues_.find(key);
+    __attribute__((always_inline)) void detach(int32_t id) {
+        Queue &queue = *queues_.find(handle_key(requests_[id].handle));
         if (queue.first == queue.last) {
-            queues_.erase(key);
+            queues_.erase_found(&queue);
         } else if (queue.first == id) {
             queue.first = requests_[id].next;
         } else {

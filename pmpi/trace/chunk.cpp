@@ -1,11 +1,15 @@
 #include "trace/format.hpp"
 
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 namespace motifdeck::trace {
 namespace {
 
 constexpr size_t max_frame_bytes = ZSTD_COMPRESSBOUND(max_column_bytes);
+
+// Times are noise, in which a search for matches costs more than it finds.
+constexpr int entropy_only = 0;
 
 // While the program runs, speed counts. A short run's only chunk is worth a few milliseconds more.
 int compression_level(size_t bytes, bool last) { return !last ? 1 : bytes <= 16 << 10 ? 15 : 6; }
@@ -32,25 +36,24 @@ std::string_view ChunkPacker::pack(const Journal &journal, const Commit &commit,
     chunk_.assign(1, last ? 1 : 0);
     append_varint(chunk_, commit.run);
     for (const Column column : {notes, shapes, order, values}) {
-        compress(journal.column(column, commit), compression_level(commit.used[column], last), false);
+        compress(journal.column(column, commit), compression_level(commit.used[column], last));
     }
     if (timing == Timing::summary) {
-        compress(mean_times(journal, patterns, &Journal::Sums::gap_ns), 1, true);
-        compress(mean_times(journal, patterns, &Journal::Sums::duration_ns), 1, true);
+        compress(mean_times(journal, patterns, &Journal::Sums::gap_ns), 1);
+        compress(mean_times(journal, patterns, &Journal::Sums::duration_ns), 1);
     } else {
-        compress(journal.column(gaps, commit), 1, true);
-        compress(journal.column(durations, commit), 1, true);
+        compress(journal.column(times, commit), entropy_only);
+        compress(journal.column(outliers, commit), entropy_only);
     }
     return chunk_;
 }
 
-void ChunkPacker::compress(std::string_view column, int level, bool noisy) {
+void ChunkPacker::compress(std::string_view column, int level) {
     size_t bytes = 0;
     if (!column.empty()) {
-        ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
-        // In noise, short matches cost more time and more bytes than they save.
-        ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_minMatch, noisy ? 7 : 0);
-        ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_hashLog, noisy ? 6 : 0);
+        // A negative level skips through the input, and unless told otherwise also skips the entropy coder.
+        ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level == entropy_only ? -100000 : level);
+        ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_literalCompressionMode, 1);
         bytes = ZSTD_compress2(context_.get(), frame_.get(), max_frame_bytes, column.data(), column.size());
         if (ZSTD_isError(bytes) != 0) {
             throw std::runtime_error(ZSTD_getErrorName(bytes));

@@ -49,7 +49,8 @@ inline uint32_t chunk_check(const Header &header, uint64_t sequence, std::string
     return static_cast<uint32_t>(checksum(chunk, stir(header.check, sequence)));
 }
 
-enum Column : uint8_t { notes, shapes, order, values, gaps, durations, column_count };
+// Under Timing::summary, the last two hold each pattern's mean gap and mean duration instead.
+enum Column : uint8_t { notes, shapes, order, values, times, outliers, column_count };
 
 // Facts about the whole run, which a reader gathers without decoding any call.
 enum class Note : uint8_t {
@@ -65,7 +66,7 @@ inline int64_t file_key(std::string_view path) { return static_cast<int64_t>(che
 constexpr uint32_t max_note_text_bytes = 4096;
 constexpr uint32_t max_column_bytes = 512 << 10;
 constexpr std::array<uint32_t, column_count> column_bytes = {
-    64 << 10, 128 << 10, max_column_bytes, max_column_bytes, 40 << 10, 40 << 10,
+    64 << 10, 128 << 10, max_column_bytes, max_column_bytes, 72 << 10, 40 << 10,
 };
 // A chunk is sealed when a column has less room than this, which is more than any one record or note takes.
 constexpr uint32_t column_reserve_bytes = 8 << 10;
@@ -83,13 +84,16 @@ struct Commit {
     uint64_t check = 0;
     std::array<uint32_t, column_count> used{};
 
-    uint64_t state_check() const { return (run + (sequence << 48U)) * 0x9e3779b97f4a7c15U; }
+    uint64_t state_check() const { return run + (sequence << 32U); }
 };
 
+// `place` counts from the start of the first column.
 constexpr uint64_t byte_check(uint64_t place, uint8_t byte) { return (place + 1) * (byte + uint64_t{1}); }
 
 // The open chunk. It lives in a shared mapping of a file, so it outlasts a process that is killed.
 struct Journal {
+    // Not a char, which could alias anything and make the writer reload its state after each store.
+    enum class Byte : uint8_t {};
     struct Sums {
         int64_t calls;
         int64_t gap_ns;
@@ -99,12 +103,12 @@ struct Journal {
     // The writer fills the other commit and then switches, so one is always whole.
     uint64_t current;
     std::array<Commit, 2> commits;
-    std::array<char, column_start(column_count)> bytes;
+    std::array<Byte, column_start(column_count)> bytes;
     // For each pattern, under Timing::summary.
     std::array<Sums, max_patterns> sums;
 
     std::string_view column(size_t column, const Commit &commit) const {
-        return {&bytes[column_start(column)], commit.used[column]};
+        return {reinterpret_cast<const char *>(&bytes[column_start(column)]), commit.used[column]};
     }
 };
 
@@ -116,7 +120,7 @@ public:
     std::string_view pack(const Journal &journal, const Commit &commit, Timing timing, size_t patterns, bool last);
 
 private:
-    void compress(std::string_view column, int level, bool noisy);
+    void compress(std::string_view column, int level);
 
     std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s *)> context_;
     std::string chunk_;

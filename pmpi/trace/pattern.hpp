@@ -3,6 +3,7 @@
 
 #include "trace/bytes.hpp"
 #include "trace/record.hpp"
+#include "trace/time_scale.hpp"
 
 namespace motifdeck::trace {
 
@@ -26,28 +27,15 @@ constexpr int64_t wrapping_subtract(int64_t a, int64_t b) {
     return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
 }
 
-// Predicts a series of time codes. One call often serves two directions in turn, hence two codes back.
-struct CodeHistory {
-    int16_t last = -1;
-    int16_t before = 0;
-
-    int32_t expected() const { return before; }
-    void push(int32_t code) {
-        before = last < 0 ? static_cast<int16_t>(code) : last;
-        last = static_cast<int16_t>(code);
-    }
-};
-
 // One shape of call, and what its next occurrence is expected to hold.
 struct Pattern {
     Record expected;
     std::array<int64_t, value_fields.size() - first_stepping_field> steps{};
     // The pattern that followed this one last time.
     uint32_t next = 0;
-    CodeHistory gaps;
-    CodeHistory durations;
+    TimeModel times;
 
-    // What a surprising value is stored as a difference from: 0 for a size, or else the last value.
+    // Of a stepping field, whose surprises are stored as differences from this.
     int64_t last(size_t field) const {
         return wrapping_subtract(expected.*value_fields[field], steps[field - first_stepping_field]);
     }

@@ -53,13 +53,66 @@ private:
     std::array<Octave, max_time_bits> octaves_{};
 };
 
+// Below this both grids are even.
+constexpr int64_t short_time_ns = 1024;
+constexpr int short_gap_bits = 8;
+constexpr int short_duration_bits = 10;
+
 // Gaps are replayed, and rounding the long ones coarsely would make balanced ranks wait for each other.
 constexpr TimeScale gap_scale([](int octave) {
-    return octave < 10 ? 7 : octave - (octave < 13 ? 2 : octave < 16 ? 3 : octave < 18 ? 4 : 5);
+    return octave < 10 ? short_gap_bits
+                       : octave - (octave < 12   ? 1
+                                   : octave < 14 ? 2
+                                   : octave < 17 ? 3
+                                   : octave < 20 ? 4
+                                                 : 5);
 });
 // Time inside calls is only ever added up.
 constexpr TimeScale duration_scale([](int octave) {
-    return octave < 10 ? 9 : octave - (octave < 18 ? 1 : octave < 20 ? 2 : 4);
+    return octave < 10 ? short_duration_bits : octave - (octave < 17 ? 0 : octave < 20 ? 1 : 3);
 });
+
+// A call's two codes: the gap's in the high half, and the duration's in the low half.
+using Codes = uint32_t;
+constexpr Codes pair_codes(uint32_t gap, uint32_t duration) { return (gap << 16U) + duration; }
+
+// Follows the median of one pattern's codes, so that a call's times usually fit in one byte: their
+// differences from the median, in four bits each. A call often serves two directions in turn, so
+// its odd and its even occurrences have a median each.
+class TimeModel {
+public:
+    // The byte of a call that lies too far from the median.
+    static constexpr uint8_t outlier = 0;
+
+    Codes median() const { return medians_[0] & ~strayed; }
+
+    uint8_t byte_for(Codes codes) const {
+        const Codes differences = codes - median() + middle;
+        return (differences & ~pair_codes(15, 15)) != 0 ? outlier
+                                                        : static_cast<uint8_t>(differences >> 12U | differences);
+    }
+    Codes codes_for(uint8_t byte) const { return median() + pair_codes(byte >> 4U, byte & 15U) - middle; }
+
+    void follow(uint8_t byte) { medians_ = {medians_[1], median() + moves[byte]}; }
+    // One outlier is an interruption; two in a row are a change.
+    void follow_outlier(Codes codes) {
+        medians_ = {medians_[1], (medians_[0] & strayed) != 0 ? codes : medians_[0] | strayed};
+    }
+
+private:
+    static constexpr Codes middle = pair_codes(8, 8);
+    static constexpr Codes strayed = 1U << 31U;
+    static constexpr std::array<Codes, 256> moves = [] {
+        const auto sign = [](uint32_t half) { return half > 8 ? 1U : half < 8 ? ~0U : 0U; };
+        std::array<Codes, 256> table{};
+        for (uint32_t byte = 0; byte < table.size(); ++byte) {
+            table[byte] = pair_codes(sign(byte >> 4U), sign(byte & 15U));
+        }
+        return table;
+    }();
+
+    // This occurrence's, then the next one's.
+    std::array<Codes, 2> medians_ = {strayed, strayed};
+};
 
 } // namespace motifdeck::trace

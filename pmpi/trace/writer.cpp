@@ -138,11 +138,35 @@ void Writer::append_surprise(const Record &record) {
     put<order>(state_.run);
     // A new pattern is always 1, which compresses better than its number would.
     put<order>(first_time ? 1 : number + 1);
-    put<order>(changed);
+    put_byte<order>(changed);
     state_.run = 0;
     entry.advance();
     previous_->next = number;
     previous_ = &entry;
+}
+
+void Writer::any_time(Entry &entry, int64_t gap_ns, int64_t duration_ns) {
+    gap_ns = std::min(gap_ns, max_time_ns);
+    duration_ns = std::min(duration_ns, max_time_ns);
+    if (header_.timing == Timing::summary) {
+        Journal::Sums &sums = journal_->sums[&entry - entries_.data()];
+        ++sums.calls;
+        sums.gap_ns += gap_ns;
+        sums.duration_ns += duration_ns;
+        return;
+    }
+    entry.gap_carry_ns -= half_gap_step;
+    entry.duration_carry_ns -= half_duration_step;
+    put_codes(entry, pair_codes(gap_scale.round(gap_ns, entry.gap_carry_ns),
+                                duration_scale.round(duration_ns, entry.duration_carry_ns)));
+    entry.gap_carry_ns += half_gap_step;
+    entry.duration_carry_ns += half_duration_step;
+}
+
+void Writer::put_outlier(Entry &entry, Codes codes) {
+    put<outliers>(difference(codes >> 16U, entry.times.median() >> 16U));
+    put<outliers>(difference(codes & 0xffffU, entry.times.median() & 0xffffU));
+    entry.times.follow_outlier(codes);
 }
 
 void Writer::append_list(uint8_t which_mark, List list) {
@@ -167,11 +191,8 @@ void Writer::note(Note kind, uint64_t first, uint64_t second, std::string_view t
         put<notes>(number);
     }
     for (const char letter : text) {
-        const uint32_t place = column_start(notes) + state_.used[notes]++;
-        journal_->bytes[place] = letter;
-        state_.check += byte_check(place, letter);
+        put_byte<notes>(letter);
     }
-    full_ = state_.used[notes] > column_bytes[notes] - column_reserve_bytes;
     commit();
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "trace/format.hpp"
-#include "trace/time_scale.hpp"
 
 #include <atomic>
 
@@ -30,18 +29,21 @@ public:
         }
     }
 
+    // Times must not be negative.
     __attribute__((always_inline)) void time(int64_t gap_ns, int64_t duration_ns) {
-        gap_ns = std::min(gap_ns, max_time_ns);
-        duration_ns = std::min(duration_ns, max_time_ns);
         Entry &entry = *previous_;
-        if (header_.timing == Timing::each) {
-            put_time<gaps>(gap_scale.round(gap_ns, entry.gap_carry_ns), entry.gaps);
-            put_time<durations>(duration_scale.round(duration_ns, entry.duration_carry_ns), entry.durations);
+        // Short calls are the ones that feel the recorder's cost, and on an even grid rounding is a shift.
+        const uint64_t gap = gap_ns + entry.gap_carry_ns;
+        const uint64_t duration = duration_ns + entry.duration_carry_ns;
+        if (__builtin_expect(header_.timing == Timing::each &&
+                                 (gap_ns | duration_ns | entry.gap_carry_ns | entry.duration_carry_ns) >> 10 == 0 &&
+                                 entry.gap_carry_ns >> short_gap_bits == 0,
+                             1)) {
+            entry.gap_carry_ns = gap % (1 << short_gap_bits);
+            entry.duration_carry_ns = duration % (1 << short_duration_bits);
+            put_codes(entry, pair_codes(gap >> short_gap_bits, duration >> short_duration_bits));
         } else {
-            Journal::Sums &sums = journal_->sums[&entry - entries_.data()];
-            ++sums.calls;
-            sums.gap_ns += gap_ns;
-            sums.duration_ns += duration_ns;
+            any_time(entry, gap_ns, duration_ns);
         }
         commit();
     }
@@ -57,53 +59,63 @@ public:
     void finish();
 
 private:
+    static_assert(short_time_ns == 1 << 10 && short_time_ns == 1 << short_duration_bits);
+    static constexpr int64_t half_gap_step = 1 << (short_gap_bits - 1);
+    static constexpr int64_t half_duration_step = 1 << (short_duration_bits - 1);
+
     struct Entry : Pattern {
         // Tells patterns of the same shape apart; see tag_class().
         uint32_t tags = 0;
-        int64_t gap_carry_ns = 0;
-        int64_t duration_carry_ns = 0;
+        // What rounding has left over, plus half of the shortest step.
+        int64_t gap_carry_ns = half_gap_step;
+        int64_t duration_carry_ns = half_duration_step;
     };
     struct Unmap {
         void operator()(Journal *journal) const;
     };
 
-    // Compares word by word without branching, which for these few words is quicker than memcmp.
+    // Compares without branching, which for these few bytes is quicker than memcmp. The last piece may overlap.
     template <class Part>
     __attribute__((always_inline)) static bool is_expected(const Part &a, const Part &b) {
-        static_assert(std::has_unique_object_representations_v<Part> && sizeof(Part) % 8 == 0);
-        uint64_t differences = 0;
-#pragma GCC unroll 16
-        for (size_t at = 0; at < sizeof(Part); at += 8) {
-            uint64_t x = 0;
-            uint64_t y = 0;
-            std::memcpy(&x, reinterpret_cast<const char *>(&a) + at, 8);
-            std::memcpy(&y, reinterpret_cast<const char *>(&b) + at, 8);
+        static_assert(std::has_unique_object_representations_v<Part>);
+        using Piece = uint64_t __attribute__((vector_size(16)));
+        Piece differences = {};
+#pragma GCC unroll 8
+        for (size_t at = 0; at < sizeof(Part); at += sizeof(Piece)) {
+            const size_t start = std::min(at, sizeof(Part) - sizeof(Piece));
+            Piece x;
+            Piece y;
+            std::memcpy(&x, reinterpret_cast<const char *>(&a) + start, sizeof x);
+            std::memcpy(&y, reinterpret_cast<const char *>(&b) + start, sizeof y);
             differences |= x ^ y;
         }
-        return differences == 0;
+        return (differences[0] | differences[1]) == 0;
+    }
+
+    template <Column column>
+    __attribute__((always_inline)) void put_byte(uint8_t byte) {
+        constexpr uint64_t start = column_start(column);
+        const uint64_t used = state_.used[column]++;
+        state_.check += byte_check(start + used, byte);
+        if (__builtin_expect(used > column_bytes[column] - column_reserve_bytes, 0)) {
+            full_ = true;
+        }
+        journal_->bytes[start + used] = Journal::Byte{byte};
     }
 
     template <Column column>
     __attribute__((always_inline)) void put(uint64_t number) {
-        constexpr uint32_t start = column_start(column);
-        char *const bytes = journal_->bytes.data();
-        uint64_t place = start + state_.used[column];
-        uint64_t check = state_.check;
-        put_varint(number, [&](uint8_t byte) {
-            check += byte_check(place, byte);
-            bytes[place++] = static_cast<char>(byte);
-        });
-        state_.check = check;
-        state_.used[column] = static_cast<uint32_t>(place - start);
-        if (__builtin_expect(place > start + column_bytes[column] - column_reserve_bytes, 0)) {
-            full_ = true;
-        }
+        put_varint(number, [&](uint8_t byte) { put_byte<column>(byte); });
     }
 
-    template <Column column>
-    __attribute__((always_inline)) void put_time(int32_t code, CodeHistory &history) {
-        put<column>(difference(code, history.expected()));
-        history.push(code);
+    __attribute__((always_inline)) void put_codes(Entry &entry, Codes codes) {
+        const uint8_t byte = entry.times.byte_for(codes);
+        put_byte<times>(byte);
+        if (__builtin_expect(byte != TimeModel::outlier, 1)) {
+            entry.times.follow(byte);
+        } else {
+            put_outlier(entry, codes);
+        }
     }
 
     // A process stops between two instructions, so ordering the stores is all that it takes.
@@ -117,6 +129,8 @@ private:
         std::atomic_signal_fence(std::memory_order_seq_cst);
     }
 
+    void any_time(Entry &entry, int64_t gap_ns, int64_t duration_ns);
+    void put_outlier(Entry &entry, Codes codes);
     void append_surprise(const Record &record);
     uint32_t find(const Shape &shape, uint32_t tags);
     void define(const Shape &shape, uint32_t tags);

@@ -1,10 +1,14 @@
 """Recording under each build of the library."""
 
 from functools import cache
+from pathlib import Path
 
 from motifdeck import recording
 from motifdeck.formats import open_input
-from support import OPENMPI, SANITIZED, counting, run
+from support import OPENMPI, SANITIZED, counting, motifdeck, run
+
+
+LOOPBACK = {"OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_oob_tcp_if_include": "lo"}
 
 
 def library(mpi=OPENMPI):
@@ -41,3 +45,15 @@ def calls(folder, rank):
         for event in source(folder).events(rank)
         if event["op"] not in ("compute", "poll")
     ]
+
+
+def deck_of(folder, *options):
+    """Convert a trace, and return the deck's path."""
+    deck = folder.with_suffix(".deck")
+    motifdeck("convert", folder, "-o", deck, *options)
+    return deck
+
+
+def helper(name, *flags, mpi=OPENMPI):
+    """Build a program from helpers/."""
+    return mpi.compile(Path(__file__).parent / "helpers" / name, *flags)
