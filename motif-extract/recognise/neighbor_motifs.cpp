@@ -228,6 +228,11 @@ private:
             !probe.follow(walks, habit, order) || !worth_proposing(probe.events(walks))) {
             return;
         }
+        // Two ranks that have a communicator to themselves and swap twice are transposing twice.
+        if (order.size() == 2 && grid.twin(order[0]) && members_.size() > 2 && habit.style->passes.size() == 1 &&
+            front_.comm(members_[0], front_.peek(members_[0], 0)->comm).members.size() == 2) {
+            return;
+        }
         const size_t axes = grid.axes();
         Proposal proposal =
             begin_proposal(axes == 2 ? "halo2d" : (axes == 3 ? "halo3d" : "stencil"), grid, probe.events(walks));

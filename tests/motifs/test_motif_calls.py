@@ -3,9 +3,9 @@
 from itertools import islice
 
 import pytest
-from support import expand
 
 from motifdeck_deck import Error, ParsedDeck
+from support import expand
 
 
 def calls(line, ranks, rank):

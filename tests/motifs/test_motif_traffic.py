@@ -3,6 +3,7 @@
 from collections import Counter
 
 import pytest
+
 from support import counted, expand, replay
 
 

@@ -1,0 +1,101 @@
+"""Random motif decks are expanded and converted, and must give the same motifs back."""
+
+from math import prod
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from motifdeck_deck import ParsedDeck
+from motifdeck_extract import convert
+from support import expand
+
+POSTED = ["irecv,isend,wait", "irecv+isend,wait", "isend,irecv,wait_recvs,wait_sends", "irecv,send,wait_recv"]
+IN_TURN = ["sendrecv", "irecv+send+wait", "isend+recv+wait", "counts+irecv+send+wait"]
+SWEEPING = ["recv,send", "irecv,wait,isend,wait", "recv,isend+wait"]
+YES_NO = st.sampled_from(["no", "yes"])
+
+
+def listed(items):
+    return ",".join(map(str, items))
+
+
+@st.composite
+def halos(draw, axes):
+    letters = "xyzt"[:axes]
+    keys = {"periodic": listed(draw(YES_NO) for _ in letters), "calls": draw(st.sampled_from(POSTED + IN_TURN))}
+    faces = [sign + letter for letter in letters for sign in "-+"]
+    kind = draw(st.sampled_from(["faces", "shuffled", "one side", "all"][: 1 if axes == 1 else 3 if axes == 4 else 4]))
+    if kind == "shuffled":
+        keys["neighbors"] = listed(draw(st.permutations(faces)))
+    elif kind == "one side":
+        keys["neighbors"] = listed(draw(st.sampled_from("-+")) + letter for letter in letters)
+    else:
+        keys |= {"neighbors": kind, "order": "".join(draw(st.permutations(letters)))}
+        keys["first"] = draw(st.sampled_from(["minus", "plus"]))
+        if keys["calls"] in POSTED:
+            keys["receive"] = draw(st.sampled_from(["opposite", "same"]))
+            keys["by_axis"] = draw(YES_NO) if kind == "faces" else "no"
+    keys["bytes"] = listed(draw(st.integers(1, 9999)) for _ in range(2**axes - 1))
+    return {2: "halo2d", 3: "halo3d"}.get(axes, "stencil"), keys
+
+
+@st.composite
+def sweeps(draw, axes):
+    corners = ["+x", "-x"] if axes == 1 else ["+x+y", "-x+y", "+x-y", "-x-y"]
+    return f"sweep{axes + 1}d", {
+        "directions": listed(draw(st.lists(st.sampled_from(corners), min_size=1, unique=True))),
+        "order": "".join(draw(st.permutations("xy"[:axes]))),
+        "blocks": draw(st.integers(2, 5)),
+        "calls": draw(st.sampled_from(SWEEPING)),
+    }
+
+
+def transposes(axes):
+    pairings = st.sampled_from(["shift", "back", "sum", "xor"])
+    keys = {"along": st.integers(0, axes - 1), "calls": st.sampled_from(POSTED + IN_TURN), "pairing": pairings}
+    return st.tuples(st.just("transpose"), st.fixed_dictionaries(keys))
+
+
+RINGS = st.fixed_dictionaries({"shift": st.sampled_from([1, -1]), "calls": st.sampled_from(IN_TURN)})
+INCASTS = st.fixed_dictionaries(
+    {"root": st.integers(0, 2), "receive": st.sampled_from(["all", "irecv", "recv"]), "handshake": YES_NO}
+)
+
+
+@st.composite
+def decks(draw):
+    """A grid, and lines on it. Its axes are long enough for each line to have one description."""
+    grid = draw(st.sampled_from([(5,), (7,), (3, 4), (5, 3), (5, 5), (3, 3, 3), (3, 4, 3), (3, 3, 3, 3)]))
+    choices = [halos(len(grid)), halos(len(grid)), st.tuples(st.just("ring"), RINGS)]
+    choices += [st.tuples(st.just("incast"), INCASTS)]
+    choices += [sweeps(len(grid))] if len(grid) < 3 else []
+    choices += [transposes(len(grid))] if min(grid) > 4 else []
+    return grid, draw(st.lists(st.one_of(choices), min_size=1, max_size=3))
+
+
+def line(name, keys, grid):
+    keys = {**keys, "grid": listed(grid)} if name not in ("ring", "incast") else keys
+    return f"[MOTIF] {name} " + " ".join(f"{key}={value}" for key, value in keys.items())
+
+
+def calls_on(name, keys, grid):
+    events = expand(line(name, {key: value for key, value in keys.items() if key != "bytes"}, grid), prod(grid))
+    return name, events
+
+
+@settings(max_examples=60)
+@given(decks())
+def test_the_same_motifs_come_back(deck):
+    grid, motifs = deck
+    body = "".join(f"{line(name, keys, grid)} gap=5us\n[MOTIF] barrier\n" for name, keys in motifs)
+    conversion = convert(ParsedDeck(f"[LOOP] 3\n{body}[END]").expand(prod(grid)))
+    assert conversion.motif_messages == conversion.messages > 0
+    assert conversion.fallbacks == []
+
+    # A line is the same motif if it makes the same calls on a grid that the run did not have.
+    larger = (grid[0] + 3, *grid[1:]) if len(grid) < 4 else grid
+    assert {shape.args.get("grid", listed(grid)) for shape in conversion.shapes} == {listed(grid)}
+    found = [calls_on(shape.head, shape.args, larger) for shape in conversion.shapes]
+    wanted = [calls_on(name, keys, larger) for name, keys in motifs]
+    assert [motif for motif, calls in zip(motifs, wanted, strict=True) if calls not in found] == []
+    assert all(calls in wanted for calls in found)
