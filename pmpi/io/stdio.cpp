@@ -1,0 +1,208 @@
+// The wrappers of stdio. The C library's own reads and writes never reach a preloaded library, so these count the
+// bytes.
+#include "io/descriptors.hpp"
+
+#include <cstring>
+#include <fcntl.h>
+
+namespace motifdeck::pmpi {
+namespace {
+
+// -1 for a stream in memory, and whenever nothing is being recorded.
+int watched_descriptor(FILE *stream) {
+    if (stream == nullptr || !watching()) {
+        return -1;
+    }
+    const KeptErrno kept;
+    return fileno_unlocked(stream);
+}
+
+int open_flags(std::string_view mode) {
+    const int both = mode.substr(0, mode.find(',')).find('+') != std::string_view::npos ? O_RDWR : 0;
+    if (mode[0] == 'r') {
+        return both;
+    }
+    return (both != 0 ? both : O_WRONLY) | O_CREAT | (mode[0] == 'a' ? O_APPEND : O_TRUNC);
+}
+
+// GNU's C++ streams open a file with fopen, and then use only its descriptor.
+Api api_of_opener(Caller caller) {
+    const KeptErrno kept;
+    Dl_info place = {};
+    const bool found = dladdr(caller.address, &place) != 0 && place.dli_fname != nullptr;
+    return found && std::strstr(place.dli_fname, "libstdc++") != nullptr ? Api::posix : Api::stdio;
+}
+
+template <class Real>
+FILE *opening_stream(Caller caller, const char *mode, Real real) {
+    if (!watching()) {
+        FILE *stream = real();
+        note_unwatched_open(stream != nullptr ? fileno_unlocked(stream) : -1);
+        return stream;
+    }
+    Call call(caller);
+    FILE *stream = real();
+    if (stream == stdin || stream == stdout || stream == stderr) {
+        // Most calls on the standard streams, such as printf, have no wrapper.
+        note_unwatched_open(fileno_unlocked(stream));
+    } else if (stream != nullptr) {
+        note_open(call, fileno_unlocked(stream), open_flags(mode), api_of_opener(caller));
+    }
+    return stream;
+}
+
+// Asked outside the recorder's lock, as it takes the stream's.
+int64_t stream_position(FILE *stream) {
+    const KeptErrno kept;
+    return ftello(stream);
+}
+
+// Counts what inline forms such as putc_unlocked have moved, before the position is lost.
+void settle_stream(FILE *stream, int fd, Caller caller) {
+    if (is_recorded(fd, caller, stream)) {
+        Call call(caller);
+        const int64_t now = stream_position(stream);
+        with_file(call, fd,
+                  [&](Recorder &recorder, OpenFile &file) { file.catch_up(recorder, call, now, file.last_op()); });
+    }
+}
+
+// `bytes_of(result)` is what the call moved.
+template <class Real, class BytesOf>
+auto streaming(Caller caller, Op op, FILE *stream, Real real, BytesOf bytes_of) {
+    return on_descriptor(watched_descriptor(stream), stream, caller, real,
+                         [&](Recorder &recorder, OpenFile &file, const Call &call, auto result) {
+                             file.stream_access(recorder, call, op, static_cast<int64_t>(bytes_of(result)));
+                         });
+}
+
+// For a call whose result does not say how far it went: `after` is given the stream's new position.
+template <class Real, class After>
+int moving_stream(Caller caller, FILE *stream, Real real, After after) {
+    const int fd = watched_descriptor(stream);
+    if (!is_recorded(fd, caller, stream)) {
+        return real();
+    }
+    Call call(caller);
+    const int result = real();
+    const int64_t now = stream_position(stream);
+    with_file(call, fd, [&](Recorder &recorder, OpenFile &file) { after(recorder, file, call, now); });
+    return result;
+}
+
+template <class Real>
+int scanning(Caller caller, FILE *stream, Real real) {
+    return moving_stream(caller, stream, real, [](Recorder &recorder, OpenFile &file, const Call &call, int64_t now) {
+        file.catch_up(recorder, call, now, Op::read);
+    });
+}
+
+template <class Real>
+int seeking_stream(Caller caller, FILE *stream, Real real) {
+    settle_stream(stream, watched_descriptor(stream), caller);
+    return moving_stream(caller, stream, real, [](Recorder &, OpenFile &file, const Call &, int64_t now) {
+        file.position = std::max<int64_t>(0, now);
+    });
+}
+
+template <class Real>
+int flushing(Caller caller, FILE *stream, Real real) {
+    return on_descriptor(watched_descriptor(stream), stream, caller, real,
+                         [](Recorder &recorder, OpenFile &file, const Call &, int) { file.flush_stream(recorder); });
+}
+
+template <class Real>
+auto closing_stream(Caller caller, FILE *stream, Real real) {
+    const int fd = [&] {
+        const KeptErrno kept;
+        return stream != nullptr ? fileno_unlocked(stream) : -1;
+    }();
+    settle_stream(stream, fd, caller);
+    const Closing closing(fd, caller);
+    return real();
+}
+
+template <class Real>
+FILE *reopening_stream(Caller caller, const char *mode, FILE *stream, Real real) {
+    closing_stream(caller, stream, [] { return 0; });
+    return opening_stream(caller, mode, real);
+}
+
+} // namespace
+
+// `bytes` is what the call moved, in terms of its `result`.
+#define MOTIFDECK_STREAM(type, name, op, bytes, parameters, ...)                                                       \
+    MOTIFDECK_LIBC(type, name, parameters,                                                                             \
+                   return streaming(                                                                                   \
+                       caller, Op::op, stream, [&] { return next(__VA_ARGS__); }, [&](auto result) { return bytes; }))
+#define MOTIFDECK_SEEK(name, parameters, ...)                                                                          \
+    MOTIFDECK_LIBC(int, name, parameters, return seeking_stream(caller, stream, [&] { return next(__VA_ARGS__); }))
+
+// clang-format off
+#define MOTIFDECK_OPENS_STREAM(large)                                                                                  \
+    MOTIFDECK_LIBC(FILE *, fopen##large, (const char *path, const char *mode),                                         \
+        return opening_stream(caller, mode, [&] { return next(path, mode); }))                                         \
+    MOTIFDECK_LIBC(FILE *, freopen##large, (const char *path, const char *mode, FILE *stream),                         \
+        return reopening_stream(caller, mode, stream, [&] { return next(path, mode, stream); }))                       \
+    MOTIFDECK_LIBC(FILE *, tmpfile##large, (), return opening_stream(caller, "w+", next))                              \
+    MOTIFDECK_SEEK(fseeko##large, (FILE *stream, off##large##_t by, int from), stream, by, from)                       \
+    MOTIFDECK_SEEK(fsetpos##large, (FILE *stream, const void *position), stream, position)
+MOTIFDECK_OPENS_STREAM()
+MOTIFDECK_OPENS_STREAM(64)
+MOTIFDECK_LIBC(int, fclose, (FILE *stream), return closing_stream(caller, stream, [&] { return next(stream); }))
+MOTIFDECK_SEEK(fseek, (FILE *stream, long by, int from), stream, by, from)
+MOTIFDECK_LIBC(void, rewind, (FILE *stream), seeking_stream(caller, stream, [&] { return next(stream), 0; }))
+
+#define MOTIFDECK_STREAM_CALLS(locking)                                                                                \
+    MOTIFDECK_STREAM(size_t, fwrite##locking, write, result * size,                                                    \
+        (const void *data, size_t size, size_t count, FILE *stream), data, size, count, stream)                        \
+    MOTIFDECK_STREAM(size_t, fread##locking, read, result * size,                                                      \
+        (void *data, size_t size, size_t count, FILE *stream), data, size, count, stream)                              \
+    MOTIFDECK_STREAM(size_t, __fread##locking##_chk, read, result * size,                                              \
+        (void *data, size_t room, size_t size, size_t count, FILE *stream), data, room, size, count, stream)           \
+    MOTIFDECK_STREAM(int, fputs##locking, write, result != EOF ? std::strlen(text) : 0,                                \
+        (const char *text, FILE *stream), text, stream)                                                                \
+    MOTIFDECK_STREAM(char *, fgets##locking, read, result != nullptr ? std::strlen(text) : 0,                          \
+        (char *text, int size, FILE *stream), text, size, stream)                                                      \
+    MOTIFDECK_STREAM(char *, __fgets##locking##_chk, read, result != nullptr ? std::strlen(text) : 0,                  \
+        (char *text, size_t room, int size, FILE *stream), text, room, size, stream)                                   \
+    MOTIFDECK_STREAM(int, fputc##locking, write, result != EOF, (int letter, FILE *stream), letter, stream)            \
+    MOTIFDECK_STREAM(int, putc##locking, write, result != EOF, (int letter, FILE *stream), letter, stream)             \
+    MOTIFDECK_STREAM(int, fgetc##locking, read, result != EOF, (FILE *stream), stream)                                 \
+    MOTIFDECK_STREAM(int, getc##locking, read, result != EOF, (FILE *stream), stream)                                  \
+    MOTIFDECK_LIBC(int, fflush##locking, (FILE *stream), return flushing(caller, stream, [&] { return next(stream); }))
+MOTIFDECK_STREAM_CALLS()
+MOTIFDECK_STREAM_CALLS(_unlocked)
+MOTIFDECK_STREAM(int, _IO_putc, write, result != EOF, (int letter, FILE *stream), letter, stream)
+MOTIFDECK_STREAM(int, _IO_getc, read, result != EOF, (FILE *stream), stream)
+MOTIFDECK_STREAM(ssize_t, getline, read, result, (char **text, size_t *room, FILE *stream), text, room, stream)
+MOTIFDECK_STREAM(ssize_t, getdelim, read, result, (char **text, size_t *room, int end, FILE *stream),
+    text, room, end, stream)
+MOTIFDECK_STREAM(ssize_t, __getdelim, read, result, (char **text, size_t *room, int end, FILE *stream),
+    text, room, end, stream)
+MOTIFDECK_LIBC(int, ungetc, (int letter, FILE *stream),
+    return on_descriptor(letter != EOF ? watched_descriptor(stream) : -1, stream, caller,
+        [&] { return next(letter, stream); }, [](Recorder &, OpenFile &file, const Call &, int) { file.unget(); }))
+
+#define MOTIFDECK_PRINTS(...)                                                                                          \
+    streaming(caller, Op::write, stream, [&] { return next(__VA_ARGS__, format, rest); }, [](int n) { return n; })
+MOTIFDECK_LIBC(int, vfprintf, (FILE *stream, const char *format, va_list rest), return MOTIFDECK_PRINTS(stream))
+MOTIFDECK_LIBC(int, __vfprintf_chk, (FILE *stream, int level, const char *format, va_list rest),
+    return MOTIFDECK_PRINTS(stream, level))
+MOTIFDECK_LIBC_VIA(int, fprintf, (FILE *stream, const char *format, ...), vfprintf, (FILE *, const char *, va_list),
+    MOTIFDECK_WITH_REST(MOTIFDECK_PRINTS(stream)))
+MOTIFDECK_LIBC_VIA(int, __fprintf_chk, (FILE *stream, int level, const char *format, ...),
+    __vfprintf_chk, (FILE *, int, const char *, va_list), MOTIFDECK_WITH_REST(MOTIFDECK_PRINTS(stream, level)))
+
+#define MOTIFDECK_SCANS(standard)                                                                                      \
+    MOTIFDECK_LIBC(int, standard##vfscanf, (FILE *stream, const char *format, va_list rest),                           \
+        return scanning(caller, stream, [&] { return next(stream, format, rest); }))                                   \
+    MOTIFDECK_LIBC_VIA(int, standard##fscanf, (FILE *stream, const char *format, ...),                                 \
+        standard##vfscanf, (FILE *, const char *, va_list),                                                            \
+        MOTIFDECK_WITH_REST(scanning(caller, stream, [&] { return next(stream, format, rest); })))
+MOTIFDECK_SCANS()
+MOTIFDECK_SCANS(__isoc99_)
+MOTIFDECK_SCANS(__isoc23_)
+// clang-format on
+
+} // namespace motifdeck::pmpi
