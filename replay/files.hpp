@@ -1,6 +1,7 @@
 // The file-system side of a replay, as the engine sees it. io/ implements it.
 #pragma once
 
+#include "deck/deck.hpp"
 #include "deck/source.hpp"
 
 #include <mpi.h>
@@ -50,6 +51,9 @@ public:
     // under way; it makes no MPI call.
     virtual void abandon() noexcept = 0;
 };
+
+// Refuses a motif's `path` that does not lie under --io-dir. Throws Error.
+void check_file_paths(const Deck &deck, const FileOptions &options);
 
 // Collective over `launch`, which holds every rank: makes the scratch folder and checks the free space for all jobs.
 // On a rank with no job, `job` is MPI_COMM_NULL and `survey` is null. `survey` is the job expanded with `only_io`; a

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 namespace motifdeck {
 namespace {
@@ -130,9 +131,22 @@ std::vector<Statement> expand_file_pass(const MotifCall &call, const FilePass &p
         open.with("comm", 1);
     }
     body.push_back(open);
-    for (Statement &access : file_accesses(pass, call.rank() - sharers.first, sharers.count)) {
-        body.push_back(std::move(access));
+    // A table or a distribution must give one value for the whole line.
+    FilePass named = pass;
+    std::vector<Arg> values;
+    for (const auto &[name, value] : {std::pair{"_bytes", &named.bytes},
+                                      {"_transfer", &named.transfer},
+                                      {"_offset", &named.offset},
+                                      {"_stride", &named.stride}}) {
+        if (!value->empty()) {
+            values.push_back({name, std::exchange(*value, name)});
+        }
     }
+    std::vector<Statement> accesses = file_accesses(named, call.rank() - sharers.first, sharers.count);
+    for (const Arg &value : values) {
+        accesses = {let(value.key, value.value, std::move(accesses))};
+    }
+    body.push_back(accesses.front());
     if (pass.sync == "yes") {
         body.push_back(op("sync").with("handle", 0));
     }
