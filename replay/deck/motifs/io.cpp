@@ -1,5 +1,6 @@
 // The read and write motifs, and StressBench's MPIIO line (docs/io.md).
-#include "deck/motif.hpp"
+#include "deck/error.hpp"
+#include "deck/motifs/families.hpp"
 #include "deck/random.hpp"
 
 #include <algorithm>
@@ -42,6 +43,18 @@ FileSharers file_sharers(int64_t rank, int64_t ranks, int64_t files) {
 
 std::string given_value(const MotifCall &call, std::string_view key) {
     return call.has(key) ? "(" + call.value(key) + ")" : "";
+}
+
+// A value that changes as the deck runs is only kept in range by the expansion.
+void require_at_least(const MotifCall &call, std::string_view key, int64_t least) {
+    try {
+        if (!call.has(key) || call.integer(key) >= least) {
+            return;
+        }
+    } catch (const Error &) {
+        return;
+    }
+    call.fail(std::string(key) + " must be at least " + std::to_string(least));
 }
 
 // A path only names a file: the replay keeps every file in its own scratch folder.
@@ -168,7 +181,10 @@ std::vector<Statement> expand_read_or_write(const MotifCall &call) {
     pass.transfer = call.has("transfer") ? "round" + given_value(call, "transfer") : "";
     pass.offset = given_value(call, "offset");
     pass.stride = given_value(call, "stride");
-    pass.segments = call.integer("segments");
+    pass.segments = library::bounded(call, "segments", 1);
+    for (const auto &[key, least] : {std::pair{"bytes", 0}, {"transfer", 1}, {"offset", 0}, {"stride", 0}}) {
+        require_at_least(call, key, least);
+    }
     if constexpr (writes) {
         pass.sync = call.word("sync");
         pass.truncate = call.has("truncate") ? call.word("truncate") : "";
@@ -176,15 +192,16 @@ std::vector<Statement> expand_read_or_write(const MotifCall &call) {
     if (call.has("files") && call.has("layout")) {
         call.fail("give either layout or files, not both");
     }
-    pass.files = call.has("files") ? call.integer("files") : call.word("layout") == "shared" ? 1 : call.ranks();
-    if (pass.files < 1 || pass.segments < 1) {
-        call.fail(std::string(pass.files < 1 ? "files" : "segments") + " must be at least 1");
+    pass.files = call.word("layout") == "shared" ? 1 : call.ranks();
+    if (call.has("files")) {
+        pass.files = std::min(pass.files, library::bounded(call, "files", 1));
     }
-    pass.files = std::min(pass.files, call.ranks());
     return expand_file_pass(call, pass);
 }
 
 std::vector<Statement> expand_stressbench_mpiio(const MotifCall &call) {
+    require_at_least(call, "bytes", 0);
+    require_at_least(call, "transfer_kib", 1);
     const std::string name = call.word("call");
     const auto says = [&](const char *part) { return name.find(part) != std::string::npos; };
     FilePass pass;

@@ -1,0 +1,119 @@
+"""Replaying file I/O: what reaches the disk, and what is left there."""
+
+import json
+import lzma
+from pathlib import Path
+
+import pytest
+
+from capture.capturing import record
+from file_calls import bytes_by_file, file_calls, straced, timed
+from support import MPICH, OPENMPI, SANITIZED, motifdeck, run
+
+HERE = Path(__file__).parent
+MIB = 1 << 20
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Replays a deck's text. Nothing but one file of the user's may be left in --io-dir."""
+    io_dir = tmp_path / "io"
+    io_dir.mkdir()
+    (io_dir / "out.dat").write_text("mine")
+
+    def replay(text, ranks, *options, mpi=OPENMPI, before=(), status=0):
+        deck, results = tmp_path / "io.deck", tmp_path / "results.json"
+        deck.write_text(text.replace("IO_DIR", str(io_dir)))
+        results.unlink(missing_ok=True)
+        command = (mpi.replay, deck, "--io-dir", io_dir, "--json", results, *options)
+        done = run(*mpi.launcher(ranks), *before, *command, status=status)
+        assert (io_dir / "out.dat").read_text() == "mine"
+        assert len(list(io_dir.iterdir())) == 1 + ("--keep-files" in options)
+        return done.stderr if status else json.loads(results.read_text())
+
+    return replay
+
+
+EVERY_WAY = "".join(
+    f"""
+    [MOTIF] write api={api} {keys} bytes=3000 transfer=700 segments=2 file={number}00
+    [MOTIF] barrier
+    [MOTIF] read api={api} {keys} bytes=3000 transfer=700 segments=2 file={number}00
+    [MOTIF] read api={api} {keys} bytes=3000 transfer=1000 order=random file={number}50
+    """
+    for number, (api, keys) in enumerate(
+        [(api, layout) for api in ("posix", "stdio", "mpiio", "hdf5") for layout in ("", "layout=shared", "files=2")]
+        + [(api, "layout=shared collective=yes") for api in ("mpiio", "hdf5")],
+        start=1,
+    )
+)
+
+
+@pytest.mark.parametrize("mpi", [OPENMPI, MPICH, SANITIZED], ids=lambda mpi: mpi.name)
+def test_every_interface_and_layout_reads_back_what_it_wrote(launch, mpi):
+    results = launch(EVERY_WAY, 3, "--verify", "--sync-writes", mpi=mpi)
+    each = 14 * 3 * 3000
+    assert (results["jobs"][0]["io"]["bytes_written"], results["jobs"][0]["io"]["bytes_read"]) == (each, 2 * each)
+    assert results["verified"]["file_bytes"] == 3 * each
+    assert results["writes_synced"] and results["reads_cached"]
+    assert any("HDF5" in note for note in results["notes"]) == (mpi is MPICH)
+
+
+@pytest.mark.parametrize("mpi", [OPENMPI, MPICH], ids=lambda mpi: mpi.name)
+def test_recorded_calls_replay_and_verify(launch, tmp_path, mpi):
+    for program, written in (("mpiio_calls.c", 2 * 1320), ("posix_calls.c", 2 * 238)):
+        trace = tmp_path / f"{program}.trace"
+        record(trace, 2, OPENMPI.compile(HERE / program), cwd=tmp_path)
+        motifdeck("convert", trace, "-o", trace / "deck")
+        results = launch((trace / "deck").read_text(), 2, "--verify", "--repeats", 2, mpi=mpi)
+        assert results["jobs"][0]["io"]["bytes_written"] == written
+        assert results["verified"]["file_bytes"] > 0
+
+
+def test_inputs_are_made_first_and_each_pass_starts_afresh(launch, tmp_path):
+    deck = """
+    [MOTIF] read layout=shared bytes=1MiB transfer=64KiB file=100
+    [MOTIF] read bytes=4096 offset=1TB file=200
+    [OP] open file=rank new=0 access=write create=yes append=yes
+    [OP] write handle=0 bytes=1000
+    """
+    results = launch(deck, 2, "--repeats", 3, "--warmup", 0, "--keep-files", before=straced(tmp_path / "strace"))
+    assert results["reads_cached"] is False and results["writes_synced"] is False
+    calls = file_calls(tmp_path / "strace", tmp_path / "io")
+    assert sum(bytes_by_file(timed(calls), "read").values()) == 3 * 2 * (MIB + 4096)
+    assert sorted(bytes_by_file(calls, "write").values()) == [3000, 3000, 4096, 4096, 2 * MIB]
+    kept = sorted(file.stat().st_size for file in (tmp_path / "io").glob("motifdeck-io-*/*"))
+    assert kept == [1000, 1000, 2 * MIB, 10**12 + 4096, 10**12 + 4096]
+
+
+def test_data_does_not_compress_and_no_existing_file_is_touched(launch, tmp_path):
+    deck = "[MOTIF] write bytes=200kB transfer=4KiB\n[MOTIF] MPIIO -s 100000 -m 16 -f IO_DIR/out.dat\n"
+    launch(deck + "[MOTIF] MPIIO -s 50000 -f out.dat -n MPI_File_iwrite_all", 2, "--keep-files")
+    data = b"".join(file.read_bytes() for file in (tmp_path / "io").glob("motifdeck-io-*/*"))
+    assert len(lzma.compress(data, preset=1)) > 0.9 * len(data) > 600_000
+
+
+@pytest.mark.parametrize(
+    ("deck", "message"),
+    [
+        ("[MOTIF] MPIIO -f IO_DIR/../elsewhere.dat", "io.deck:1: the file"),
+        ("[LOOP] 100000\n[MOTIF] write bytes=1TB transfer=100GB file=i*ranks\n[END]", "files need"),
+    ],
+)
+def test_refusals(launch, deck, message):
+    assert launch(deck, 2, status=1).count(message) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "options", "message"),
+    [
+        ("corrupt", ["--verify"], "byte 1000 of file 0 is not what was written"),
+        ("full", [], "No space left"),
+        ("hang", ["--stall-timeout", "1s"], "rank 1"),
+    ],
+)
+def test_faults_are_named_and_leave_nothing(launch, fault, options, message):
+    shim = OPENMPI.compile(HERE / "faulty_disk.c", "-shared", "-fPIC")
+    before = ("env", f"LD_PRELOAD={shim}", f"DISK_FAULT={fault}")
+    printed = launch("\n[MOTIF] write layout=shared bytes=1000", 2, *options, before=before, status=1)
+    assert message in printed and "io.deck:2" in printed
