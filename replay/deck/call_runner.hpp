@@ -16,6 +16,7 @@ public:
     bool run(Call &call);
     // Takes the next slot for a communicator made before the timed phase.
     void set_up(Event &event);
+    bool has_requests() const { return requests_.live() > 0; }
 
 private:
     void apply(const Setting &setting, Event &event);

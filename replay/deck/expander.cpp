@@ -15,7 +15,7 @@ Expander::Expander(std::shared_ptr<const Expansion> expansion, int64_t rank)
     evaluate_.variables.resize(program_.variables);
 }
 
-const Event *Expander::next() {
+const Event *Expander::next_new() {
     if (setup_ != program_.grid_comms.end()) {
         return next_setup();
     }
@@ -51,6 +51,9 @@ const Event *Expander::run() {
                 gap_ns_ += call.later_gap != nullptr && !motif_starts_ ? time_of(*call.later_gap) : 0;
                 motif_starts_ = false;
                 call.event.gap_ns = std::exchange(gap_ns_, 0);
+                if (keeping_) {
+                    keep(call.event);
+                }
                 return &call.event;
             }
             break;
@@ -77,6 +80,10 @@ const Event *Expander::run() {
             if (--*budget_ < 0) {
                 at_ = program_.steps.size();
             } else if (++evaluate_.variables[step.place] < loops_[step.place].kept) {
+                if (step.steady && repeats(step)) {
+                    --at_;
+                    return repeat_at_++;
+                }
                 at_ = step.target;
             }
             break;
@@ -105,6 +112,40 @@ const Event *Expander::run() {
     own_event_.site = static_cast<uint32_t>(program_.steps.back().line);
     own_event_.gap_ns = std::exchange(gap_ns_, 0);
     return &own_event_;
+}
+
+void Expander::keep(const Event &event) {
+    constexpr size_t most_events = 1024;
+    constexpr size_t longest_list = 256;
+    keeping_ = kept_.events().size() < most_events && event.list.size() + event.recv_list.size() <= longest_list;
+    if (keeping_) {
+        kept_.push(event);
+    } else {
+        kept_loop_ = nullptr;
+    }
+}
+
+// The second iteration is the one kept, as the first may carry a gap from before the loop. With no request in flight
+// at either end of it, the later ones take the same slots.
+bool Expander::repeats(const Step &last) {
+    constexpr double fewest_iterations = 16;
+    if (calls_.has_requests() || loops_[last.place].kept < fewest_iterations) {
+        kept_loop_ = kept_loop_ == &last ? nullptr : kept_loop_;
+        return false;
+    }
+    if (evaluate_.variables[last.place] == 1) {
+        kept_ = EventBuffer();
+        kept_loop_ = &last;
+        keeping_ = true;
+        return false;
+    }
+    if (kept_loop_ != &last || kept_.events().empty()) {
+        return false;
+    }
+    keeping_ = false;
+    repeat_at_ = kept_.events().data();
+    repeat_end_ = repeat_at_ + kept_.events().size();
+    return true;
 }
 
 std::pair<int64_t, int64_t> Expander::period_and_place(const Step &every) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "deck/call_runner.hpp"
+#include "deck/memory_source.hpp"
 
 namespace motifdeck {
 
@@ -9,7 +10,7 @@ class Expander : public EventStream {
 public:
     Expander(std::shared_ptr<const Expansion> expansion, int64_t rank);
 
-    const Event *next() override;
+    const Event *next() override { return repeat_at_ != repeat_end_ ? repeat_at_++ : next_new(); }
     double weight() const override;
 
     const Program &program() const { return program_; }
@@ -26,7 +27,10 @@ private:
         size_t rare_end = 0;
     };
 
+    const Event *next_new();
     const Event *run();
+    void keep(const Event &event);
+    bool repeats(const Step &last);
     const Event *next_setup();
     std::pair<int64_t, int64_t> period_and_place(const Step &every);
     int64_t idle_iterations(const Step &last);
@@ -44,6 +48,12 @@ private:
     int64_t gap_ns_ = 0;
     bool motif_starts_ = false;
     Event own_event_;
+    // One iteration of a steady loop, which the later ones hand out again. `kept_loop_` is that loop's last step.
+    EventBuffer kept_;
+    const Step *kept_loop_ = nullptr;
+    bool keeping_ = false;
+    const Event *repeat_at_ = nullptr;
+    const Event *repeat_end_ = nullptr;
     int64_t unlimited_ = INT64_MAX;
     int64_t *budget_ = &unlimited_;
 };

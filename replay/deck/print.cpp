@@ -58,7 +58,8 @@ private:
         for (const std::string_view marks : {",", "|+*()"}) {
             for (size_t cut = room; cut > room / 2; --cut) {
                 const bool exponent = word[cut - 1] == '+' && cut > 1 && (word[cut - 2] | ' ') == 'e';
-                if (marks.find(word[cut - 1]) != std::string_view::npos && word[cut] != '|' && !exponent) {
+                if (marks.find(word[cut - 1]) != std::string_view::npos && word[cut] != '|' && word[cut] != '[' &&
+                    !exponent) {
                     return cut;
                 }
             }

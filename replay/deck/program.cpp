@@ -180,6 +180,7 @@ private:
             const size_t last = add(is_sparse(first + 1) ? Code::skip : Code::next);
             steps_[last].place = steps_[first].place;
             steps_[last].target = first + 1;
+            steps_[last].steady = is_steady(first + 1);
             steps_[first].target = last + 1;
         } else if (count->constant() || options_.only_io) {
             steps_.pop_back();
@@ -187,6 +188,15 @@ private:
             // The count may take a table's next value.
             steps_[first].code = Code::let;
         }
+    }
+
+    bool is_steady(size_t first) const {
+        return options_.loop_cap == 0 && std::all_of(steps_.begin() + first, steps_.end(), [](const Step &step) {
+                   const bool fixed = step.code == Code::gap || step.code == Code::motif || step.code == Code::loop;
+                   return step.code == Code::call ? step.call->steady()
+                          : fixed                 ? step.value->constant()
+                                                  : step.code == Code::next;
+               });
     }
 
     bool is_sparse(size_t first) const {
@@ -341,6 +351,13 @@ Program::Program(const Expansion &shared, int64_t own_rank)
     for (auto &[grid, comm] : grid_comms) {
         comm.slot = ++slot;
     }
+}
+
+bool Call::steady() const {
+    const auto fixed = [](const Node *value) { return value == nullptr || value->constant(); };
+    return event.op <= Op::neighbor_alltoallv && settings.empty() && fixed(gap) && fixed(later_gap) && fixed(request) &&
+           fixed(made.value) && fixed(sent_share) && std::all_of(items.begin(), items.end(), fixed) &&
+           std::all_of(names.begin(), names.end(), [&](const Setting &name) { return fixed(name.value); });
 }
 
 int64_t Program::cost() const {

@@ -41,6 +41,9 @@ struct Call {
     bool default_type = false;
     bool copies_tag = false;
     bool in_motif = false;
+
+    // Whether it gives the same event whenever the same requests are in flight.
+    bool steady() const;
 };
 
 struct Step {
@@ -58,6 +61,8 @@ struct Step {
         fail, // a line that cannot run, under a condition that may never hold
     };
     Code code = Code::call;
+    // Of a loop's last step: nothing in the loop changes from one iteration to the next.
+    bool steady = false;
     int line = 0;
     size_t target = 0;
     size_t place = 0;

@@ -190,6 +190,15 @@ def test_a_huge_deck_starts_without_running_through():
     assert first["op"] == "allreduce"
 
 
+@pytest.mark.parametrize("before", ["", "[OP] irecv from=0 tag=1 request=9"])
+def test_a_steady_loop_gives_the_same_events_as_its_body_written_out(before):
+    body = "[OP] irecv from=0 request=1\n[OP] send to=0 gap=3\n[OP] wait requests=1\n[OP] send to=none gap=5\n"
+    start, end = f"{before}\n[OP] send to=none gap=100\n", "[OP] send to=0 tag=1\n[OP] wait"
+    loops = f"[LOOP] 17\n[LOOP] 20\n{body}[END]\n[MOTIF] barrier\n[END]\n"
+    written_out = (body * 20 + "[MOTIF] barrier\n") * 17
+    assert expand(start + loops + end, 1, check=False) == expand(start + written_out + end, 1, check=False)
+
+
 def test_idle_iterations_cost_nothing():
     text = "[LOOP] 1e15\n[EVERY] 4e14\n[OP] compute time=i\n[END]\n[EVERY] 6e14 at=1\n[OP] compute time=i\n[END]\n[END]"
     assert times(text) == [[1, 4 * 10**14 - 1, 6 * 10**14 + 1, 8 * 10**14 - 1]]
