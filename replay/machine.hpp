@@ -17,7 +17,7 @@ inline void complain(const std::string &message) { std::fprintf(stderr, "motifde
 // What one rank is doing, for the stall detector. It changes with every event, and is 0 between passes.
 using Pulse = std::atomic<uint64_t>;
 constexpr uint64_t pulse_of(uint64_t events, Op op, uint32_t line) {
-    return ((events | (1U << 23U)) << 40U) | (static_cast<uint64_t>(op) << 32U) | line;
+    return (((events << 8U) | static_cast<uint64_t>(op)) << 32U) | line | (uint64_t{1} << 63U);
 }
 constexpr Op pulse_op(uint64_t pulse) { return static_cast<Op>((pulse >> 32U) & 0xffU); }
 constexpr uint32_t pulse_line(uint64_t pulse) { return static_cast<uint32_t>(pulse); }

@@ -1,113 +1,7 @@
 #include "player/collectives.hpp"
 
-#include "player/check.hpp"
-
 namespace motifdeck {
 namespace {
-
-// One side of a collective, as MPI takes it. `count` is for each block.
-struct Operand {
-    void *data = nullptr;
-    int count = 0;
-    MPI_Datatype type = MPI_BYTE;
-    size_t span = 0;
-    const int *counts = nullptr;
-    const int *starts = nullptr;
-};
-
-struct CollectiveCall {
-    Op op;
-    MPI_Comm comm;
-    Operand out;
-    Operand in;
-    int root = 0;
-    MPI_Op reduce = MPI_OP_NULL;
-    // For alltoallw: each peer's send type, then each one's receive type.
-    const std::vector<MPI_Datatype> *types = nullptr;
-    // Null for a blocking call.
-    MPI_Request *request = nullptr;
-    bool persistent = false;
-};
-
-#define MOTIFDECK_CALL(blocking, nonblocking, ...)                                                                     \
-    (call.request == nullptr ? MPI_##blocking(__VA_ARGS__) : MPI_##nonblocking(__VA_ARGS__, call.request))
-#if MPI_VERSION >= 4
-#define MOTIFDECK_CALL_OR_INIT(blocking, nonblocking, ...)                                                             \
-    (call.persistent ? MPI_##blocking##_init(__VA_ARGS__, MPI_INFO_NULL, call.request)                                 \
-                     : MOTIFDECK_CALL(blocking, nonblocking, __VA_ARGS__))
-#else
-#define MOTIFDECK_CALL_OR_INIT MOTIFDECK_CALL
-#endif
-
-int call_collective(const CollectiveCall &call) {
-    const Operand &out = call.out;
-    const Operand &in = call.in;
-    MPI_Comm comm = call.comm;
-    switch (call.op) {
-    case Op::bcast:
-        return MOTIFDECK_CALL_OR_INIT(Bcast, Ibcast, out.span > 0 ? out.data : in.data, in.count, in.type, call.root,
-                                      comm);
-    case Op::reduce:
-        return MOTIFDECK_CALL_OR_INIT(Reduce, Ireduce, out.data, in.data, in.count, in.type, call.reduce, call.root,
-                                      comm);
-    case Op::allreduce:
-        return MOTIFDECK_CALL_OR_INIT(Allreduce, Iallreduce, out.data, in.data, in.count, in.type, call.reduce, comm);
-    case Op::scan:
-        return MOTIFDECK_CALL_OR_INIT(Scan, Iscan, out.data, in.data, in.count, in.type, call.reduce, comm);
-    case Op::exscan:
-        return MOTIFDECK_CALL_OR_INIT(Exscan, Iexscan, out.data, in.data, in.count, in.type, call.reduce, comm);
-    case Op::gather:
-        return MOTIFDECK_CALL_OR_INIT(Gather, Igather, out.data, out.count, out.type, in.data, in.count, in.type,
-                                      call.root, comm);
-    case Op::scatter:
-        return MOTIFDECK_CALL_OR_INIT(Scatter, Iscatter, out.data, out.count, out.type, in.data, in.count, in.type,
-                                      call.root, comm);
-    case Op::allgather:
-        return MOTIFDECK_CALL_OR_INIT(Allgather, Iallgather, out.data, out.count, out.type, in.data, in.count, in.type,
-                                      comm);
-    case Op::alltoall:
-        return MOTIFDECK_CALL_OR_INIT(Alltoall, Ialltoall, out.data, out.count, out.type, in.data, in.count, in.type,
-                                      comm);
-    case Op::reduce_scatter_block:
-        return MOTIFDECK_CALL_OR_INIT(Reduce_scatter_block, Ireduce_scatter_block, out.data, in.data, in.count, in.type,
-                                      call.reduce, comm);
-    case Op::gatherv:
-        return MOTIFDECK_CALL(Gatherv, Igatherv, out.data, out.count, out.type, in.data, in.counts, in.starts, in.type,
-                              call.root, comm);
-    case Op::scatterv:
-        return MOTIFDECK_CALL(Scatterv, Iscatterv, out.data, out.counts, out.starts, out.type, in.data, in.count,
-                              in.type, call.root, comm);
-    case Op::allgatherv:
-        return MOTIFDECK_CALL(Allgatherv, Iallgatherv, out.data, out.count, out.type, in.data, in.counts, in.starts,
-                              in.type, comm);
-    case Op::reduce_scatter:
-        return MOTIFDECK_CALL(Reduce_scatter, Ireduce_scatter, out.data, in.data, out.counts, in.type, call.reduce,
-                              comm);
-    case Op::alltoallv:
-        return MOTIFDECK_CALL(Alltoallv, Ialltoallv, out.data, out.counts, out.starts, out.type, in.data, in.counts,
-                              in.starts, in.type, comm);
-    case Op::alltoallw:
-        return MOTIFDECK_CALL(Alltoallw, Ialltoallw, out.data, out.counts, out.starts, call.types->data(), in.data,
-                              in.counts, in.starts, call.types->data() + call.types->size() / 2, comm);
-    case Op::neighbor_allgather:
-        return MOTIFDECK_CALL(Neighbor_allgather, Ineighbor_allgather, out.data, out.count, out.type, in.data, in.count,
-                              in.type, comm);
-    case Op::neighbor_alltoall:
-        return MOTIFDECK_CALL(Neighbor_alltoall, Ineighbor_alltoall, out.data, out.count, out.type, in.data, in.count,
-                              in.type, comm);
-    case Op::neighbor_allgatherv:
-        return MOTIFDECK_CALL(Neighbor_allgatherv, Ineighbor_allgatherv, out.data, out.count, out.type, in.data,
-                              in.counts, in.starts, in.type, comm);
-    case Op::neighbor_alltoallv:
-        return MOTIFDECK_CALL(Neighbor_alltoallv, Ineighbor_alltoallv, out.data, out.counts, out.starts, out.type,
-                              in.data, in.counts, in.starts, in.type, comm);
-    default:
-        return MOTIFDECK_CALL_OR_INIT(Barrier, Ibarrier, comm);
-    }
-}
-
-#undef MOTIFDECK_CALL
-#undef MOTIFDECK_CALL_OR_INIT
 
 bool has_root(Op op) {
     return op == Op::bcast || op == Op::reduce || op == Op::gather || op == Op::scatter || op == Op::gatherv ||
@@ -151,7 +45,8 @@ void describe_moves(const Event &event, const Sides &sides, Datatypes &datatypes
         describe(sides.in, op == Op::scatterv ? event.recv_bytes : event.bytes, both || gathers, details.in_blocks);
     const VectorShape &in = details.in_blocks;
     if (op == Op::allgatherv && event.bytes % in.unit_bytes == 0 && event.bytes / in.unit_bytes <= INT_MAX) {
-        // Open MPI 4 picks its algorithm from the send type and the receive counts, and hangs if ranks pick differently.
+        // Open MPI 4 picks its algorithm from the send type and the receive counts, and hangs if ranks pick
+        // differently.
         const int64_t count = event.bytes / in.unit_bytes;
         call.out = {nullptr, static_cast<int>(count), in.type, count * in.unit_span};
     }
@@ -189,6 +84,11 @@ int64_t counted_bytes(const Event &event, const Sides &sides) {
     return to_each ? sides.out.total() : op == Op::scatterv ? event.recv_bytes : event.bytes;
 }
 
+void give_buffers(CollectiveCall &call, char *out, char *in) {
+    call.out.data = call.out.data == MPI_IN_PLACE ? MPI_IN_PLACE : out;
+    call.in.data = call.in.data == MPI_IN_PLACE ? MPI_IN_PLACE : in;
+}
+
 bool runs_in_place(const Event &event, const Communicator &comm, int64_t rank) {
     return event.has(Flag::in_place) && !comm.is_inter() && !is_neighbor(event.op) && event.op != Op::bcast &&
            (!has_root(event.op) || event.root == rank);
@@ -211,60 +111,79 @@ std::shared_ptr<Restartable> Collectives::persistent_request(const Event &event,
     return made;
 }
 
-void Collectives::run(const Event &event) {
-    const Communicator &comm = rig_.comms[event.comm];
-    const Sides sides = sides_of(event, comm, rig_.rank);
-    SectionTally &tally = rig_.pacer.tally();
-    ++tally.collectives;
-    tally.collective_bytes += counted_bytes(event, sides);
+CollectiveCall Collectives::describe(const Event &event, const Communicator &comm, const Sides &sides,
+                                     TransferDetails &details) {
+    CollectiveCall call;
+    call.op = event.op;
+    call.comm = comm.handle;
+    if (is_reduction(event.op)) {
+        describe_reduction(event, sides, rig_.datatypes, details.out_blocks, call);
+    } else {
+        describe_moves(event, sides, rig_.datatypes, details, call);
+    }
+    if (has_root(event.op)) {
+        call.root = root_number(event, comm, rig_.rank);
+    }
+    if (!runs_in_place(event, comm, rig_.rank)) {
+        return call;
+    }
+    if (event.op == Op::scatter || event.op == Op::scatterv) {
+        call.in.data = MPI_IN_PLACE;
+    } else {
+        call.out.data = MPI_IN_PLACE;
+        call.in.span = std::max(call.in.span, std::exchange(call.out.span, 0));
+    }
+    return call;
+}
 
-    Transfer transfer;
-    const auto restartable = event.has(Flag::persistent) ? persistent_request(event, comm) : nullptr;
-    if (!restartable || restartable->request == MPI_REQUEST_NULL) {
-        CollectiveCall call{event.op, comm.handle, {}, {}};
-        const bool lasts = event.request != none && event.op >= Op::gatherv;
-        TransferDetails &details = lasts ? transfer.detail() : scratch_;
-        if (is_reduction(event.op)) {
-            describe_reduction(event, sides, rig_.datatypes, details.out_blocks, call);
-        } else {
-            describe_moves(event, sides, rig_.datatypes, details, call);
-        }
-        if (has_root(event.op)) {
-            call.root = root_number(event, comm, rig_.rank);
-        }
-        const bool in_place = runs_in_place(event, comm, rig_.rank);
-        const bool scatters = event.op == Op::scatter || event.op == Op::scatterv;
-        const size_t out_span = in_place && !scatters ? 0 : call.out.span;
-        const size_t in_span = in_place && !scatters ? std::max(call.in.span, call.out.span) : call.in.span;
-        if (restartable) {
-            for (auto [buffer, span] : {std::pair(&restartable->out, out_span), std::pair(&restartable->in, in_span)}) {
-                if (!*buffer || (*buffer)->committed < span) {
-                    *buffer = rig_.receive_buffers.take(span);
-                }
+void Collectives::run_persistent(const Event &event, CollectiveCall call, const std::shared_ptr<Restartable> &made) {
+    if (made->request == MPI_REQUEST_NULL) {
+        for (auto [buffer, span] : {std::pair(&made->out, call.out.span), std::pair(&made->in, call.in.span)}) {
+            if (!*buffer || (*buffer)->committed < span) {
+                *buffer = rig_.receive_buffers.take(span);
             }
-            call.request = &restartable->request;
-            call.persistent = true;
-        } else {
-            transfer.out = rig_.send_buffers.take(out_span);
-            transfer.in = rig_.receive_buffers.take(in_span);
-            call.request = event.request == none ? nullptr : &transfer.request;
         }
-        char *out = restartable ? restartable->out->data : transfer.out->data;
-        char *in = restartable ? restartable->in->data : transfer.in->data;
-        call.out.data = in_place && !scatters ? MPI_IN_PLACE : out;
-        call.in.data = in_place && scatters ? MPI_IN_PLACE : in;
-        if (rig_.verifying) {
-            transfer.detail().expected = prepare_collective(event, comm, rig_.rank, out, in);
-        }
-        rig_.pacer.ready(in_place && !scatters ? in : out, call.out.span);
+        give_buffers(call, made->out->data, made->in->data);
+        call.request = &made->request;
+        call.persistent = true;
         check_mpi(call_collective(call));
     }
-    if (restartable) {
-        rig_.pacer.ready();
-        transfer.start(restartable);
+    Transfer transfer;
+    rig_.pacer.ready();
+    transfer.start(made);
+    rig_.settle(event, std::move(transfer));
+}
+
+void Collectives::run_afresh(const Event &event, Remembered &remembered) {
+    const Communicator &comm = rig_.comms[event.comm];
+    const Sides sides = sides_of(event, comm, rig_.rank);
+    const int64_t bytes = counted_bytes(event, sides);
+    count(bytes);
+
+    Transfer transfer;
+    const bool is_vector = event.op >= Op::gatherv;
+    CollectiveCall call =
+        describe(event, comm, sides, is_vector && event.request != none ? transfer.detail() : scratch_);
+    if (const auto made = event.has(Flag::persistent) ? persistent_request(event, comm) : nullptr) {
+        run_persistent(event, call, made);
+        return;
     }
-    if (event.request != none || transfer.details) {
+    transfer.out = rig_.send_buffers.take(call.out.span);
+    transfer.in = rig_.receive_buffers.take(call.in.span);
+    give_buffers(call, transfer.out->data, transfer.in->data);
+    call.request = event.request == none ? nullptr : &transfer.request;
+    if (rig_.verifying) {
+        transfer.detail().expected = prepare_collective(event, comm, rig_.rank, transfer.out->data, transfer.in->data);
+    }
+    const Operand &sent = call.out.data == MPI_IN_PLACE ? call.in : call.out;
+    rig_.pacer.ready(static_cast<char *>(sent.data), sent.span);
+    check_mpi(call_collective(call));
+
+    if (event.request != none || rig_.verifying) {
         rig_.settle(event, std::move(transfer));
+    } else if (!is_vector && event.layout == Layout::contiguous && event.bytes <= small_bytes &&
+               call.out.span + call.in.span <= 16 * small_bytes) {
+        remembered = {comm.id, event, bytes, call, std::move(transfer.out), std::move(transfer.in)};
     }
 }
 

@@ -30,7 +30,7 @@ public:
     ~Communicators();
 
     const Communicator &operator[](int64_t slot) const {
-        if (static_cast<size_t>(slot) >= slots_.size() || !slots_[slot]) {
+        if (slot != world && (static_cast<size_t>(slot) >= slots_.size() || !slots_[slot])) {
             missing();
         }
         return *slots_[slot];

@@ -59,7 +59,7 @@ void Player::rewind(std::unique_ptr<EventStream> events) {
     one_sided_.release_all(true);
     rig_.comms.release_all(true, rig_.persistent);
     if (Files *files = rig_.machine.files()) {
-        pulse_.store(pulse_of(++events_run_, Op::open, 0), std::memory_order_relaxed);
+        beat(Op::open, 0);
         rig_.pacer.time_as_io([&] {
             files->end_pass();
             files->begin_pass(false);
@@ -78,20 +78,36 @@ void Player::play() {
 }
 
 void Player::clean_up() {
-    pulse_.store(pulse_of(++events_run_, Op::comm_free, 0), std::memory_order_relaxed);
+    beat(Op::comm_free, 0);
     rig_.events.reset();
     one_sided_.release_all(false);
     rig_.persistent.clear();
     rig_.comms.release_all(false, rig_.persistent);
 }
 
+[[gnu::always_inline]] inline void Player::wait(const Event &event) {
+    const bool polled = event.has(Flag::polled);
+    if (rig_.requests.choose(event.list)) {
+        // The stall detector leaves the file system all the time that it takes.
+        beat(Op::sync, event.site);
+        rig_.pacer.time_as_io([&] { rig_.requests.wait(event.list, polled); });
+        return;
+    }
+    rig_.pacer.ready();
+    rig_.requests.wait(event.list, polled);
+}
+
 [[gnu::always_inline]] inline void Player::run(const Event &event) {
-    pulse_.store(pulse_of(++events_run_, event.op, event.site), std::memory_order_relaxed);
+    beat(event.op, event.site);
     rig_.pacer.enter(event);
     if (event.op == Op::send) {
         point_to_point_.send(event);
     } else if (event.op == Op::recv) {
         point_to_point_.recv(event);
+    } else if (event.op == Op::wait) {
+        wait(event);
+    } else if (is_collective(event.op)) {
+        collectives_.run(event);
     } else if (event.op == Op::compute) {
         // The next event ends this gap.
         return;
@@ -102,11 +118,7 @@ void Player::clean_up() {
 }
 
 void Player::run_other(const Event &event) {
-    if (event.op == Op::wait) {
-        wait(event);
-    } else if (is_collective(event.op)) {
-        collectives_.run(event);
-    } else if (event.op == Op::sendrecv) {
+    if (event.op == Op::sendrecv) {
         point_to_point_.sendrecv(event);
     } else if (event.op == Op::probe || event.op == Op::mprobe) {
         point_to_point_.probe(event);
@@ -137,19 +149,6 @@ void Player::run_other(const Event &event) {
             rig_.machine.run_plugin(event.site);
         }
     }
-}
-
-void Player::wait(const Event &event) {
-    const bool polled = event.has(Flag::polled);
-    if (rig_.requests.choose(event.list)) {
-        // The stall detector leaves the file system all the time that it takes.
-        pulse_.store(pulse_of(events_run_, Op::sync, event.site), std::memory_order_relaxed);
-        rig_.pacer.time_as_io([&] { rig_.requests.wait(polled); });
-        return;
-    }
-    rig_.look_ahead();
-    rig_.pacer.ready();
-    rig_.requests.wait(polled);
 }
 
 void Player::access_file(const Event &event) {

@@ -29,6 +29,7 @@ public:
     int64_t verified_bytes() const { return rig_.requests.verified_bytes(); }
 
 private:
+    void beat(Op op, uint32_t line) { pulse_.store(pulse_of(++events_run_, op, line), std::memory_order_relaxed); }
     void open(std::unique_ptr<EventStream> events, bool run_setup);
     void run(const Event &event);
     void run_other(const Event &event);

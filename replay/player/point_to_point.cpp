@@ -1,14 +1,9 @@
 #include "player/point_to_point.hpp"
 
-#include "player/check.hpp"
-
 #include <cstring>
 
 namespace motifdeck {
 namespace {
-
-// Whether the event needs nothing but a standard call.
-bool is_usual(const Event &event) { return event.flags == 0 && event.count == 0 && event.mode == Mode::standard; }
 
 template <class Call>
 Call by_mode(Mode mode, Call standard, Call synchronous, Call ready) {
@@ -17,7 +12,9 @@ Call by_mode(Mode mode, Call standard, Call synchronous, Call ready) {
 
 } // namespace
 
-PointToPoint::PointToPoint(Rig &rig) : rig_(rig) {
+PointToPoint::PointToPoint(Rig &rig)
+    : rig_(rig), most_small_bytes_(rig.verifying ? none : small_bytes), small_out_(rig.send_buffers.take(small_bytes)),
+      small_in_(rig.receive_buffers.take(small_bytes)) {
     int *highest = nullptr;
     int found = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void *>(&highest), &found);
@@ -26,9 +23,7 @@ PointToPoint::PointToPoint(Rig &rig) : rig_(rig) {
 
 [[gnu::always_inline]] inline PointToPoint::Message PointToPoint::outgoing(const Event &event) {
     const Communicator &comm = rig_.comms[event.comm];
-    SectionTally &tally = rig_.pacer.tally();
-    ++tally.messages;
-    tally.message_bytes += event.bytes;
+    count_message(event);
     return {rig_.datatypes.shape(event.bytes, event), comm.peer(event.to), mpi_tag(event.tag), comm.handle};
 }
 
@@ -53,7 +48,7 @@ void PointToPoint::give_receive_buffer(const Event &event, const Message &messag
     }
 }
 
-void PointToPoint::send(const Event &event) {
+void PointToPoint::send_any(const Event &event) {
     if (!is_usual(event) || rig_.verifying) {
         send_unusual(event);
         return;
@@ -73,7 +68,7 @@ void PointToPoint::send(const Event &event) {
     check_mpi(MPI_Isend(data, shape.count, shape.type, peer, tag, comm, &transfer.request));
 }
 
-void PointToPoint::recv(const Event &event) {
+void PointToPoint::recv_any(const Event &event) {
     if (!is_usual(event) || rig_.verifying) {
         recv_unusual(event);
         return;
@@ -139,8 +134,8 @@ void PointToPoint::recv_unusual(const Event &event) {
     Transfer transfer;
     if (event.has(Flag::cancelled)) {
         rig_.pacer.ready();
-        check_mpi(MPI_Irecv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, unused_tag_, rig_.comms[event.comm].handle,
-                            &transfer.request));
+        check_mpi(MPI_Irecv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, static_cast<int>(unused_tag_),
+                            rig_.comms[event.comm].handle, &transfer.request));
         transfer.detail().must_cancel = true;
     } else if (const Message message = incoming(event); event.count > 0) {
         start_partitioned(event, message, transfer);
@@ -188,7 +183,7 @@ void PointToPoint::start_partitioned(const Event &event, Message message, Transf
         return;
     }
     // Partitioned messages never match ordinary ones, so they take their tags from the other end.
-    message.tag = unused_tag_ - 1 - message.tag;
+    message.tag = static_cast<int>(unused_tag_) - 1 - message.tag;
     rig_.pacer.ready();
     if (sends) {
         transfer.out = send_buffer(event, message);
@@ -336,7 +331,7 @@ void PointToPoint::poll(const Event &event) {
     MPI_Comm comm = rig_.comms[world].handle;
     rig_.pacer.poll(event.count, [&] {
         int found = 0;
-        MPI_Iprobe(static_cast<int>(rig_.rank), unused_tag_, comm, &found, MPI_STATUS_IGNORE);
+        MPI_Iprobe(static_cast<int>(rig_.rank), static_cast<int>(unused_tag_), comm, &found, MPI_STATUS_IGNORE);
     });
 }
 

@@ -1,7 +1,5 @@
 #include "player/requests.hpp"
 
-#include "player/check.hpp"
-
 #include <algorithm>
 
 namespace motifdeck {
@@ -68,38 +66,19 @@ void Requests::grow(int64_t slot) {
     if (slot < 0) {
         throw Error("this operation names no request");
     }
-    slots_.resize(slot + 1);
+    slot_count_ = slot + 1;
+    slots_.resize(slot_count_);
 }
 
-bool Requests::choose(List slots) {
-    chosen_.resize(slots.size());
-    handles_.resize(slots.size());
-    bool has_file = false;
-    for (size_t index = 0; index < slots.size(); ++index) {
-        Transfer &transfer = (*this)[slots[index]];
-        if (transfer.details) {
-            let_end(transfer);
-            has_file |= transfer.details->is_file;
-        }
-        chosen_[index] = slots[index];
-        handles_[index] = transfer.request;
-    }
-    return has_file;
+bool Requests::prepare_details(Transfer &transfer) {
+    let_end(transfer);
+    return transfer.details->is_file;
 }
 
-void Requests::wait(bool polled) {
-    const auto count = static_cast<int>(handles_.size());
-    if (polled) {
-        for (int done = 0; done == 0;) {
-            check_mpi(count == 1 ? MPI_Test(handles_.data(), &done, MPI_STATUS_IGNORE)
-                                 : MPI_Testall(count, handles_.data(), &done, MPI_STATUSES_IGNORE));
-        }
-    } else {
-        check_mpi(count == 1 ? MPI_Wait(handles_.data(), MPI_STATUS_IGNORE)
-                             : MPI_Waitall(count, handles_.data(), MPI_STATUSES_IGNORE));
-    }
-    for (const int64_t slot : chosen_) {
-        finish(slots_[slot], slot);
+void Requests::poll(int count) {
+    for (int done = 0; done == 0;) {
+        check_mpi(count == 1 ? MPI_Test(handles_.data(), &done, MPI_STATUS_IGNORE)
+                             : MPI_Testall(count, handles_.data(), &done, MPI_STATUSES_IGNORE));
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "player/buffers.hpp"
+#include "player/check.hpp"
 #include "player/datatypes.hpp"
 #include "player/verifier.hpp"
 
@@ -55,6 +56,8 @@ struct Transfer {
     uint32_t line = 0;
     Buffer out;
     Buffer in;
+    // Stays with the slot when the transfer ends.
+    Buffer small;
     std::unique_ptr<TransferDetails> details;
 
     TransferDetails &detail() { return *(details ? details : details = std::make_unique<TransferDetails>()); }
@@ -69,15 +72,40 @@ public:
 
     // Valid until another slot is asked for.
     Transfer &operator[](int64_t slot) {
-        if (static_cast<size_t>(slot) >= slots_.size()) {
+        if (static_cast<size_t>(slot) >= slot_count_) {
             grow(slot);
         }
         return slots_[slot];
     }
 
-    // Chooses the slots for the next `wait`, which no longer needs the list. Returns whether one is a file's.
-    bool choose(List slots);
-    void wait(bool polled);
+    // Chooses the slots for the next `wait`. Returns whether one is a file's.
+    bool choose(List slots) {
+        if (slots.size() > handles_.size()) {
+            handles_.resize(slots.size());
+        }
+        bool has_file = false;
+        MPI_Request *handle = handles_.data();
+        for (const int64_t slot : slots) {
+            Transfer &transfer = (*this)[slot];
+            if (transfer.details) {
+                has_file |= prepare_details(transfer);
+            }
+            *handle++ = transfer.request;
+        }
+        return has_file;
+    }
+    void wait(List slots, bool polled) {
+        const auto count = static_cast<int>(slots.size());
+        if (polled) {
+            poll(count);
+        } else {
+            check_mpi(count == 1 ? MPI_Wait(handles_.data(), MPI_STATUS_IGNORE)
+                                 : MPI_Waitall(count, handles_.data(), MPI_STATUSES_IGNORE));
+        }
+        for (const int64_t slot : slots) {
+            finish(slots_[slot], slot);
+        }
+    }
     // Waits for an operation, if it has not yet ended, and returns its buffers.
     void complete(Transfer &transfer);
 
@@ -93,20 +121,24 @@ public:
 
 private:
     void grow(int64_t slot);
+    static bool prepare_details(Transfer &transfer);
+    void poll(int count);
     void finish(Transfer &transfer, int64_t slot) {
         transfer.request = MPI_REQUEST_NULL;
         if (transfer.details) {
             finish_details(transfer, slot);
         }
-        transfer.out.reset();
-        transfer.in.reset();
+        if (transfer.out || transfer.in) {
+            transfer.out.reset();
+            transfer.in.reset();
+        }
     }
     void finish_details(Transfer &transfer, int64_t slot);
     void complete(Transfer &transfer, int64_t slot);
 
     Machine &machine_;
     std::vector<Transfer> slots_;
-    std::vector<int64_t> chosen_;
+    size_t slot_count_ = 0;
     std::vector<MPI_Request> handles_;
     std::vector<Transfer> detached_;
     size_t next_reap_ = 1;

@@ -45,9 +45,9 @@ SPY(Allreduce_init) SPY(Iallreduce) SPY(Ialltoallw) SPY(Exscan) SPY(Ineighbor_al
 SPY(Comm_idup) SPY(Comm_create_group) SPY(Intercomm_create) SPY(Intercomm_merge) SPY(Dist_graph_create_adjacent)
 SPY(Put) SPY(Rput) SPY(Get) SPY(Rget) SPY(Accumulate) SPY(Raccumulate) SPY(Get_accumulate) SPY(Rget_accumulate)
 SPY(Fetch_and_op) SPY(Win_lock) SPY(Win_lock_all) SPY(Win_flush) SPY(Win_flush_local_all) SPY(Win_post) SPY(Win_wait)
-// clang-format on
+    // clang-format on
 
-int MPI_Send(WORDS) {
+    int MPI_Send(WORDS) {
     long size = 0;
     long lower = 0;
     long extent = 0;
