@@ -11,8 +11,7 @@ namespace motifdeck::io {
 
 class JobFiles {
 public:
-    // Every file's path begins with `prefix`.
-    JobFiles(std::string prefix, Survey survey);
+    JobFiles(const std::string &folder, size_t job_index, Survey survey);
 
     const Survey &survey() const { return survey_; }
     // Blank if the survey did not reach the file.

@@ -129,6 +129,7 @@ void NativeMachine::calibrate(const Deck &deck, MPI_Comm host) {
 }
 
 void NativeMachine::start(const Seat &seat) {
+    together(seat.launch, [&] { check_file_paths(seat.deck, seat.options.files); });
     OwnedComm host;
     MPI_Comm_split_type(seat.launch, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, host.place());
     crowded_ = size_of(host) > sysconf(_SC_NPROCESSORS_ONLN);

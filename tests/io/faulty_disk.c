@@ -1,6 +1,7 @@
-// Preloaded, makes pwrite to the replay's files go wrong as DISK_FAULT says: corrupt, full or hang.
+// Preloaded, makes pwrite to the replay's files go wrong as DISK_FAULT says: corrupt, full or interrupt.
 #define _GNU_SOURCE
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,8 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset) {
     if (readlink(link, path, sizeof path - 1) < 0 || strstr(path, "motifdeck-io-") == NULL || offset == 0) {
         fault = "";
     }
-    while (strcmp(fault, "hang") == 0) {
+    while (strcmp(fault, "interrupt") == 0) {
+        kill(getpid(), SIGTERM);
         pause();
     }
     if (strcmp(fault, "full") == 0) {

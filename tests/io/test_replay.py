@@ -26,12 +26,17 @@ def launch(tmp_path):
         deck.write_text(text.replace("IO_DIR", str(io_dir)))
         results.unlink(missing_ok=True)
         command = (mpi.replay, deck, "--io-dir", io_dir, "--json", results, *options)
-        done = run(*mpi.launcher(ranks), *before, *command, status=status)
+        done = run(*mpi.launcher(ranks), *before, *command, status=status, timeout=90)
         assert (io_dir / "out.dat").read_text() == "mine"
         assert len(list(io_dir.iterdir())) == 1 + ("--keep-files" in options)
-        return done.stderr if status else json.loads(results.read_text())
+        return done.stderr if status != 0 else json.loads(results.read_text())
 
     return replay
+
+
+def faulty_disk(fault):
+    shim = OPENMPI.compile(HERE / "faulty_disk.c", "-shared", "-fPIC")
+    return "env", f"LD_PRELOAD={shim}", f"DISK_FAULT={fault}"
 
 
 EVERY_WAY = "".join(
@@ -89,8 +94,9 @@ def test_inputs_are_made_first_and_each_pass_starts_afresh(launch, tmp_path):
 def test_data_does_not_compress_and_no_existing_file_is_touched(launch, tmp_path):
     deck = "[MOTIF] write bytes=200kB transfer=4KiB\n[MOTIF] MPIIO -s 100000 -m 16 -f IO_DIR/out.dat\n"
     launch(deck + "[MOTIF] MPIIO -s 50000 -f out.dat -n MPI_File_iwrite_all", 2, "--keep-files")
-    data = b"".join(file.read_bytes() for file in (tmp_path / "io").glob("motifdeck-io-*/*"))
-    assert len(lzma.compress(data, preset=1)) > 0.9 * len(data) > 600_000
+    contents = {file.read_bytes() for file in (tmp_path / "io").glob("motifdeck-io-*/*")}
+    assert sorted(map(len, contents)) == [100_000, 200_000, 200_000, 200_000]
+    assert all(len(lzma.compress(data, preset=1)) > len(data) for data in contents)
 
 
 @pytest.mark.parametrize(
@@ -109,11 +115,15 @@ def test_refusals(launch, deck, message):
     [
         ("corrupt", ["--verify"], "byte 1000 of file 0 is not what was written"),
         ("full", [], "No space left"),
-        ("hang", ["--stall-timeout", "1s"], "rank 1"),
     ],
 )
 def test_faults_are_named_and_leave_nothing(launch, fault, options, message):
-    shim = OPENMPI.compile(HERE / "faulty_disk.c", "-shared", "-fPIC")
-    before = ("env", f"LD_PRELOAD={shim}", f"DISK_FAULT={fault}")
-    printed = launch("\n[MOTIF] write layout=shared bytes=1000", 2, *options, before=before, status=1)
+    printed = launch("\n[MOTIF] write layout=shared bytes=1000", 2, *options, before=faulty_disk(fault), status=1)
     assert message in printed and "io.deck:2" in printed
+
+
+def test_a_stall_or_a_signal_leaves_nothing(launch):
+    # The check before the run cannot look this far.
+    deck = "[MOTIF] write layout=shared\n[LOOP] 600000\n[OP] poll count=0\n[END]\n[OP] recv from=1-rank\n[OP] send to=1-rank"
+    assert "stalled" in launch(deck, 2, "--stall-timeout", "0.5", status=1)
+    launch("[MOTIF] write layout=shared", 2, before=faulty_disk("interrupt"), status=None)

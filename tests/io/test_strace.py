@@ -37,6 +37,8 @@ def replayed_calls(tmp_path, trace, ranks):
 def agrees_with_strace(tmp_path, ranks, *command):
     folder, trace = tmp_path / "run", tmp_path / "trace"
     settings = ("env", f"LD_PRELOAD={preload()}", f"MOTIFDECK_OUT={trace}")
+    # Fortran's scratch units count too.
+    settings += (f"GFORTRAN_TMPDIR={folder}",)
     run(*OPENMPI.launcher(ranks), *straced(tmp_path / "recorded"), *settings, *command, cwd=folder)
     real, replayed = file_calls(tmp_path / "recorded", folder), replayed_calls(tmp_path, trace, ranks)
 
@@ -76,4 +78,4 @@ def test_five_million_one_byte_reads(tmp_path):
     assert len((tmp_path / "run.deck").read_text().splitlines()) < 30
     results = tmp_path / "results.json"
     run(*OPENMPI.launcher(1), OPENMPI.replay, tmp_path / "run.deck", "--io-dir", tmp_path, "--json", results)
-    assert json.loads(results.read_text())["jobs"][0]["bytes_read"] == 2 * count
+    assert json.loads(results.read_text())["jobs"][0]["io"]["bytes_read"] == 2 * count

@@ -115,12 +115,13 @@ def _phase(passes: list[_Pass]) -> IoPhase:
     )
 
 
-def io_phases(source: Source, left_out: Counter[str], progress: Progress) -> list[IoPhase]:
+def io_phases(source: Source, left_out: Counter[str], progress: Progress | None) -> list[IoPhase]:
     """The k-th passes that ranks make from one deck line are one phase."""
     together: dict[tuple[int, int], list[_Pass]] = defaultdict(list)
     turns: dict[tuple[int, int], int] = defaultdict(int)
     for rank in range(source.ranks):
-        progress("Reading the deck's I/O", rank, source.ranks)
+        if progress:
+            progress("Reading the deck's I/O", rank, source.ranks)
         seen: Counter[int] = Counter()
         for turn, one in enumerate(_passes(source, rank, left_out)):
             key = (one.line, seen[one.line])
