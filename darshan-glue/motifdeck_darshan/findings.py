@@ -8,7 +8,8 @@ _SENTENCES = {
     "damaged_format": "logs of format 3.20 are known to carry damaged counters",
     "unreadable_modules": "{} DXT or heatmap modules are too new for PyDarshan; the counters are used alone",
     "incomplete_dxt_files": "the DXT trace of {} files falls short of their counters; the counters are used instead",
-    "shrunk_dxt_files": "the DXT trace of {} files cannot be shrunk; their counters are used instead",
+    "unused_dxt_files": "the DXT trace of {} files cannot be shrunk, or joined with so many counted calls; their "
+    "counters are used instead",
     "assumed_offset_files": "the DXT trace of {} files has no offsets; they are taken from the layer below, or assumed",
     "unmeasured_counters": "{} counters were not measured (-1), and are taken as 0",
     "overflowed_files": "the byte counts of {} files are negative; the layer below is used where there is one",

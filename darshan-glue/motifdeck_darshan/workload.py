@@ -16,6 +16,9 @@ from motifdeck_darshan.timeline import Timeline, meeting_times
 from motifdeck_darshan.visits import Size, visits_of
 from motifdeck_deck import Deck, Error, Job, Source, source_from_events
 
+# Beside DXT or a trace, every call that the log only counts becomes an event in memory.
+_MOST_COUNTED_EVENTS = 10_000_000
+
 
 @dataclass
 class Prepared:
@@ -77,15 +80,19 @@ class Workload:
             raise Error(f"{log.path} is from {log.ranks} ranks; --ranks must be between 1 and that")
         if not 0 < volume <= 1:
             raise Error("--volume is a fraction: more than 0, and at most 1")
+        findings["recorded_ranks"] = log.ranks * (size.ranks < log.ranks)
+        findings["volume_ppm"] = max(1, round(volume * 1e6)) * (volume < 1)
+        collectives = None if trace else collectives_of(log, volume, findings)
         traces = self._traces
-        if size != Size(log.ranks, log.ranks):
-            findings["shrunk_dxt_files"], findings["assumed_offset_files"], traces = len(traces), 0, {}
-            findings["recorded_ranks"] = log.ranks * (size.ranks < log.ranks)
-            findings["volume_ppm"] = max(1, round(volume * 1e6)) * (volume < 1)
+        counted = _totals([file for file in self.files if id(file) not in traces])
+        counted_calls = counted["reads"] + counted["writes"] + findings["assumed_collectives"] * log.ranks
+        if trace and counted_calls > _MOST_COUNTED_EVENTS:
+            raise Error(f"{log.path} counts too many calls ({counted_calls:,}) to weave into a trace; convert it alone")
+        if size != Size(log.ranks, log.ranks) or counted_calls > _MOST_COUNTED_EVENTS:
+            findings["unused_dxt_files"], findings["assumed_offset_files"], traces = len(traces), 0, {}
         numbers = number_files(self.files, size.ranks)
         visits = [visit for file in self.files for visit in visits_of(file, size, id(file) in traces)]
         phases = phases_of(visits, size.ranks)
-        collectives = None if trace else collectives_of(log, volume, findings)
         if trace is None and not traces:
             job = Job("job1", ranks=size.ranks, notes=findings.notes())
             fill_job(job, log, phases, numbers, volume, collectives)

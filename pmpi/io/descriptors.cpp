@@ -73,13 +73,13 @@ void assign_descriptor(Recorder &recorder, int fd, std::shared_ptr<OpenFile> fil
 }
 
 void begin_file(Call &call, int fd, int flags, Api api, int64_t position) {
+    if (in_vfork_child()) {
+        return;
+    }
     struct stat status = {};
     if (fd >= most_descriptors || !records_io() || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
         (flags & O_PATH) != 0) {
         set_standing(fd, Standing::ignored);
-        return;
-    }
-    if (in_vfork_child()) {
         return;
     }
     record(call, [&](Recorder &recorder) {

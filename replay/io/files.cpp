@@ -45,8 +45,7 @@ public:
         together(launch, [&] {
             try {
                 blocking_.data.resize(survey.largest_read_bytes);
-                files_ = std::make_unique<JobFiles>(scratch_.path(), job_index,
-                                                    std::move(survey));
+                files_ = std::make_unique<JobFiles>(scratch_.path(), job_index, std::move(survey));
             } catch (const std::bad_alloc &) {
                 throw Error("a file access does not fit in memory; split it, with a motif's transfer key or a loop");
             }

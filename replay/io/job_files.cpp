@@ -14,7 +14,8 @@ constexpr int64_t untimed_call_bytes = int64_t{4} << 20U;
 } // namespace
 
 JobFiles::JobFiles(const std::string &folder, size_t job_index, Survey survey)
-    : prefix_(folder + "/job" + std::to_string(job_index + 1) + "-file"), salt_(mix(0, job_index)), survey_(std::move(survey)) {
+    : prefix_(folder + "/job" + std::to_string(job_index + 1) + "-file"), salt_(mix(0, job_index)),
+      survey_(std::move(survey)) {
     if (!survey_.files.empty()) {
         contents_.reserve(std::max(survey_.largest_write_bytes, untimed_call_bytes));
     }

@@ -95,6 +95,33 @@ def test_irregular_ranks_keep_their_own_sizes(converted):
         assert len(accesses(source, rank, "read")) == (rank + 1) * (rank in written)
 
 
+@pytest.mark.parametrize("seed", range(25))
+def test_any_mix_of_files_keeps_its_totals_and_passes_the_check(converted, seed):
+    draw = random.Random(seed)
+    ranks = draw.choice([1, 3, 4, 6])
+    log, totals = LogWriter(ranks, seconds=9), Counter()
+    for name in map(str, range(draw.randrange(1, 9))):
+        module, dxt = draw.choice(["POSIX", "MPI-IO"]), seed % 3 == 0 and draw.random() < 0.5
+        collective, at_s = module == "MPI-IO" and draw.random() < 0.5, draw.uniform(0.1, 5)
+        counts = [draw.choice([0, 1, 7]), draw.choice([1, 5])]
+        draw.shuffle(counts)
+        metadata = {"FSYNCS": draw.choice([0, 1, 3]), "STATS": draw.randrange(3), "OPENS": draw.randrange(4)}
+        metadata = metadata if module == "POSIX" else {"SYNCS": metadata["FSYNCS"], "COLL_OPENS": 2 * collective}
+        for rank in draw.choice([range(ranks), draw.sample(range(ranks), draw.randint(1, ranks))]):
+            size, stride = draw.choice([8, 5000]), draw.choice([None, 9000])
+            own = [count + (draw.randrange(2) if count and not collective else 0) for count in counts]
+            lists = [
+                in_turn(count, size, rank * 8, stride, at_s + k, draw.uniform(0.001, 0.1))
+                for k, count in enumerate(own)
+            ]
+            log.accesses(name, rank, *lists, module, collective, dxt, **metadata)
+            totals.update(writes=own[0], written=own[0] * size, reads=own[1], read=own[1] * size)
+    io = summarise(converted(log).source).io
+    assert io.get("write", (0, 0)) == (totals["writes"], totals["written"])
+    assert io.get("read", (0, 0)) == (totals["reads"], totals["read"])
+    assert converted(log, ranks=(ranks + 1) // 2, volume=0.3).source.ranks == (ranks + 1) // 2
+
+
 def test_order_of_accesses(converted):
     log = LogWriter(3)
     shuffled = in_turn(32, KIB)
@@ -173,6 +200,13 @@ def test_dxt_that_falls_short_is_not_trusted(converted):
     deck = converted(log)
     assert deck.notes == {"incomplete_dxt_files": "1"}
     assert summarise(deck.source).io["write"] == (1000, 8000)
+
+
+def test_a_billion_counted_calls_beside_dxt_stay_a_loop(converted):
+    log = LogWriter(1)
+    log.accesses("a", 0, in_turn(10, 8), dxt=True)
+    log.record("STDIO", "b", 0, OPENS=1, WRITES=10**9, BYTES_WRITTEN=10**10)
+    assert converted(log).notes == {"unused_dxt_files": "1"}
 
 
 @pytest.mark.parametrize("dxt", [False, True])
