@@ -1,17 +1,35 @@
 """What every target is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from motifdeck.network.layout import Allocation, Layout
 from motifdeck_deck import Job, ParsedDeck, Progress, Source
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those that only some targets use."""
+
+    scheduler: str = "fcfs"
+    by: str = "ranks"
+    elephant_bytes: int = 10_000_000
+    congestor_rounds: int = 1
+    trace: bool = False
 
 
 @dataclass
 class PlacedJob:
     model: Job
     source: Source
-    """The job's events; `source.ranks` is its size."""
+    """The job's events, once through; `source.ranks` is its size."""
+    survey: Source
+    """The same, with loops cut short."""
+    rounds: int
+    allocation: Allocation
+    label: str
+    """For files and scripts, which never hold the job's own name."""
 
 
 @dataclass
@@ -20,7 +38,11 @@ class Request:
     jobs: list[PlacedJob]
     """In the deck's order."""
     params: Mapping[str, str]
-    progress: Progress
+    progress: Progress | None
+    layout: Layout
+    options: Options
+    announce: Callable[[str], None]
+    """Tells the user something before long work."""
 
 
 @dataclass
@@ -33,3 +55,18 @@ def write_script(path: Path, body: str) -> None:
     """Write a shell script that runs `body` in the script's own folder, and stops at the first failure."""
     path.write_text(f'#!/bin/sh\nset -eu\ncd "$(dirname "$0")"\n{body.strip()}\n')
     path.chmod(0o755)
+
+
+def write_simulator_script(path: Path, programs: list[str], body: str, finished: str) -> None:
+    """Simulators exit 0 on deadlock, so the script keeps what `body` prints and then tries the test `finished`."""
+    needs = "".join(
+        f"command -v {program} > /dev/null || {{ echo '{program} is not on PATH' >&2; exit 1; }}\n"
+        for program in programs
+    )
+    commands = "".join(f"    {line}\n" for line in body.strip().splitlines())
+    verdict = "the simulation failed or deadlocked; see output.log"
+    write_script(
+        path,
+        f"{needs}{{\n{commands}}} 2>&1 | tee output.log\n"
+        f"if ! {{ {finished}; }}; then\n    echo '{verdict}' >&2\n    exit 1\nfi",
+    )

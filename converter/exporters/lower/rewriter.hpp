@@ -1,0 +1,49 @@
+// A stream that turns each event of another into any number of its own.
+#pragma once
+
+#include "deck/slots.hpp"
+#include "lower/passes.hpp"
+
+#include <utility>
+
+namespace motifdeck {
+
+class Rewriter : public EventStream {
+public:
+    explicit Rewriter(std::unique_ptr<EventStream> input) : input_(std::move(input)) {}
+    const Event *next() final;
+    double weight() const final { return weight_; }
+
+protected:
+    using Requests = std::vector<int64_t>;
+
+    // The event's gap is not lost if nothing is emitted: it goes to the next event that is.
+    virtual void rewrite(const Event &event) = 0;
+    // Emits more for the last event, if there is more. It keeps a long rewrite out of memory.
+    virtual bool resume() { return false; }
+    virtual void end() {}
+
+    void emit(const Event &event);
+    // Emits the event as non-blocking, and returns its request.
+    int64_t start(const Event &event);
+    // Emits a wait for the requests, if there are any, and clears them. Those never finished are waited
+    // for at the end of the stream.
+    void finish(Requests &requests);
+
+private:
+    bool refill();
+
+    std::unique_ptr<EventStream> input_;
+    std::vector<Event> out_;
+    size_t at_ = 0;
+    // The lists of the waits in `out_`, end to end.
+    Requests waited_;
+    size_t waited_at_ = 0;
+    SlotPool slots_;
+    std::vector<char> in_flight_;
+    int64_t gap_ns_ = 0;
+    uint32_t site_ = 0;
+    double weight_ = 1;
+};
+
+} // namespace motifdeck

@@ -1,0 +1,12 @@
+// A deck has no waiting in it, but a viewer must not show a message arrive before it is sent.
+#pragma once
+
+#include "deck/source.hpp"
+#include "lower/spool.hpp"
+
+namespace motifdeck {
+
+// When each event of a lowered run ends, in ns, on a network without contention. Throws Error on deadlock.
+Spool<int64_t> end_times(const Source &source, double latency_ns, double bytes_per_ns, const Progress &progress);
+
+} // namespace motifdeck

@@ -1,0 +1,40 @@
+"""DUMPI traces, with workload and allocation files, for the MPI replay of CODES."""
+
+from itertools import chain
+from pathlib import Path
+
+from motifdeck import _export
+from motifdeck.export.lowering import INT_BYTES, Abilities, losses, lower_all
+from motifdeck.export.modelnet import write_network
+from motifdeck.export.request import Outcome, Request, write_simulator_script
+from motifdeck.network.topology import Dragonfly
+
+
+def write(request: Request, folder: Path) -> Outcome:
+    slots, notes = write_network(request.layout, folder, "nw-lp", request.options.scheduler)
+    jobs = lower_all(request, Abilities(max_bytes=INT_BYTES), 45, folder)
+    traces = {job.label: events for job, events in zip(request.jobs, jobs, strict=True)}
+    workload = "--workload_conf_file=workloads.conf"
+    # On its other networks, CODES crashes when the last job of a workload file ends.
+    if not isinstance(request.layout.network, Dragonfly):
+        traces, slots = {"job0": _export.side_by_side(jobs, 0)}, [list(chain(*slots))]
+        workload = f"--workload_file=job0/rank- --num_net_traces={len(slots[0])}"
+        if len(jobs) > 1:
+            notes.append(
+                "CODES tells jobs apart only on a dragonfly, so here their ranks follow each other in one job."
+            )
+    for label, events in traces.items():
+        (folder / label).mkdir()
+        _export.write_dumpi(events, str(folder / label / "rank-"), request.progress)
+    (folder / "workloads.conf").write_text("".join(f"{run.ranks} {label}/rank- 0 0\n" for label, run in traces.items()))
+    (folder / "allocation.conf").write_text("".join(" ".join(map(str, own)) + "\n" for own in slots))
+    write_simulator_script(
+        folder / "run.sh",
+        ["model-net-mpi-replay"],
+        "rm -rf iteration-logs\n"
+        'model-net-mpi-replay --sync=1 --extramem="${EVENTS:-100000}" --workload_type=dumpi \\\n'
+        f"    {workload} --alloc_file=allocation.conf \\\n"
+        f'    --eager_threshold={request.layout.platform.eager_limit} "$@" -- net.conf',
+        f"[ \"$(grep -c '^Network node .* finished at' output.log)\" = {sum(map(len, slots))} ]",
+    )
+    return Outcome(losses(request, jobs) + notes)

@@ -1,0 +1,1 @@
+"""Run times on a described machine, from SimGrid, and such a description from a real one."""
