@@ -177,8 +177,8 @@ COMMUNICATORS = f"""
     {collectives([*ROOTED, "reduce"], "comm=4").replace("root=1", "root=if(rank==0,none,1)")}
     [OP] comm_merge comm=4 new=5 members=2,1,0
     [OP] scan comm=5 bytes=16
-    [OP] comm_split comm=4 new=6 members=0|2 remote=2|0
-    [OP] alltoall comm=6 bytes=17 on=0,2
+    [OP] comm_split comm=4 new=6 members=1,0|2 remote=2|1,0
+    [OP] alltoall comm=6 bytes=17
     [MOTIF] allgather bytes=18 grid=3,1 along=0
 """
 
