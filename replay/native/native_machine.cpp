@@ -30,8 +30,9 @@ private:
 };
 
 Error no_memory_for(size_t bytes) {
-    return Error("there is not enough memory for a payload of " + formatted(static_cast<double>(bytes) / 1e9, 3) +
-                 " GB; use fewer ranks on each node, or --scale-bytes");
+    return Error("there is not enough memory for the payloads in flight, with a further " +
+                 formatted(static_cast<double>(bytes) / 1e6, 7) +
+                 " MB; use fewer ranks on each node, or --scale-bytes");
 }
 
 size_t available_bytes() {
@@ -96,10 +97,15 @@ void NativeMachine::commit(char *memory, size_t bytes) {
     // ranks are filling their buffers too, so it is asked again and again.
     constexpr size_t piece = size_t{64} << 20U;
     for (size_t done = 0; done < bytes; done += piece) {
-        if (bytes >= piece && available_bytes() < bytes - done + piece) {
-            throw no_memory_for(bytes);
+        const size_t step = std::min(piece, bytes - done);
+        unchecked_bytes_ += step;
+        if (unchecked_bytes_ >= piece) {
+            unchecked_bytes_ = 0;
+            if (available_bytes() < bytes - done + piece) {
+                throw no_memory_for(bytes);
+            }
         }
-        std::memset(memory + done, 0, std::min(piece, bytes - done));
+        std::memset(memory + done, 0, step);
     }
     vitals_->buffer_bytes += static_cast<int64_t>(bytes);
 }

@@ -35,11 +35,13 @@ public:
 private:
     void calibrate(const Deck &deck, MPI_Comm host);
 
+    Vitals unwatched_{};
     Clock clock_;
     WorkCrew crew_{clock_};
     // More ranks than processors: compute then leaves the processor to ranks that need it.
     bool crowded_ = false;
-    Vitals unwatched_{};
+    // Committed since the free memory was last looked at.
+    size_t unchecked_bytes_ = 0;
     Vitals *vitals_ = &unwatched_;
     std::unique_ptr<Plugins> plugins_;
     std::unique_ptr<Files> files_;

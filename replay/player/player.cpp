@@ -55,10 +55,11 @@ void Player::set_up(std::unique_ptr<EventStream> events) {
     rig_.pacer.ready();
 }
 
-void Player::rewind(std::unique_ptr<EventStream> events) {
+void Player::rewind(std::unique_ptr<EventStream> events, bool reset_files) {
     one_sided_.release_all(true);
     rig_.comms.release_all(true, rig_.persistent);
-    if (Files *files = rig_.machine.files()) {
+    if (reset_files) {
+        Files *files = rig_.machine.files();
         beat(Op::open, 0);
         rig_.pacer.time_as_io([&] {
             files->end_pass();
@@ -160,6 +161,7 @@ void Player::access_file(const Event &event) {
         rig_.pacer.ready();
         return;
     }
+    has_used_files_ = true;
     MPI_Request *request = nullptr;
     if (event.request != none) {
         Transfer &transfer = rig_.requests[event.request];

@@ -21,10 +21,12 @@ public:
     void start() { rig_.pacer.start(); }
     // Runs the other events, and completes whatever they leave in flight.
     void play();
-    void rewind(std::unique_ptr<EventStream> events);
+    // With `reset_files`, which all ranks must agree on, the files are put back as they were at the start.
+    void rewind(std::unique_ptr<EventStream> events, bool reset_files = false);
     Tallies finish() { return rig_.pacer.finish(); }
     void clean_up();
 
+    bool has_used_files() const { return has_used_files_; }
     const std::set<std::string> &notes() const { return rig_.notes; }
     int64_t verified_bytes() const { return rig_.requests.verified_bytes(); }
 
@@ -42,6 +44,7 @@ private:
     OneSided one_sided_;
     Pulse &pulse_;
     uint64_t events_run_ = 0;
+    bool has_used_files_ = false;
 };
 
 } // namespace motifdeck

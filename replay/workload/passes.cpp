@@ -84,24 +84,27 @@ void Passes::make_player(bool verifying) {
 int64_t Passes::congest(MPI_Request &others_end) {
     constexpr int64_t vote_interval_ns = 1000000;
     int64_t rounds = 0;
+    bool has_files = false;
     for (int64_t batch = 1;;) {
         const int64_t begin_ns = machine_.now_ns();
         for (int64_t round = 0; round < batch; ++round) {
             if (rounds++ > 0) {
-                player_->rewind(events());
+                player_->rewind(events(), has_files);
             }
             player_->play();
         }
         int ended = 0;
         MPI_Test(&others_end, &ended, MPI_STATUS_IGNORE);
-        const std::array<int64_t, 2> own = {ended, machine_.now_ns() - begin_ns};
-        std::array<int64_t, 2> most{};
-        MPI_Allreduce(own.data(), most.data(), 2, MPI_INT64_T, MPI_MAX, launch_.job_comm);
-        if (most[0] != 0) {
+        const std::array<int64_t, 3> own = {ended, machine_.now_ns() - begin_ns, player_->has_used_files() ? 1 : 0};
+        std::array<int64_t, 3> most{};
+        MPI_Allreduce(own.data(), most.data(), most.size(), MPI_INT64_T, MPI_MAX, launch_.job_comm);
+        const auto [any_ended, longest_ns, any_files] = most;
+        if (any_ended != 0) {
             return rounds;
         }
+        has_files = any_files != 0;
         // A round that takes no time at all loads nothing, and gains nothing from a longer batch.
-        batch = most[1] > 0 && most[1] < vote_interval_ns / 2 ? batch * 2 : batch;
+        batch = longest_ns > 0 && longest_ns < vote_interval_ns / 2 ? batch * 2 : batch;
     }
 }
 

@@ -116,7 +116,9 @@ def used_seconds(pid):
 
 
 def test_a_billion_iterations_take_constant_memory_and_share_buffers(tmp_path):
-    text = "[MOTIF] bcast bytes=30MB\n" * 20 + """
+    text = (
+        "[MOTIF] bcast bytes=30MB\n" * 20
+        + """
         [LOOP] 1e9
           [OP] irecv from=0 bytes=uniform(1,9000) layout=strided
           [OP] send to=0 bytes=uniform(1,9000) detached=yes
@@ -124,5 +126,6 @@ def test_a_billion_iterations_take_constant_memory_and_share_buffers(tmp_path):
           [OP] wait
         [END]
     """
+    )
     early, late = peak_memory_once_running(tmp_path, text, [1, 2])
     assert late - early < 2000 and late < 120_000

@@ -22,8 +22,8 @@ def test_jobs_run_on_their_nodes_in_order(tmp_path):
     text = f"[JOB_NAME] a\n[NID_LIST] 4,0,2\n{ring(10)}[JOB_NAME] b\n[RANKS] 2\n{ring(20)}"
     done = launch(tmp_path, text, 6, count=tmp_path / "count")
     assert counted(tmp_path / "count") == {
-        **{pair: (1, 10) for pair in [(4, 0), (0, 2), (2, 4)]},
-        **{pair: (1, 20) for pair in [(1, 3), (3, 1)]},
+        **dict.fromkeys([(4, 0), (0, 2), (2, 4)], (1, 10)),
+        **dict.fromkeys([(1, 3), (3, 1)], (1, 20)),
     }
     assert "each rank counts as a node" in done.stdout and "1 rank had no job" in done.stdout
 
@@ -85,7 +85,11 @@ def test_alone_and_together(tmp_path):
     assert victim["compute_seconds"] + victim["mpi_seconds"] == pytest.approx(victim["over_ranks"]["seconds"]["mean"])
 
     motifs = {motif["name"]: motif for motif in victim["motifs"]}
-    assert {name: motif["bytes"] for name, motif in motifs.items()} == {"operations": 10000, "solve": 0, "allreduce": 80}
+    assert {name: motif["bytes"] for name, motif in motifs.items()} == {
+        "operations": 10000,
+        "solve": 0,
+        "allreduce": 80,
+    }
     assert motifs["solve"]["seconds"]["min"] >= 0.0099 and motifs["solve"]["seconds"]["max"] >= 0.0149
     assert sum(motif["seconds"]["mean"] for motif in motifs.values()) == pytest.approx(
         victim["over_ranks"]["seconds"]["mean"]
