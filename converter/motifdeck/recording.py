@@ -22,7 +22,9 @@ def library() -> Path:
     return path
 
 
-def environment(base: Mapping[str, str], preload: Path, folder: Path, timing: str = "each", io: bool = True) -> dict[str, str]:
+def environment(
+    base: Mapping[str, str], preload: Path, folder: Path, timing: str = "each", io: bool = True
+) -> dict[str, str]:
     """`base`, with the recorder's settings and what makes each launcher pass them to other hosts."""
     env = dict(base)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from motifdeck import recording
 from motifdeck.formats import open_input
-from support import OPENMPI, SANITIZED, counting, motifdeck, run
-
+from motifdeck_extract import convert
+from support import OPENMPI, SANITIZED, counting, run
 
 LOOPBACK = {"OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_oob_tcp_if_include": "lo"}
 
@@ -47,10 +47,10 @@ def calls(folder, rank):
     ]
 
 
-def deck_of(folder, *options):
+def deck_of(folder):
     """Convert a trace, and return the deck's path."""
     deck = folder.with_suffix(".deck")
-    motifdeck("convert", folder, "-o", deck, *options)
+    deck.write_text(convert(source(folder), False, lambda *_: None).text)
     return deck
 
 

@@ -1,0 +1,98 @@
+"""The recorder's cost in time and bytes, beside EZTrace's."""
+
+import re
+import shutil
+from pathlib import Path
+
+from measure import RUNS, TIMED, Row, Sample, alternate
+
+from capture.capturing import helper, record
+from support import OPENMPI, SHARED, run, workload
+
+SUMMARY = {"MOTIFDECK_TIMING": "summary"}
+
+
+class Runner:
+    """Runs one command plainly or under a tracer, and gives its output and the bytes of its trace."""
+
+    def __init__(self, folder, ranks, *command):
+        self.folder, self.ranks, self.command = folder, ranks, command
+
+    def plain(self):
+        return run(*OPENMPI.launcher(self.ranks), *self.command, cwd=self.folder, env=TIMED).stdout, 0
+
+    def ours(self, settings=None):
+        trace = self.folder / "trace"
+        return self.finish(record(trace, self.ranks, *self.command, settings=settings, cwd=self.folder, env=TIMED))
+
+    def eztrace(self):
+        tracer = ["eztrace", "-t", "openmpi", "-o", self.folder / "trace"]
+        return self.finish(run(*OPENMPI.launcher(self.ranks), *tracer, *self.command, cwd=self.folder, env=TIMED))
+
+    def finish(self, result):
+        size = sum(path.stat().st_size for path in (self.folder / "trace").rglob("*") if path.is_file())
+        shutil.rmtree(self.folder / "trace")
+        return result.stdout, size
+
+
+def figure(pattern, side):
+    return lambda: float(re.search(pattern, side()[0])[1])
+
+
+def added_time(folder, sizes):
+    runner = Runner(folder, 1, OPENMPI.compile(Path(__file__).with_name("cheap_calls.c")), 200000, sizes)
+    plain, *traced = alternate(*(figure(r"ns_per_call (\S+)", s) for s in (runner.plain, runner.ours, runner.eztrace)))
+    ours, theirs = (Sample([value - plain.median for value in side.values]) for side in traced)
+    return Row(
+        f"Time added per call, {sizes} sizes",
+        f"{ours:.0f} ns, EZTrace {theirs:.0f} ns (1/{theirs.median / ours.median:.1f}); untraced {plain:.0f} ns",
+        "at most 1/4 of EZTrace's",
+        4 * ours.median <= theirs.median,
+    )
+
+
+def regular_growth(folder):
+    short, long = (Runner(folder, 2, helper("ring.c"), steps).ours(SUMMARY)[1] for steps in (10000, 1000000))
+    return Row(
+        "A regular stencil with --timing summary, run 100 times as long",
+        f"{short:,} and {long:,} bytes ({long / short:.2f} times)",
+        "at most twice the size",
+        long <= 2 * short,
+    )
+
+
+def slowdown(folder):
+    runner = Runner(folder, 2, *workload("lammps_latency", folder, 2))
+    sides = (figure(r"Loop time of (\S+)", side) for side in (runner.plain, runner.ours, runner.plain))
+    plain, ours, again = alternate(*sides, runs=2 * RUNS - 1)
+    ratio = ours.median / Sample(plain.values + again.values).median
+    return Row(
+        "Slowdown of lammps_latency on 2 ranks",
+        f"{ratio - 1:+.1%}: {ours:.3f} s against {plain:.3f} s (untraced again: {again:.3f} s)",
+        "at most 2%",
+        ratio <= 1.02,
+    )
+
+
+def melt_sizes(folder):
+    runner = Runner(folder, 2, *workload("lammps_melt", folder, 2))
+    (ours,) = alternate(lambda: runner.ours()[1], runs=min(RUNS, 3))
+    theirs, summary = runner.eztrace()[1], runner.ours(SUMMARY)[1]
+    yield Row(
+        "Trace of lammps_melt on 2 ranks",
+        f"{ours:,.0f} bytes, EZTrace {theirs:,} (1/{theirs / ours.median:.1f})",
+        "at most 1/35 of EZTrace's",
+        35 * ours.median <= theirs,
+    )
+    yield Row("The same with --timing summary", f"{summary:,} bytes", "at most 10 kB", summary <= 10000)
+
+
+def rows(folder):
+    for sizes in ("fixed", "random"):
+        yield added_time(folder, sizes)
+    yield regular_growth(folder)
+    if SHARED.is_dir():
+        yield slowdown(folder / "latency")
+        yield from melt_sizes(folder / "melt")
+    else:
+        print("  The rows for LAMMPS need the folder ../shared.")

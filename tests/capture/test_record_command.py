@@ -1,0 +1,84 @@
+"""`motifdeck record` and `motifdeck lib`."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from capture.capturing import LOOPBACK, helper, library, source
+from motifdeck import recording
+from motifdeck.formats import open_input
+from support import BIN, MPICH, OPENMPI, motifdeck, refused, run
+
+# The launchers take this address for another host, and the agent runs their daemon here.
+REMOTE = "127.0.0.2"
+
+
+@pytest.fixture
+def agent(tmp_path):
+    """Stands in for ssh: it starts in another folder, with none of the caller's environment."""
+    script = tmp_path / "agent"
+    script.write_text(
+        '#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nshift\n'
+        f'touch "{tmp_path}/used"\ncd /\nexec env -i PATH=/usr/bin:/bin HOME="{tmp_path}" sh -c "$*"\n'
+    )
+    script.chmod(0o755)
+    return script
+
+
+def test_the_exit_status_passes_on_and_a_second_run_is_refused(tmp_path):
+    command = ["record", "-o", "new/trace", "--", *OPENMPI.launcher(1), helper("ring.c"), 5, 9]
+    assert "sum 32" in motifdeck(*command, cwd=tmp_path, status=9).stdout
+    assert "already holds a trace" in refused(*command, cwd=tmp_path)
+    assert source(tmp_path / "new/trace").complete
+
+
+def test_settings_reach_open_mpis_remote_ranks(agent, tmp_path):
+    launch = ["mpirun.openmpi", "--mca", "plm_rsh_agent", agent, "--host", f"{REMOTE}:2", "-x", "OWN=1", "-n", 2]
+    motifdeck(
+        "record", "-o", "t", "--timing", "summary", "--", *launch, helper("ring.c"), 5, cwd=tmp_path, env=LOOPBACK
+    )
+    opened = open_input(tmp_path / "t")
+    assert (tmp_path / "used").exists()
+    assert (opened.source.ranks, opened.source.complete, opened.details["timing"]) == (2, True, "summary")
+
+
+def test_settings_reach_mpichs_remote_ranks(agent, tmp_path):
+    launch = ["mpiexec.mpich", "-launcher", "ssh", "-launcher-exec", agent, "-iface", "lo", "-hosts", REMOTE, "-n", 2]
+    run(*launch, helper("ring.c", mpi=MPICH), 5, env=recording.environment({}, library(MPICH), tmp_path / "t"))
+    assert (tmp_path / "used").exists()
+    assert source(tmp_path / "t").complete
+
+
+@pytest.mark.parametrize(("given", "kept"), [("NONE", []), ("PATH,HOME", ["PATH", "HOME"])])
+def test_srun_is_told_to_export_the_settings(given, kept):
+    env = recording.environment({"SLURM_EXPORT_ENV": given, "LD_PRELOAD": "tool.so"}, Path("/ours.so"), Path("t"))
+    assert env["SLURM_EXPORT_ENV"].split(",") == [*kept, *recording.SETTINGS]
+    assert env["LD_PRELOAD"] == "/ours.so:tool.so"
+    assert "SLURM_EXPORT_ENV" not in recording.environment({}, Path("/ours.so"), Path("t"))
+
+
+def test_a_command_that_records_nothing(tmp_path):
+    assert "cannot run 'no-such-program'" in refused("record", "-o", tmp_path / "t", "--", "no-such-program")
+    assert "no rank wrote" in motifdeck("record", "-o", tmp_path / "t", "--", "true").stderr
+    assert not (tmp_path / "t").exists()
+
+
+def test_the_program_runs_although_the_folder_cannot_be_made(tmp_path):
+    (tmp_path / "file").touch()
+    result = motifdeck("record", "-o", tmp_path / "file/t", "--", "echo", "ran")
+    assert (result.stdout, result.stderr.count("motifdeck: cannot record")) == ("ran\n", 1)
+
+
+def test_a_signal_reaches_the_command(tmp_path):
+    command = [BIN / "motifdeck", "record", "-o", tmp_path / "t", "--", "sh", "-c", "echo ready; exec sleep 100"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+
+
+def test_lib_names_the_library():
+    assert os.access(motifdeck("lib").stdout.strip(), os.R_OK)
