@@ -45,6 +45,8 @@ struct AnchorFacts {
     int64_t saved_lines = 0;
     int64_t sequences = 0;
     size_t order = 0;
+    // Whether it cuts some ranks at moments when it does not cut others.
+    bool is_uneven = false;
 
     double score() const {
         if (saved_lines < std::max<int64_t>(least_saved_lines / 2, loop_lines / 4)) {
@@ -53,7 +55,8 @@ struct AnchorFacts {
         const auto count = static_cast<double>(iterations);
         const double mean = static_cast<double>(iteration_lines) / count;
         const double sureness = count / (count + 2 * static_cast<double>(sequences));
-        return mean * mean / static_cast<double>(loop_lines) * sureness * static_cast<double>(sequences);
+        return mean * mean / static_cast<double>(loop_lines) * sureness * static_cast<double>(sequences) /
+               (is_uneven ? 8 : 1);
     }
 };
 
@@ -90,6 +93,7 @@ void study_anchors(const Terms &terms, const Sequence &sequence, std::unordered_
         const auto [found, is_new] = facts.try_emplace(shape);
         AnchorFacts &all = found->second;
         all.order = is_new ? facts.size() : all.order;
+        all.is_uneven |= all.iterations != all.sequences * here.iterations;
         all.iterations += here.iterations;
         all.iteration_lines += here.iteration_lines;
         all.loop_lines = std::max(all.loop_lines, here.loop_lines);
@@ -98,10 +102,13 @@ void study_anchors(const Terms &terms, const Sequence &sequence, std::unordered_
     }
 }
 
-std::optional<Id> best_anchor(const Terms &terms, const std::vector<Sequence> &sequences) {
+std::optional<Id> best_anchor(const Terms &terms, const std::vector<Sequence> &sequences, bool are_ranks) {
     std::unordered_map<Id, AnchorFacts> facts;
     for (const Sequence &sequence : sequences) {
         study_anchors(terms, sequence, facts);
+    }
+    for (auto &[shape, one] : facts) {
+        one.is_uneven = are_ranks && (one.is_uneven || one.sequences < static_cast<int64_t>(sequences.size()));
     }
     const auto best = std::max_element(facts.begin(), facts.end(), [](const auto &a, const auto &b) {
         return std::pair(a.second.score(), b.second.order) < std::pair(b.second.score(), a.second.order);
@@ -210,37 +217,46 @@ private:
     Id shape_ = 0;
 };
 
-// Regular loops whose terms also come outside them are likely the calm stretches of an irregular loop.
-std::set<Id> find_stretches(const Terms &terms, const std::vector<Sequence> &sequences) {
-    std::set<Id> stretches;
+// Loops whose terms also come outside them are likely the calm stretches of an irregular loop. A loop that is
+// most of its sequence is left as it is.
+std::set<Id> find_stretches(const Terms &terms, const std::vector<Sequence> &sequences, bool are_ranks) {
+    std::set<Id> shapes;
+    std::set<Id> main_loops;
     for (const Sequence &sequence : sequences) {
-        std::set<Id> shapes;
-        std::for_each(sequence.begin(), sequence.end(), [&](Id term) { shapes.insert(terms.shape_of(term)); });
-        std::unordered_map<Id, int> holders;
-        for (const Id shape : shapes) {
-            ++holders[shape];
-            const std::vector<Id> &body = terms.shape(shape).body;
-            for (const Id part : std::set<Id>(body.begin(), body.end())) {
-                ++holders[part];
+        int64_t tokens = 0;
+        std::for_each(sequence.begin(), sequence.end(), [&](Id term) { tokens += terms[term].tokens; });
+        for (const Id term : sequence) {
+            shapes.insert(terms.shape_of(term));
+            if (are_ranks && 5 * terms[term].tokens >= 4 * tokens) {
+                main_loops.insert(terms.shape_of(term));
             }
         }
-        for (const Id shape : shapes) {
-            const Shape &loop = terms.shape(shape);
-            int64_t shared_lines = 0;
-            for (const Id part : loop.body) {
-                shared_lines += holders[part] > 1 ? terms.shape(part).lines : 0;
-            }
-            if (shared_lines >= 3 && 2 * shared_lines >= loop.lines - 2) {
-                stretches.insert(shape);
-            }
+    }
+    std::unordered_map<Id, int> holders;
+    for (const Id shape : shapes) {
+        ++holders[shape];
+        const std::vector<Id> &body = terms.shape(shape).body;
+        for (const Id part : std::set<Id>(body.begin(), body.end())) {
+            ++holders[part];
+        }
+    }
+    std::set<Id> stretches;
+    for (const Id shape : shapes) {
+        const Shape &loop = terms.shape(shape);
+        int64_t shared_lines = 0;
+        for (const Id part : loop.body) {
+            shared_lines += holders[part] > 1 ? terms.shape(part).lines : 0;
+        }
+        if (shared_lines >= 3 && 3 * shared_lines >= loop.lines - 2 && main_loops.count(shape) == 0) {
+            stretches.insert(shape);
         }
     }
     return stretches;
 }
 
-void unroll_stretches(const Terms &terms, std::vector<Sequence> &sequences) {
+void unroll_stretches(const Terms &terms, std::vector<Sequence> &sequences, bool are_ranks) {
     for (int round = 0; round < deepest_loop; ++round) {
-        const std::set<Id> stretches = find_stretches(terms, sequences);
+        const std::set<Id> stretches = find_stretches(terms, sequences, are_ranks);
         if (stretches.empty()) {
             return;
         }
@@ -260,15 +276,15 @@ void unroll_stretches(const Terms &terms, std::vector<Sequence> &sequences) {
 
 } // namespace
 
-void fold_at_anchors(Terms &terms, std::vector<Sequence> &sequences) {
+void fold_at_anchors(Terms &terms, std::vector<Sequence> &sequences, bool are_ranks) {
     const int64_t lines = terms.merged_lines(sequences);
     if (lines < 2 * least_saved_lines) {
         return;
     }
     std::vector<Sequence> folded = sequences;
-    unroll_stretches(terms, folded);
+    unroll_stretches(terms, folded, are_ranks);
     for (int round = 0; round < most_anchors; ++round) {
-        const std::optional<Id> anchor = best_anchor(terms, folded);
+        const std::optional<Id> anchor = best_anchor(terms, folded, are_ranks);
         if (!anchor) {
             break;
         }

@@ -24,6 +24,7 @@ void fold_repeats(Terms &terms, std::vector<Sequence> &sequences, Likeness liken
 void join_steps(Terms &terms, std::vector<Sequence> &sequences);
 
 // Loops whose iterations only resemble each other, cut at a term that comes once in each.
-void fold_at_anchors(Terms &terms, std::vector<Sequence> &sequences);
+// `are_ranks` says that the sequences are whole ranks, and not the iterations of a loop.
+void fold_at_anchors(Terms &terms, std::vector<Sequence> &sequences, bool are_ranks);
 
 } // namespace motifdeck::extract

@@ -61,7 +61,7 @@ private:
         if (is_top || !has_sites_) {
             fold_repeats(terms_, sequences, has_sites_ ? Likeness::same_kinds_if_short : Likeness::same_kinds);
         }
-        fold_at_anchors(terms_, sequences);
+        fold_at_anchors(terms_, sequences, is_top);
     }
 
     // A body that came once was made a loop for the sake of comparison. It stays one only beside longer runs.

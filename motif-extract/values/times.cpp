@@ -113,10 +113,16 @@ public:
         std::vector<std::string> texts;
         size_t start = 0;
         for (const size_t end : ends) {
-            std::string text = text_of(pieces_[start]);
-            if (end - start == 2) {
-                text = call_text("if", "i==0", {text, text_of(pieces_[start + 1])});
+            const Piece &first = pieces_[start];
+            const Piece &last = pieces_[end - 1];
+            const auto paced = [&](const std::string &text, bool wanted) {
+                return wanted && text != "0" ? text + pace_ : text;
+            };
+            std::string text = paced(text_of(first), first.is_paced && !last.is_paced);
+            if (&last != &first) {
+                text = call_text("if", "i==0", {text, paced(text_of(last), last.is_paced && !first.is_paced)});
             }
+            text = text == "if(i==0,0,0)" ? "0" : paced(text, first.is_paced && last.is_paced);
             texts.push_back(text == "0" ? "" : text);
             start = end;
         }
@@ -179,7 +185,7 @@ private:
                 continue;
             }
             if (ranks_ <= most_listed_ranks) {
-                piece->is_by_rank = piece->worst_error > total_tolerance;
+                piece->is_by_rank = piece->worst_error > 2 * notable_share;
             } else if (tables_left > 0 && (piece->mean_error > 0.05 || piece->worst_error > 0.5)) {
                 piece->is_by_rank = true;
                 --tables_left;
@@ -266,8 +272,7 @@ private:
         } else if (own > 0) {
             text += "*lognormal(1," + short_number(own, 2) + ")";
         }
-        text += shared > 0 ? "*shared(lognormal(1," + short_number(shared, 2) + "))" : "";
-        return piece.is_paced ? text + pace_ : text;
+        return text + (shared > 0 ? "*shared(lognormal(1," + short_number(shared, 2) + "))" : "");
     }
 
     const TimeGoal &goal_;

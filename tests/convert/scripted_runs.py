@@ -3,10 +3,9 @@
 from collections import Counter, defaultdict
 from itertools import count
 
-from support import expand
-
 from motifdeck_deck import Kind, ParsedDeck, source_from_events
 from motifdeck_extract import convert, tidy
+from support import expand
 
 DEFAULTS = {"comm": 0, "tag": 0, "recv_tag": 0, "bytes": 0, "recv_bytes": 0, "gap_ns": 0}
 VECTOR_COLLECTIVES = ("gatherv", "scatterv", "alltoallv", "alltoallw", "neighbor_alltoallv")
@@ -106,7 +105,10 @@ def _by_pair(channels):
 
 def _vector_bytes(events):
     return sum(
-        event.get("bytes", 0) + event.get("recv_bytes", 0) + sum(event.get("list", [])) + sum(event.get("recv_list", []))
+        event.get("bytes", 0)
+        + event.get("recv_bytes", 0)
+        + sum(event.get("list", []))
+        + sum(event.get("recv_list", []))
         for event in events
         if event["op"] in VECTOR_COLLECTIVES
     )

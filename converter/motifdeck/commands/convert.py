@@ -100,7 +100,9 @@ def run(
         if any(given.kind == "darshan" for given in inputs):
             text, report = _from_darshan(inputs, exact, ranks, volume)
         elif len(inputs) > 1:
-            raise Error("give one run, or a Darshan log and a trace of the same run; `motifdeck fit` takes several runs")
+            raise Error(
+                "give one run, or a Darshan log and a trace of the same run; `motifdeck fit` takes several runs"
+            )
         elif first.source is None:
             raise Error(f"{first.path} is not a recorded run; give a trace, or an OTF2, DUMPI or Darshan log")
         elif ranks is not None or volume != 1:

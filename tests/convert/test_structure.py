@@ -1,0 +1,139 @@
+"""Loops, periodic extras, and ranks written once."""
+
+from random import Random
+
+import pytest
+
+from convert.scripted_runs import Script, checked_deck, lines, structure
+
+
+def dynamics(steps, sites=True, ranks=4):
+    """Steps of two sorts, with drifting sizes and with extras at intervals that do not divide each other."""
+    script, random = Script(ranks, sites), Random(1)
+    script.everyone(1, "bcast", root=0, bytes=4)
+    for step in range(1, steps + 1):
+        sizes = [8 * random.randint(700, 900) for _ in script.ranks]
+        if step % 20 == 0:
+            script.everyone(2, "allgather", bytes=4)
+            script.shift(10, 2, sizes.__getitem__)
+        else:
+            script.shift(20, 1, sizes.__getitem__)
+        script.everyone(3, "allreduce", bytes=8)
+        if step % 50 == 0:
+            script.everyone(4, "reduce", root=0, bytes=48)
+    script.everyone(5, "gather", root=0, bytes=16)
+    return script.source()
+
+
+def blocks(text):
+    return [line for line in lines(text) if not line.startswith(("[OP]", "[MOTIF]"))]
+
+
+@pytest.mark.parametrize("sites", [True, False])
+def test_extras_and_other_sorts_of_step_are_found_although_sizes_change(sites):
+    text = checked_deck(dynamics(200, sites))
+    assert blocks(text)[0] == "[LOOP] 200"
+    assert {"[EVERY] 20", "[ELSE]", "[EVERY] 50"} <= set(blocks(text))
+    assert len(text.splitlines()) <= 30
+
+
+@pytest.mark.parametrize("steps", [100, 130, 217])
+def test_ten_times_the_steps_adds_no_structure(steps):
+    assert structure(checked_deck(dynamics(steps, ranks=3))) == structure(checked_deck(dynamics(10 * steps, ranks=3)))
+
+
+def test_an_extra_keeps_its_place_in_the_interval():
+    script = Script(2)
+    for step in range(95):
+        script.everyone(1, "allreduce", bytes=8)
+        if step % 10 == 3:
+            script.everyone(2, "barrier")
+    assert lines(checked_deck(script.source())) == [
+        "[LOOP] 95",
+        "[MOTIF] allreduce bytes=8",
+        "[EVERY] 10 at=3",
+        "[MOTIF] barrier",
+        "[END]",
+        "[END]",
+    ]
+
+
+def test_an_inner_loop_of_varying_length_takes_its_counts_from_a_table():
+    script, counts = Script(3), [7, 3, 1, 12, 5, 5, 2, 9, 4, 8]
+    for count in counts:
+        script.everyone(1, "bcast", root=0, bytes=4)
+        for _ in range(count):
+            script.everyone(2, "allreduce", bytes=8)
+            script.everyone(3, "allgather", bytes=16)
+        script.everyone(4, "barrier")
+    text = checked_deck(script.source())
+    assert blocks(text) == ["[LOOP] 10", "[LOOP] count1", "[END]", "[END]"]
+    assert "[TABLE] count1 *: 7 3 1 12 5*2 2 9 4 8\n" in text
+
+
+@pytest.mark.parametrize("ranks", [2, 5, 64])
+def test_ranks_that_act_alike_are_written_once_whatever_their_number(ranks):
+    script = Script(ranks)
+    for _ in range(7):
+        script.shift(1, 1, lambda rank: 800)
+    before = "(rank+1)%ranks" if ranks == 2 else "(rank-1)%ranks"
+    assert lines(checked_deck(script.source(), exact=True)) == [
+        "[LOOP] 7",
+        f"[OP] irecv from={before} bytes=800",
+        "[MOTIF] barrier",
+        "[OP] isend to=(rank+1)%ranks bytes=800",
+        "[OP] wait",
+        "[END]",
+    ]
+
+
+def test_one_rank_s_extra_does_not_split_the_loop_that_all_share():
+    script = Script(4)
+    for step in range(64):
+        script.everyone(1, "allreduce", bytes=8)
+        script.everyone(2, "barrier")
+        if step % 8 == 7:
+            script.call(0, 3, "stat", file=0)
+    text = checked_deck(script.source())
+    assert blocks(text) == ["[LOOP] 64", "[EVERY] 8", "[END]", "[END]"]
+    assert "[OP] stat file=0 on=0" in lines(text)
+
+
+def test_ranks_with_different_roles_share_their_collectives():
+    script = Script(6)
+    for _ in range(9):
+        script.everyone(1, "allreduce", bytes=8)
+        for worker in range(1, 6):
+            script.call(worker, 2, "recv", source=0, recv_bytes=64)
+            script.call(worker, 3, "stat", file=0)
+            script.call(0, 4, "send", to=worker, bytes=64)
+    assert lines(checked_deck(script.source())) == [
+        "[LOOP] 9",
+        "[MOTIF] allreduce bytes=8",
+        "[ON] 0",
+        "[OP] send to=1+i bytes=64 iterations=5",
+        "[ELSE]",
+        "[OP] recv from=0 bytes=64",
+        "[OP] stat file=0",
+        "[END]",
+        "[END]",
+    ]
+
+
+def test_iterations_that_only_resemble_each_other_are_one_loop():
+    script, random = Script(2), Random(3)
+    for _ in range(300):
+        for site in range(1, 21):
+            if site % 4 != 0 or random.random() < 0.5:
+                script.everyone(site, "bcast", root=0, bytes=site)
+    body = lines(checked_deck(script.source()))
+    assert body[0] == "[LOOP] 300"
+    assert len(body) == 22
+
+
+def test_calls_in_no_order_at_all_stay_within_the_limit_on_nesting():
+    script, random = Script(1), Random(4)
+    for _ in range(6000):
+        site = random.randint(1, 60)
+        script.everyone(site, "bcast", root=0, bytes=site)
+    checked_deck(script.source(), exact=True)

@@ -1,0 +1,110 @@
+"""Sizes, times and other numbers."""
+
+from random import Random
+from statistics import fmean
+
+import pytest
+
+from convert.scripted_runs import Script, checked_deck, lines
+from motifdeck_deck import ParsedDeck
+from support import expand
+
+
+def shifts(sizes, **fields):
+    script = Script(3)
+    for size in sizes:
+        script.shift(1, 1, lambda rank, size=size: size * (1 + rank % 2))
+    for event in (event for events in script.events for event in events if event["op"] in ("send", "recv")):
+        event.update(fields)
+    return script.source()
+
+
+def sent_sizes(text):
+    return [event.get("bytes", 0) for events in expand(text, 3) for event in events if event["op"] == "send"]
+
+
+def test_a_send_and_its_receive_name_one_table():
+    text = checked_deck(shifts([n * n for n in range(40)]), exact=True)
+    assert text.count("[TABLE]") == 1
+    assert text.count("bytes=bytes1") == 2
+
+
+def test_random_sizes_take_a_few_runs_however_many_they_are():
+    random = Random(1)
+    text = checked_deck(shifts([random.choice([0, 3, random.randint(1, 10**5)]) for _ in range(3000)]))
+    assert len(text.splitlines()) <= 20
+
+
+def test_summarised_sizes_stay_whole_blocks():
+    random = Random(2)
+    text = checked_deck(shifts([24 * random.randint(1, 400) for _ in range(200)], layout="strided", block=24))
+    assert all(size % 24 == 0 for size in sent_sizes(text))
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_sizes_match_when_the_two_ends_take_them_in_different_orders(exact):
+    script, random = Script(2), Random(3)
+    for _ in range(30):
+        sizes = [random.randint(1, 5000) for _ in range(4)]
+        sends = [script.start(0, 1, "send", to=1, tag=tag, bytes=size) for tag, size in enumerate(sizes)]
+        script.everyone(2, "barrier")
+        script.wait(0, 3, sends)
+        for tag in reversed(range(4)):
+            script.call(1, 4, "recv", source=0, recv_tag=tag, recv_bytes=sizes[tag])
+    checked_deck(script.source(), exact)
+
+
+def test_offsets_that_advance_evenly_are_an_expression():
+    script = Script(5)
+    script.everyone(1, "open", file=0, made=0, access="write", create=True)
+    for step in range(7):
+        script.everyone(2, "barrier")
+        for block in range(12):
+            for rank in script.ranks:
+                script.call(rank, 3, "write", handle=0, bytes=100, offset=64 + 10**6 * step + 100 * (5 * block + rank))
+    script.everyone(4, "close", handle=0)
+    text = checked_deck(script.source())
+    assert "[TABLE]" not in text
+    assert "offset=100*rank+64+1000000*k1+500*i " in text
+
+
+def test_rows_and_columns_are_lines_of_a_grid():
+    script = Script(12)
+    for rank in script.ranks:
+        script.call(rank, 1, "comm_split", made=1, list=[rank // 4 * 4 + x for x in range(4)])
+        script.call(rank, 2, "comm_split", made=2, list=[rank % 4 + 4 * y for y in range(3)])
+        script.call(rank, 3, "bcast", comm=1, root=rank // 4 * 4, bytes=32)
+    rows, columns, bcast = lines(checked_deck(script.source()))
+    assert "grid=4,3 along=0" in rows
+    assert "grid=4,3 along=1" in columns
+    assert bcast == "[MOTIF] bcast comm=1 bytes=32"
+
+
+def timed(ranks, gap, steps=600):
+    script = Script(ranks)
+    for step in range(steps):
+        script.gap = lambda rank, site, step=step: int(gap(rank, step))
+        script.everyone(1, "allreduce", bytes=8)
+    return script.source()
+
+
+def waiting(source):
+    """The mean time that a rank waits for the slowest, as a share of its compute."""
+    steps = list(zip(*([event["gap_ns"] for event in source.events(r)] for r in range(source.ranks)), strict=True))
+    return fmean(map(max, steps)) / fmean(map(fmean, steps)) - 1
+
+
+@pytest.mark.parametrize(("own", "shared"), [(0.2, 0), (0, 0.3), (0.1, 0.3)])
+def test_times_keep_the_variation_that_makes_ranks_wait_and_invent_none(own, shared):
+    random = Random(4)
+    moments = [random.lognormvariate(0, shared) for _ in range(600)]
+    run = timed(4, lambda rank, step: 1e6 * moments[step] * random.lognormvariate(0, own))
+    text = checked_deck(run)
+    assert ("shared(" in text) == (shared > 0)
+    assert waiting(ParsedDeck(text).expand(4)) == pytest.approx(waiting(run), rel=0.15, abs=0.002)
+
+
+def test_many_ranks_keep_their_own_totals_in_a_few_lines():
+    random = Random(5)
+    speeds = [random.uniform(0.95, 1.05) for _ in range(48)]
+    assert len(checked_deck(timed(48, lambda rank, step: 2e6 * speeds[rank], steps=20)).splitlines()) <= 8
