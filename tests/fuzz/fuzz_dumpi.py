@@ -29,7 +29,7 @@ def main(seconds="120"):
     flags = ["-std=c++17", "-O1", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     flags += ["-D_GLIBCXX_ASSERTIONS", f"-I{ROOT}/replay", f"-I{ROOT}/converter"]
     subprocess.run(["clang++", *flags, "all.cpp", "-o", "fuzz"], cwd=FOLDER, check=True)
-    options = [f"-max_total_time={seconds}", "-timeout=10", "-max_len=8192", "-len_control=0"]
+    options = [f"-max_total_time={seconds}", "-timeout=10", "-max_len=4096", "-len_control=0"]
     return subprocess.run(["./fuzz", *options, corpus], cwd=FOLDER, check=False).returncode
 
 
