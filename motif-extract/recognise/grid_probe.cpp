@@ -142,7 +142,11 @@ bool GridProbe::follow(Walks &walks, const Habit &habit, const Directions &direc
             const bool skipped =
                 habit.twins_once && grid_.twin(*at) && std::find(directions.begin(), at, reversed(*at)) != at;
             const bool last = at + 1 == directions.end() || (habit.by_axis && crossed_axes(at[1]) != crossed_axes(*at));
-            if ((!skipped && !walks[index].add_leg(habit.style->passes[0], partners(probes_[index], habit, *at))) ||
+            Partners leg = partners(probes_[index], habit, *at);
+            if (!habit.arrivals.empty()) {
+                leg.from = peer(probes_[index], reversed(directions[habit.arrivals[at - directions.begin()]]));
+            }
+            if ((!skipped && !walks[index].add_leg(habit.style->passes[0], leg)) ||
                 (last && !walks[index].finish_stage(habit.style->passes))) {
                 return false;
             }
@@ -151,8 +155,8 @@ bool GridProbe::follow(Walks &walks, const Habit &habit, const Directions &direc
     return true;
 }
 
-bool GridProbe::try_leg(Walks &walks, const Habit &habit, const Direction &direction) const {
-    const library::Pass &pass = habit.style->passes[0];
+bool GridProbe::try_leg(Walks &walks, const library::Pass &pass, const Habit &habit, const Direction &direction) const {
+
     for (size_t index = 0; index < probes_.size(); ++index) {
         if (!walks[index].could_add_leg(pass, partners(probes_[index], habit, direction))) {
             return false;
@@ -168,6 +172,20 @@ bool GridProbe::try_leg(Walks &walks, const Habit &habit, const Direction &direc
     return true;
 }
 
+GridProbe::Directions GridProbe::find_pass_order(Walks &walks, const library::Pass &pass, Directions choices) const {
+    Directions order;
+    for (auto at = choices.begin(); at != choices.end();) {
+        if (try_leg(walks, pass, {}, *at)) {
+            order.push_back(*at);
+            choices.erase(at);
+            at = choices.begin();
+        } else {
+            ++at;
+        }
+    }
+    return order;
+}
+
 GridProbe::Directions GridProbe::find_order(const Habit &habit, Directions choices) const {
     Walks walks = start();
     Directions order;
@@ -176,7 +194,7 @@ GridProbe::Directions GridProbe::find_order(const Habit &habit, Directions choic
         for (auto at = choices.begin(); at != choices.end();) {
             const bool elsewhere =
                 habit.by_axis && order.size() > settled && crossed_axes(*at) != crossed_axes(order.back());
-            if (elsewhere || !try_leg(walks, habit, *at)) {
+            if (elsewhere || !try_leg(walks, habit.style->passes[0], habit, *at)) {
                 ++at;
                 continue;
             }

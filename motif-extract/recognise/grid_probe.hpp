@@ -12,6 +12,9 @@ struct Habit {
     bool by_axis = false;
     bool same = false;
     bool twins_once = false;
+    // If the receives have an order of their own: for each send, the place of the one whose direction of
+    // travel is received with it.
+    std::vector<size_t> arrivals = {};
 };
 
 // The ranks that each rank talks to in its next calls.
@@ -48,6 +51,9 @@ public:
     // The longest order of `choices` that the events bear out, taking the earliest choice that fits at each turn.
     Directions find_order(const Habit &habit, Directions choices) const;
 
+    // The same for the next pass alone, which the walks then have passed.
+    Directions find_pass_order(Walks &walks, const library::Pass &pass, Directions choices) const;
+
 private:
     struct Probe {
         int64_t place;
@@ -56,7 +62,8 @@ private:
 
     int64_t peer(const Probe &probe, const library::Direction &direction) const;
     Partners partners(const Probe &probe, const Habit &habit, const library::Direction &direction) const;
-    bool try_leg(Walks &walks, const Habit &habit, const library::Direction &direction) const;
+    bool try_leg(Walks &walks, const library::Pass &pass, const Habit &habit,
+                 const library::Direction &direction) const;
     bool finish_stage(Walks &walks, const Habit &habit) const;
 
     Front &front_;

@@ -8,9 +8,9 @@ namespace {
 
 // What gives a line its shape, whatever the scale. The events give the rest again.
 Statement hinted_shape(const Statement &hint) {
-    static const std::vector<std::string> kept = {"periodic", "neighbors",    "order",      "first", "by_axis", "calls",
-                                                  "receive",  "twins",        "directions", "along", "pairing", "self",
-                                                  "shift",    "recv_pairing", "token",      "new"};
+    static const std::vector<std::string> kept = {
+        "periodic",   "neighbors", "order",   "send_order", "first", "by_axis",      "calls", "receive", "twins",
+        "directions", "along",     "pairing", "self",       "shift", "recv_pairing", "token", "new"};
     Statement shape = hint.kind == Kind::op ? op(hint.head) : motif_line(hint.head);
     for (const Arg &arg : hint.args) {
         if (arg.key == "grid" || std::count(kept.begin(), kept.end(), arg.key) != 0 ||

@@ -9,14 +9,6 @@ Statement motif_line(std::string name) {
     return line;
 }
 
-std::string listed(const std::vector<int64_t> &numbers) {
-    std::string text;
-    for (const int64_t number : numbers) {
-        text += (text.empty() ? "" : ",") + std::to_string(number);
-    }
-    return text;
-}
-
 std::vector<std::vector<int64_t>> factorings(int64_t ranks, size_t axes, int64_t least) {
     std::vector<std::vector<int64_t>> all;
     if (axes == 1 && ranks >= least) {

@@ -37,7 +37,7 @@ std::vector<Proposal> propose_like(const Statement &hint, Front &front, const li
 
 // What the proposers share.
 Statement motif_line(std::string name);
-std::string listed(const std::vector<int64_t> &numbers);
+using library::listed;
 // Every way to write `ranks` as a product of `axes` extents, each at least `least`.
 std::vector<std::vector<int64_t>> factorings(int64_t ranks, size_t axes, int64_t least);
 // The open keys of a line on a grid of this many axes, which follow from its other keys.

@@ -16,7 +16,7 @@ constexpr int64_t ample_events = 1 << 20;
 constexpr int64_t least_rank_events = 2048;
 // These bound the time spent on a run with no pattern to it.
 constexpr size_t most_lines = 256;
-constexpr int most_failed_searches = 400;
+constexpr size_t most_failed_searches = 400;
 constexpr int most_verified_guesses = 24;
 // On each rank; no halo passes for so long a transpose.
 constexpr int64_t clear_transpose_events = 27;
@@ -69,11 +69,14 @@ private:
                 break;
             }
         }
-        if (found_.lines.size() < most_lines && failed_searches_ < most_failed_searches &&
-            searched_.insert(context(best, ready)).second) {
-            std::optional<Found> found = search(ready, best ? found_.lines[*best].events() : 0);
-            failed_searches_ += found ? 0 : 1;
-            best = found ? add_line(std::move(*found)) : best;
+        const uint64_t place = context(best, ready);
+        if (found_.lines.size() < most_lines && fruitless_.size() < most_failed_searches &&
+            fruitless_.count(place) == 0) {
+            if (std::optional<Found> found = search(ready, best ? found_.lines[*best].events() : 0)) {
+                best = add_line(std::move(*found));
+            } else {
+                fruitless_.insert(place);
+            }
         }
         if (!best) {
             return false;
@@ -99,7 +102,7 @@ private:
             const int64_t rank = ready[index];
             const bool closely = index == 0 || index == ready.size() / 2;
             const size_t from = best ? found_.lines[*best].pattern(rank).size() : 0;
-            for (size_t ahead = from; ahead < from + (closely ? (best ? 2 : 16) : (best ? 0 : 1)); ++ahead) {
+            for (size_t ahead = from; ahead < from + (closely ? (best ? 2 : 16) : (best ? 0 : 3)); ++ahead) {
                 const Event *event = front_.peek(rank, ahead);
                 if (event == nullptr || is_collective(event->op)) {
                     break;
@@ -258,8 +261,8 @@ private:
     std::vector<library::Grid> grids_;
     std::vector<int64_t> explained_;
     std::vector<size_t> longest_first_;
-    std::unordered_set<uint64_t> searched_;
-    int failed_searches_ = 0;
+    // The contexts in which a search found nothing new.
+    std::unordered_set<uint64_t> fruitless_;
     int64_t last_news_ = 0;
 };
 

@@ -98,6 +98,7 @@ def test_a_million_ranks_start_at_once(line):
         ("halo2d neighbors=-x,+z", "is no direction"),
         ("halo2d neighbors=-x,-x", "twice"),
         ("halo2d neighbors=-x receive=same", r"needs \+x"),
+        ("halo2d receive=-x,+x,-y", r"also list \+y"),
         ("halo2d order=xx", "each axis once"),
         ("halo2d calls=irecv,isend", "leaves requests open"),
         ("halo2d calls=irecv,wait", "send once and receive once"),

@@ -26,6 +26,8 @@ def shapes(conversion):
         (12, "halo2d grid=3,3 members=1-9 layout=strided,contiguous persistent=yes polled=yes"),
         (12, "halo2d grid=4,3 neighbors=+x,+y,+x+y calls=evenodd"),
         (12, "halo2d grid=4,3 calls=send,recv detached=yes"),
+        (12, "halo2d grid=4,3 neighbors=-x,+x,-y,+y receive=+y,-y,-x,+x"),
+        (12, "sweep3d grid=4,3 directions=+x+y,-x-y blocks=3 order=yx send_order=xy"),
         (7, "ring shift=3"),
         (7, "ring token=yes calls=send,recv"),
         (7, "incast group=3 send=isend receive=recv"),

@@ -95,6 +95,14 @@ std::vector<Direction> directions_in_order(const std::vector<size_t> &order, siz
     return directions;
 }
 
+std::string listed(const std::vector<int64_t> &numbers) {
+    std::string text;
+    for (const int64_t number : numbers) {
+        text += (text.empty() ? "" : ",") + std::to_string(number);
+    }
+    return text;
+}
+
 std::string directions_text(const std::vector<Direction> &directions) {
     std::string text;
     for (const Direction &direction : directions) {
@@ -193,14 +201,14 @@ PlacedGrid read_grid(const MotifCall &call) {
     return grid;
 }
 
-std::vector<size_t> read_axis_order(const MotifCall &call, size_t axes) {
+std::vector<size_t> read_axis_order(const MotifCall &call, std::string_view key, size_t axes) {
     const std::string letters(axis_letters.substr(0, axes));
-    std::string given = call.has("order") ? "" : letters;
-    for (const std::string &part : split_words(call.has("order") ? call.word("order") : "", ',')) {
+    std::string given = call.has(key) ? "" : letters;
+    for (const std::string &part : split_words(call.has(key) ? call.word(key) : "", ',')) {
         given += part;
     }
     if (!std::is_permutation(given.begin(), given.end(), letters.begin(), letters.end())) {
-        call.fail("order must name each axis once, as in order=" + letters);
+        call.fail(std::string(key) + " must name each axis once, as in " + letters);
     }
     std::vector<size_t> order;
     for (const char letter : given) {

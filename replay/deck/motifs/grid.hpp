@@ -24,6 +24,8 @@ size_t size_class(const Direction &direction, size_t axes);
 // Every direction that crosses at most `most` axes. Faces go axis by axis; with diagonals, the first
 // axis of `order` changes fastest. `first` is the step (-1 or 1) that comes first.
 std::vector<Direction> directions_in_order(const std::vector<size_t> &order, size_t most, int first);
+// As in a deck: 4,3,2.
+std::string listed(const std::vector<int64_t> &numbers);
 // As in a deck: -x,+x,-x+y.
 std::string directions_text(const std::vector<Direction> &directions);
 
@@ -63,8 +65,8 @@ Grid read_extents(const MotifCall &call, int64_t ranks);
 // grid, fastest, members and order, with this default for the first.
 std::vector<MotifKey> grid_keys(std::string_view fallback);
 PlacedGrid read_grid(const MotifCall &call);
-// The axes as the key `order` lists them.
-std::vector<size_t> read_axis_order(const MotifCall &call, size_t axes);
+// The axes as the key lists them.
+std::vector<size_t> read_axis_order(const MotifCall &call, std::string_view key, size_t axes);
 std::vector<Direction> read_directions(const MotifCall &call, std::string_view key, size_t axes);
 
 // cells, and x, y and z as far as there are axes.

@@ -29,7 +29,7 @@ std::vector<Direction> read_neighbors(const MotifCall &call, size_t axes) {
     if (word.find_first_of("+-") == 0) {
         return read_directions(call, "neighbors", axes);
     }
-    const std::vector<size_t> order = read_axis_order(call, axes);
+    const std::vector<size_t> order = read_axis_order(call, "order", axes);
     std::string counts;
     for (size_t most = 1; most <= axes; ++most) {
         std::vector<Direction> directions = directions_in_order(order, most, call.word("first") == "plus" ? 1 : -1);
@@ -76,8 +76,9 @@ private:
 
 struct HaloShape {
     std::vector<Direction> directions;
+    // For each of those, the direction in which the message that is received with it travels.
+    std::vector<Direction> arriving;
     bool by_axis = false;
-    bool same = false;
     bool self = false;
     bool twins_once = false;
 };
@@ -94,18 +95,33 @@ struct HaloLeg {
     HaloMessage in;
 };
 
-void check_neighbors(const MotifCall &call, const HaloShape &shape) {
-    std::set<Direction> seen;
-    for (const Direction &direction : shape.directions) {
-        if (!seen.insert(direction).second) {
+std::vector<Direction> read_arriving(const MotifCall &call, const std::vector<Direction> &directions, size_t axes) {
+    std::set<Direction> sent;
+    for (const Direction &direction : directions) {
+        if (!sent.insert(direction).second) {
             call.fail("neighbors lists " + directions_text({direction}) + " twice");
         }
     }
-    for (const Direction &direction : shape.directions) {
-        if (shape.same && seen.count(reversed(direction)) == 0) {
-            call.fail("receive=same needs " + directions_text({reversed(direction)}) + " among the neighbors too");
+    const std::string word = lower(call.word("receive"));
+    if (word == "opposite") {
+        return directions;
+    }
+    const bool given = word.find_first_of("+-") == 0;
+    if (given ? call.word("twins") == "once" || call.word("by_axis") == "yes" : word != "same") {
+        call.fail("receive must be opposite, same, or (without by_axis and twins) a list of directions such as -x,+x");
+    }
+    std::vector<Direction> arriving = given ? read_directions(call, "receive", axes) : directions;
+    for (Direction &side : arriving) {
+        side = reversed(side);
+        if (sent.erase(side) == 0) {
+            call.fail("receiving from " + directions_text({reversed(side)}) + " needs " + directions_text({side}) +
+                      " among the neighbors, once for each time");
         }
     }
+    if (!sent.empty()) {
+        call.fail("receive must also list " + directions_text({reversed(*sent.begin())}));
+    }
+    return arriving;
 }
 
 // On a short periodic axis one rank is several neighbours. Tags keep each message to the receive that is
@@ -143,11 +159,11 @@ std::vector<std::vector<HaloLeg>> halo_stages(const HaloShape &shape, const Grid
     };
     std::vector<HaloLeg> legs;
     std::set<Direction> done;
-    for (const Direction &direction : shape.directions) {
-        const Direction back = reversed(direction);
+    for (size_t turn = 0; turn < shape.directions.size(); ++turn) {
+        const Direction &direction = shape.directions[turn];
         const bool once = shape.twins_once && grid.twin(direction);
-        if (!once || done.count(back) == 0) {
-            const Direction arriving = shape.same && !once ? back : direction;
+        if (!once || done.count(reversed(direction)) == 0) {
+            const Direction arriving = once ? direction : shape.arriving[turn];
             legs.push_back({{peer(direction), direction}, {peer(reversed(arriving)), arriving}});
             done.insert(direction);
         }
@@ -172,12 +188,12 @@ std::vector<Statement> expand_halo(const MotifCall &call) {
         call.fail("this motif needs a grid of " + std::to_string(axes) + " axes; stencil takes any number");
     }
     grid.periodic = read_periodic(call, grid.axes());
-    HaloShape shape{read_neighbors(call, grid.axes())};
+    HaloShape shape;
+    shape.directions = read_neighbors(call, grid.axes());
+    shape.arriving = read_arriving(call, shape.directions, grid.axes());
     shape.by_axis = call.word("by_axis") == "yes";
-    shape.same = call.word("receive") == "same";
     shape.self = call.word("self") == "yes";
     shape.twins_once = call.word("twins") == "once";
-    check_neighbors(call, shape);
     const HaloSizes sizes(call, grid);
     Exchange exchange(call);
     if (grid.place == none) {
@@ -207,7 +223,7 @@ std::vector<MotifKey> halo_keys(std::string_view grid, size_t axes) {
         {"neighbors", "faces", {"*"}},
         {"first", "minus", {"minus", "plus"}},
         {"by_axis", "no", {"no", "yes"}},
-        {"receive", "opposite", {"opposite", "same"}},
+        {"receive", "opposite", {"*"}},
         {"self", "no", {"no", "yes"}},
         {"twins", "both", {"both", "once"}},
         {"bytes", "1KiB"},

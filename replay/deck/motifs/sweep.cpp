@@ -121,7 +121,9 @@ std::vector<Statement> expand_sweep(const MotifCall &call) {
         call.fail("this motif takes a grid of at most " + std::to_string(domain_axes) + " axes");
     }
     const std::vector<Direction> sweeps = read_sweeps(call, domain_axes, grid.axes());
-    const std::vector<size_t> order = read_axis_order(call, grid.axes());
+    const std::vector<size_t> order = read_axis_order(call, "order", grid.axes());
+    const std::vector<size_t> send_order =
+        call.has("send_order") ? read_axis_order(call, "send_order", grid.axes()) : order;
     Exchange exchange(call);
     const size_t sending = first_sending_pass(call, exchange.passes());
     if (grid.place == none) {
@@ -130,16 +132,16 @@ std::vector<Statement> expand_sweep(const MotifCall &call) {
     const SweepBlocks blocks = read_blocks(call, grid, domain_axes);
     std::vector<Statement> body;
     for (const Direction &sweep : sweeps) {
-        std::vector<Leg> legs;
-        for (const size_t axis : order) {
+        const auto message = [&](size_t axis, int way) {
             Direction step{};
-            step[axis] = sweep[axis];
-            const auto message = [&](const Direction &towards) {
-                const int64_t peer = step[axis] != 0 ? grid.neighbor(grid.place, towards) : none;
-                return peer == none ? Message()
-                                    : Message{grid.rank_at(peer), item_of(call, "bytes", blocks.bytes, axis), axis};
-            };
-            legs.push_back({message(step), message(reversed(step))});
+            step[axis] = static_cast<int8_t>(way * sweep[axis]);
+            const int64_t peer = step[axis] != 0 ? grid.neighbor(grid.place, step) : none;
+            return peer == none ? Message()
+                                : Message{grid.rank_at(peer), item_of(call, "bytes", blocks.bytes, axis), axis};
+        };
+        std::vector<Leg> legs;
+        for (size_t turn = 0; turn < order.size(); ++turn) {
+            legs.push_back({message(send_order[turn], 1), message(order[turn], -1)});
         }
         std::vector<Statement> block = exchange.stage(legs, 0, sending);
         std::vector<Statement> sends = exchange.stage(legs, sending);
@@ -158,7 +160,7 @@ std::vector<Statement> expand_sweep(const MotifCall &call) {
 std::vector<MotifKey> sweep_keys(std::string_view grid, std::string_view octants, size_t domain_axes) {
     std::vector<MotifKey> keys = {
         {"octants", octants}, {"directions", "", {"*"}}, {"blocks", "1"}, {"bytes", "1KiB"}, {"k_block", ""},
-        {"angles", "1"},      {"angle_block", ""},       {"time", ""},    {"block_gap", ""},
+        {"angles", "1"},      {"angle_block", ""},       {"time", ""},    {"block_gap", ""}, {"send_order", "", {"*"}},
     };
     append(keys, grid_keys(grid));
     append(keys, cell_keys(domain_axes));

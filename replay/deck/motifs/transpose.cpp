@@ -36,13 +36,6 @@ public:
     }
 
     void name_in(Statement &collective) const {
-        const auto listed = [](const std::vector<int64_t> &numbers) {
-            std::string text;
-            for (const int64_t number : numbers) {
-                text += (text.empty() ? "" : ",") + std::to_string(number);
-            }
-            return text;
-        };
         if (along_.size() < grid_.axes()) {
             collective.with("grid", listed(grid_.extents)).with("along", listed(along_));
         }
