@@ -44,9 +44,17 @@ void propose_incast_root(Front &front, Statement line, int64_t root, size_t mess
     if (write != nullptr && write->op == Op::write) {
         const int64_t handle = write->handle;
         candidate.line.with("handle", handle);
-        candidate.open_keys["write_bytes"] =
-            count_while(front, root, first_write, most_gathered_parts,
-                        [&](auto &event) { return event.op == Op::write && event.handle == handle; });
+        const size_t writes = count_while(front, root, first_write, most_gathered_parts, [&](const Event &event) {
+            return event.op == Op::write && event.handle == handle;
+        });
+        std::vector<int64_t> blocks;
+        for (size_t index = 0; index < writes; ++index) {
+            blocks.push_back(front.peek(root, first_write + index)->block);
+        }
+        if (*std::max_element(blocks.begin(), blocks.end()) > 0) {
+            candidate.line.with("write_block", listed(blocks));
+        }
+        candidate.open_keys["write_bytes"] = writes;
         proposals.push_back({candidate, 0, {distinctive, 3}});
     }
 }

@@ -82,13 +82,13 @@ def test_checkpoints_and_a_gather_that_writes():
         "[MOTIF] write file=100+6*i bytes=1000+rank",
         "[MOTIF] write file=200+i api=mpiio layout=shared collective=yes transfer=1KiB bytes=8KiB",
         "[OP] open on=0 file=0 new=0 access=write create=yes",
-        "[MOTIF] incast receive=recv bytes=4,500 handle=0 write_bytes=500",
+        "[MOTIF] incast receive=recv bytes=4,500 handle=0 write_bytes=8,500 write_block=4096,0",
         "[OP] close on=0 handle=0",
     ]
     assert shapes(convert(run(lines, 6))) == [
         "write api=posix truncate=yes",
         "write api=mpiio layout=shared collective=yes truncate=no transfer=1024 bytes=8192",
-        "incast receive=recv handle=0",
+        "incast receive=recv handle=0 write_block=4096,0",
     ]
 
 

@@ -36,7 +36,7 @@ def test_a_plain_program_is_one_motif(program, motif, grid, tmp_path):
 def test_lammps_is_halos(tmp_path):
     command = workload("lammps_melt", tmp_path, 6)
     script = tmp_path / "melt.in"
-    script.write_text(script.read_text().replace("run 1200", "run 60"))
+    script.write_text(script.read_text().replace("run 1200", "run 60").replace("restart 300", "restart 30"))
     record(tmp_path / "trace", 6, *command, cwd=tmp_path)
     conversion = convert(source(tmp_path / "trace"))
     deck = ParsedDeck(conversion.text)

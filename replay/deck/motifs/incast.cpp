@@ -54,8 +54,11 @@ std::vector<Statement> incast_root(const MotifCall &call, const std::string &sen
         if (!call.has("write_bytes")) {
             call.fail("handle needs write_bytes, the size of each write for one sender");
         }
+        const std::vector<int64_t> blocks = call.integers("write_block");
         for (const std::string &bytes : call.values("write_bytes")) {
+            const int64_t block = item_of(call, "write_block", blocks, writes.size());
             writes.push_back(op("write").with("handle", call.value("handle")).with("bytes", bytes));
+            writes.back().with("block", block).with("stride", block);
         }
     }
     if (receive == "all") {
@@ -100,6 +103,7 @@ std::vector<Motif> incast_motifs() {
         {"comm", ""},
         {"handle", ""},
         {"write_bytes", ""},
+        {"write_block", "0"},
     };
     return {{"incast", keys, library::expand_incast}};
 }
