@@ -12,7 +12,7 @@ import numpy as np
 
 from motifdeck.formats import open_input
 from motifdeck.results import TIME_KEYS, TOTAL_KEYS, Results, is_results, read_results
-from motifdeck.runs import Launch, Run, run_of
+from motifdeck.runs import DECK_KINDS, Launch, Run, run_of
 from motifdeck.summary import Summary
 from motifdeck.units import format_bytes, format_count, format_seconds
 from motifdeck_deck import Error, Progress
@@ -80,8 +80,7 @@ def open_sides(
 ) -> list[Side]:
     """Open and count inputs that belong together. A deck that adapts takes its size from the others."""
     opened = [read_results(path) if is_results(path) else open_input(path) for path in paths]
-    decks = [side for side in opened if not isinstance(side, Results) and side.deck is not None]
-    if params and not decks:
+    if params and not any(not isinstance(side, Results) and side.kind in DECK_KINDS for side in opened):
         raise Error("--set is for decks, and no input is one")
     launch: Launch = ranks
     for side in [] if ranks else opened:
@@ -91,7 +90,9 @@ def open_sides(
             launch = launch or [side.source.ranks]
         elif side.deck is not None and all(sizes := [job.ranks for job in side.deck.model().jobs]):
             launch = launch or sizes
-    sides = [s if isinstance(s, Results) else run_of(s, launch, params if s.deck else None) for s in opened]
+    sides = [
+        s if isinstance(s, Results) else run_of(s, launch, params if s.kind in DECK_KINDS else None) for s in opened
+    ]
     runs = [side for side in sides if isinstance(side, Run)]
     for run in runs:
         run.progress = progress

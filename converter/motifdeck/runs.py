@@ -16,6 +16,7 @@ from motifdeck_deck import Error, Job, Kind, ParsedDeck, Progress, parse_ranks
 
 # For a job that adapts to the launch, the first of these that it can run on.
 DEFAULT_RANKS = (8, *range(2, 65))
+DECK_KINDS = ("deck", "bundle")
 RECORDING_NOTES = ("ranks_per_node", "threads_per_rank")
 
 Launch = int | list[int] | None
@@ -45,7 +46,7 @@ class Run:
     @property
     def is_deck(self) -> bool:
         """False for a log that is read as a deck, as the log is still its owner's private data."""
-        return self.input.kind in ("deck", "bundle")
+        return self.input.kind in DECK_KINDS
 
     @property
     def timed(self) -> bool:

@@ -86,7 +86,9 @@ def test_the_archive_is_reproducible_and_has_no_owner_time_or_name(tmp_path):
     first, second = tmp_path / "first.tar.gz", tmp_path / "second.tgz"
     said = motifdeck("bundle", saved(tmp_path, EDITED), "-o", first).stdout
     assert "WHAT THE DECK REVEALS" in said and "HDF5 became MPI-IO" in said
-    motifdeck("bundle", saved(tmp_path, re.sub("(?i)secret", "other", EDITED), "other.deck"), "-o", second, env={"TZ": "X-9"})
+    motifdeck(
+        "bundle", saved(tmp_path, re.sub("(?i)secret", "other", EDITED), "other.deck"), "-o", second, env={"TZ": "X-9"}
+    )
     assert first.read_bytes()[3:8] == bytes(5)
     assert first.read_bytes() == second.read_bytes()
     with tarfile.open(first) as archive:

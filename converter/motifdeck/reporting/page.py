@@ -43,6 +43,7 @@ def _run_view(run: Run) -> dict[str, Any]:
     source = run.input.source
     touched = sorted(run.summary.files, key=lambda file: -file.bytes_read - file.bytes_written)
     return {
+        "title": _title(run),
         # Even a deck's file name may be that of the program.
         "name": "" if run.is_deck else run.input.path.resolve().name,
         "timed": run.timed,

@@ -35,7 +35,7 @@ def alone_and_together(results: Results) -> Figure | None:
         for box, colour in zip(boxes, COLOURS, strict=False):
             box.set(facecolor=colour, alpha=0.75)
         axes.set_xticks([1, 2], ["alone", "together"])
-        impact = f": x {job.congestion_impact:.2f}" if job.congestion_impact else ""
+        impact = f": \N{MULTIPLICATION SIGN}{job.congestion_impact:.2f}" if job.congestion_impact else ""
         axes.set_title(short(job.name, 16) + impact)
         axes.set_ylim(0, 1.1 * max(*job.alone, *job.together, 1e-9))
         axes.yaxis.set_major_formatter(ticks(format_seconds))
