@@ -53,19 +53,23 @@ UsedParts find_used_parts(const OpInfo &info) {
     return used;
 }
 
-const UsedParts &used_parts(Op op) {
-    static const auto table = [] {
-        std::array<UsedParts, op_count> parts;
-        for (size_t index = 0; index < op_count; ++index) {
-            parts[index] = find_used_parts(op_info(static_cast<Op>(index)));
-        }
-        return parts;
-    }();
+std::array<UsedParts, op_count> used_parts_by_op() {
+    std::array<UsedParts, op_count> parts;
+    for (size_t index = 0; index < op_count; ++index) {
+        parts[index] = find_used_parts(op_info(static_cast<Op>(index)));
+    }
+    return parts;
+}
+
+inline const UsedParts &used_parts(Op op) {
+    static const auto table = used_parts_by_op();
     return table[static_cast<size_t>(op)];
 }
 
 uint64_t sum_words(const Event &event, const UsedParts &used) {
-    return mix(enums_of(event) & used.enums, event.flags & used.flags);
+    // An enumeration's byte may be the highest, where a product alone would keep little of it.
+    const uint64_t enums = enums_of(event) & used.enums;
+    return (enums ^ (enums >> 32U)) * hash_factor(101) + (event.flags & used.flags) * hash_factor(102);
 }
 
 template <size_t... at>

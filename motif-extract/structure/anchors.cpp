@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 namespace motifdeck::extract {
 namespace {
@@ -116,11 +117,12 @@ std::optional<Id> best_anchor(const Terms &terms, const std::vector<Sequence> &s
     if (best == facts.end() || best->second.score() == 0) {
         return std::nullopt;
     }
-    // Of the shapes that come once in each iteration of that loop, the first is where iterations start.
+    // A call that iterations only sometimes make scores a little higher than one that they all make. Of those that
+    // they all make, the first is where they start.
+    const auto merit = [](const AnchorFacts &one) { return std::pair(one.iterations, ~one.order); };
     auto first = best;
     for (auto at = facts.begin(); at != facts.end(); ++at) {
-        if (at->second.iterations == best->second.iterations && at->second.order < first->second.order &&
-            at->second.score() >= 0.8 * best->second.score()) {
+        if (at->second.score() >= 0.7 * best->second.score() && merit(at->second) > merit(first->second)) {
             first = at;
         }
     }
@@ -217,6 +219,23 @@ private:
     Id shape_ = 0;
 };
 
+void add_with_parts(const Terms &terms, Id shape, std::set<Id> &shapes) {
+    if (shapes.insert(shape).second) {
+        for (const Id part : terms.shape(shape).body) {
+            add_with_parts(terms, part, shapes);
+        }
+    }
+}
+
+// The lines of the loop's body that have other holders too.
+int64_t shared_lines(const Terms &terms, const Shape &loop, const std::unordered_map<Id, int> &holders) {
+    int64_t lines = 0;
+    for (const Id part : loop.body) {
+        lines += holders.at(part) > 1 ? terms.shape(part).lines : shared_lines(terms, terms.shape(part), holders);
+    }
+    return lines;
+}
+
 // Loops whose terms also come outside them are likely the calm stretches of an irregular loop. A loop that is
 // most of its sequence is left as it is.
 std::set<Id> find_stretches(const Terms &terms, const std::vector<Sequence> &sequences, bool are_ranks) {
@@ -234,20 +253,20 @@ std::set<Id> find_stretches(const Terms &terms, const std::vector<Sequence> &seq
     }
     std::unordered_map<Id, int> holders;
     for (const Id shape : shapes) {
-        ++holders[shape];
-        const std::vector<Id> &body = terms.shape(shape).body;
-        for (const Id part : std::set<Id>(body.begin(), body.end())) {
-            ++holders[part];
-        }
+        std::set<Id> held;
+        add_with_parts(terms, shape, held);
+        std::for_each(held.begin(), held.end(), [&](Id part) { ++holders[part]; });
     }
+    // Only the outermost, as the loops that they hold may turn out to share nothing.
     std::set<Id> stretches;
+    int depth = 0;
     for (const Id shape : shapes) {
         const Shape &loop = terms.shape(shape);
-        int64_t shared_lines = 0;
-        for (const Id part : loop.body) {
-            shared_lines += holders[part] > 1 ? terms.shape(part).lines : 0;
-        }
-        if (shared_lines >= 3 && 3 * shared_lines >= loop.lines - 2 && main_loops.count(shape) == 0) {
+        const int64_t shared = shared_lines(terms, loop, holders);
+        if (shared >= 3 && 3 * shared >= loop.lines - 2 && main_loops.count(shape) == 0 && loop.depth >= depth) {
+            if (std::exchange(depth, loop.depth) < loop.depth) {
+                stretches.clear();
+            }
             stretches.insert(shape);
         }
     }
@@ -255,7 +274,7 @@ std::set<Id> find_stretches(const Terms &terms, const std::vector<Sequence> &seq
 }
 
 void unroll_stretches(const Terms &terms, std::vector<Sequence> &sequences, bool are_ranks) {
-    for (int round = 0; round < deepest_loop; ++round) {
+    for (int round = 0; round < 2 * deepest_loop; ++round) {
         const std::set<Id> stretches = find_stretches(terms, sequences, are_ranks);
         if (stretches.empty()) {
             return;

@@ -406,6 +406,7 @@ std::optional<Joining> best_joining(Terms &terms, const std::vector<Sequence> &s
         for (const Sequence &sequence : sample) {
             all.emplace_back(terms, sequence, piece).suggest_anchors(anchors);
         }
+        const bool is_everywhere = std::none_of(all.begin(), all.end(), [](const Pieces &one) { return one.empty(); });
         for (const Id anchor : anchors) {
             Extras extras(terms, piece);
             std::vector<Sequence> outside = sample;
@@ -419,8 +420,8 @@ std::optional<Joining> best_joining(Terms &terms, const std::vector<Sequence> &s
             if (!lines || extras.outweigh_the_steps()) {
                 continue;
             }
-            const int64_t cost =
-                2 * (terms.merged_lines(outside) + terms.shape(piece).lines + *lines) - (extras.look_chosen() ? 1 : 0);
+            const int64_t cost = 2 * (terms.merged_lines(outside) + terms.shape(piece).lines + *lines) -
+                                 (is_everywhere && extras.look_chosen() ? 1 : 0);
             if (cost < least || (cost == least && best && terms.shape(piece).depth < terms.shape(best->piece).depth)) {
                 least = cost;
                 best = {piece, anchor};

@@ -37,7 +37,7 @@ def _report(done: "Conversion", complete: bool) -> str:
     if not complete:
         _warn("the run is incomplete; the deck has only the calls whose partners were recorded too")
     if done.omitted:
-        _warn("the deck leaves out " + ", ".join(f"{name} ({count:,})" for name, count in done.omitted.items()))
+        _warn("left out or assumed: " + ", ".join(f"{name} ({count:,})" for name, count in done.omitted.items()))
     for fallback in done.fallbacks:
         _warn(fallback)
     report = f" from {done.events:,} calls on {done.ranks:,} rank{'s' * (done.ranks != 1)}"
