@@ -1,6 +1,7 @@
 // Decks in Python. They cross as nested tuples, which model.py turns into dataclasses and back.
 #include "deck/expand.hpp"
 #include "deck/python/bindings.hpp"
+#include "deck/scope.hpp"
 
 namespace motifdeck {
 namespace {
@@ -135,6 +136,7 @@ void bind_decks(py::module_ &module) {
             return expand_job(deck, job, ranks, options);
         });
     module.def("read_deck_text", [](const std::string &path) { return py::bytes(read_deck_text(path)); });
+    module.def("even_grid", &even_grid);
     module.def("print_deck", &print_model);
     module.def("format_ranks", [](const std::vector<int64_t> &ranks) { return RankSet(ranks).text(); });
     module.def("parse_ranks", [](const std::string &text) { return RankSet::parse(text).ranks(); });

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from motifdeck_deck._core import Error, Source, format_ranks, parse_ranks, source_from_events
+from motifdeck_deck._core import Error, Source, even_grid, format_ranks, parse_ranks, source_from_events
 from motifdeck_deck.model import Deck, Job, Kind, ParsedDeck, Row, Scale, Statement, walk
 
 Progress = Callable[[str, int, int], None]
@@ -19,6 +19,7 @@ __all__ = [
     "Scale",
     "Source",
     "Statement",
+    "even_grid",
     "format_ranks",
     "parse_ranks",
     "source_from_events",
