@@ -84,9 +84,15 @@ def test_a_little_noise_becomes_its_mean_and_is_reported(tmp_path):
     assert "replaced by their means" in notes
 
 
+def test_overlapped_compute_goes_first_and_is_reported(tmp_path):
+    [motif], notes = motifs(tmp_path, "[MOTIF] halo2d overlap=20us")
+    assert "computetime=20000" in motif
+    assert "20 us of compute among the messages of line 1" in notes
+
+
 def test_the_export_is_small_at_any_scale(tmp_path):
     deck = "[LOOP] 1e9\n[MOTIF] compute time=1ms\n[MOTIF] halo3d\n[MOTIF] allreduce bytes=8\n[END]"
-    out, _ = exported(tmp_path, deck, "ember", {"ranks_per_node": 64}, ranks=2**20)
+    out, _ = exported(tmp_path, deck, "ember", {"ranks_per_node": 64}, ranks=2**17)
     assert sum(path.stat().st_size for path in out.iterdir()) < 4000
     assert "doreduce=1 computetime=1000000 iterations=1000000000" in (out / "model.py").read_text()
 

@@ -84,6 +84,6 @@ def run(
             progress=progress,
             announce=lambda text: print(text, file=sys.stderr, flush=True),
         )
-    size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
-    start = f"; start it with {output / 'run.sh'}" if (output / "run.sh").exists() else ""
+    size = sum(outcome.files.values())
+    start = f"; start it with {output / 'run.sh'}" if "run.sh" in outcome.files else ""
     print(f"Wrote {output} ({format_bytes(size)}){start}", *outcome.notes, sep="\n")

@@ -8,6 +8,7 @@ from statistics import fmean, pstdev
 
 from motifdeck.export.ember_motifs import BARRIER, MOST, Line, Motif, ember_motif
 from motifdeck.export.request import Request
+from motifdeck.units import format_seconds
 from motifdeck_deck import Deck, Error, Kind, ParsedDeck, Scale, Source, Statement
 
 # Ember's compute is the same on every rank and in every iteration. A job whose compute varies more becomes a trace.
@@ -49,6 +50,7 @@ class _Planner:
         self.job = request.jobs[index]
         self.deck = request.deck.model()
         self.spread = 0.0
+        self.changes: list[str] = []
         self.steps = 0
         self.lines: dict[int, Plan] = {}
         self.numbers: dict[str, int] = {}
@@ -121,7 +123,13 @@ class _Planner:
         if (motif := ember_motif(statement.head, line)) is None:
             raise NoEmberMotif(f"no Ember motif has the traffic of line {statement.line}")
         inner_ns = self.mean_ns(statement, list(line.compute_ns.values()))
-        return _repeat(times, [*once, motif] if motif.name == "Sweep3D" else [*once, inner_ns, motif])
+        if inner_ns and motif.name != "Sweep3D":
+            once.append(inner_ns)
+            moved = format_seconds(inner_ns / 1e9)
+            self.changes.append(
+                f"the {moved} of compute among the messages of line {statement.line} comes before them."
+            )
+        return _repeat(times, [*once, motif])
 
     def loop(self, loop: Statement) -> Plan:
         times = self.number(loop, loop.head)
@@ -193,12 +201,14 @@ def _join_halo_and_allreduce(plan: Plan) -> None:
                 plan[-2:] = [halo.with_params(doreduce=1)]
 
 
-def plan_job(request: Request, index: int) -> tuple[Plan, float]:
-    """The job's motifs, and the largest relative spread of the compute times that became means."""
+def plan_job(request: Request, index: int) -> tuple[Plan, list[str]]:
+    """The job's motifs, and how their compute differs from the deck's."""
     planner = _Planner(request, index)
     try:
         plan, left_ns = planner.fold(_repeat(planner.job.rounds, planner.body(planner.job.model.body, None)), 0)
     except Error:
         raise NoEmberMotif("its lines depend on each other") from None
+    if planner.spread:
+        planner.changes.append(f"compute times that vary by up to {planner.spread:.2%} are replaced by their means.")
     # Fini starts with a barrier, so one more changes little.
-    return plan + (planner.fold([BARRIER], left_ns)[0] if left_ns else []), planner.spread
+    return plan + (planner.fold([BARRIER], left_ns)[0] if left_ns else []), planner.changes

@@ -49,6 +49,8 @@ class Request:
 class Outcome:
     notes: list[str] = field(default_factory=list)
     """A sentence for each thing that the target cannot express, with its amount. The command prints them."""
+    files: dict[str, int] = field(default_factory=dict)
+    """The size of each file, which `export` fills in."""
 
 
 def write_script(path: Path, body: str) -> None:

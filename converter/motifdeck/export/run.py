@@ -41,4 +41,6 @@ def export(
             rounds = options.congestor_rounds if job.model.congestor else 1
             jobs.append(PlacedJob(job.model, source, survey, rounds, allocation, f"job{job.index}"))
         request = Request(workload.deck, jobs, params, progress, layout, options, announce)
-        return Outcome(workload.notes + targets.write(target, request, staged).notes)
+        notes = workload.notes + targets.write(target, request, staged).notes
+        files = (path for path in staged.rglob("*") if path.is_file())
+        return Outcome(notes, {str(path.relative_to(staged)): path.stat().st_size for path in files})

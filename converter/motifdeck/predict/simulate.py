@@ -136,9 +136,10 @@ def simulate(workload: Workload, layout: Layout, report_events: Callable[[int], 
         ):
             try:
                 times = _read_report(process.stdout or (), workload, report_events)
-            finally:
+            except BaseException:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
+                raise
         if times is None:
             said = (folder / "log").read_text(errors="replace").strip().splitlines()
             raise Error(f"SimGrid stopped before the end: {said[0] if said else 'it may have run out of memory'}")

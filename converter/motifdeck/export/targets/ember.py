@@ -150,9 +150,8 @@ def write(request: Request, folder: Path) -> Outcome:
                 raise NoEmberMotif("--trace asks for it")
             if _seats(job) != job.source.ranks:
                 raise NoEmberMotif("it leaves part of a node idle")
-            plan, spread = plan_job(request, index)
-            if spread:
-                notes.append(f"{job.label}: compute times that vary by up to {spread:.2%} are replaced by their means.")
+            plan, changes = plan_job(request, index)
+            notes += [f"{job.label}: {change}" for change in changes]
         except NoEmberMotif as reason:
             traced.append(_write_trace(request, job, folder))
             plan = [f"OTF2 tracePrefix={job.label}/traces.otf2 addCompute=1"]
@@ -176,6 +175,7 @@ def write(request: Request, folder: Path) -> Outcome:
     )
     if (motifs := sum(map(_length, plans))) <= MOST_LOAD_FILE_MOTIFS:
         usage = f"# sst emberLoad.py -- --topo={network.name} --shape={_shape(network)} --netBW={bandwidth}"
+        usage += f" --param=network:xbar_bw={bandwidth} --param=network:link_lat={platform.latency:.3f}ns"
         (folder / "jobs.load").write_text(f"{usage} --loadFile=jobs.load\n{_load_file(request, plans)}")
     else:
         notes.append(f"There is no load file, which has no loops and would need {motifs:,} lines.")
