@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import time
 from functools import partial
 from pathlib import Path
@@ -49,7 +50,8 @@ def errors(folder):
     launch = [*OPENMPI.launcher(2), *workload("lammps_latency", folder, 2)]
 
     def recorded():
-        motifdeck("record", "-o", "trace", "--force", "--", *launch, cwd=folder, env=TIMED)
+        shutil.rmtree(folder / "trace", ignore_errors=True)
+        motifdeck("record", "-o", "trace", "--", *launch, cwd=folder, env=TIMED)
         motifdeck("convert", "trace", "-o", "lammps.deck", "--force", cwd=folder)
 
     def predicted(env):

@@ -164,6 +164,8 @@ def test_a_huge_export_states_its_size_first(tmp_path):
         exported(tmp_path, deck, "goal", ranks=2, announce=stop)
     with pytest.raises(Error, match=r"would hold about 6,000,000,000,000,000 events .* free"):
         exported(tmp_path, deck, "goal", ranks=2, params={"n": "1e15"})
+    with pytest.raises(Stated, match="2,000,000,000 of the deck's calls"):
+        exported(tmp_path, "[MOTIF] compute time=1us iterations=1e9", "goal", ranks=2, announce=stop)
     assert [path.name for path in tmp_path.iterdir()] == ["test.deck"]
 
 

@@ -10,7 +10,7 @@ void for_each_event(const Source &source, int64_t rank, const Progress &progress
     const auto stream = source.events(rank);
     uint16_t since_report = 0;
     while (const Event *event = stream->next()) {
-        if (since_report++ == 0) {
+        if (since_report++ == 0 || event->op == Op::compute) {
             progress(stage, rank, source.info().ranks);
         }
         visit(*event);

@@ -31,6 +31,12 @@ bool Rewriter::refill() {
         site_ = event->site;
         weight_ = input_->weight();
         rewrite(*event);
+        // A long stretch with nothing to emit still lets its reader report progress, and be cancelled.
+        silent_ = out_.empty() ? silent_ + 1 : 0;
+        if (silent_ == most_silent) {
+            silent_ = 0;
+            emit(Event{});
+        }
         return true;
     }
     input_.reset();

@@ -31,6 +31,8 @@ protected:
     void finish(Requests &requests);
 
 private:
+    static constexpr int most_silent = 1 << 20;
+
     bool refill();
 
     std::unique_ptr<EventStream> input_;
@@ -44,6 +46,7 @@ private:
     int64_t gap_ns_ = 0;
     uint32_t site_ = 0;
     double weight_ = 1;
+    int silent_ = 0;
 };
 
 } // namespace motifdeck

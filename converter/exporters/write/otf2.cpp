@@ -38,8 +38,8 @@ struct CollectiveRecord {
 CollectiveRecord collective_record(const Event &event, int64_t size, int64_t place, bool is_root) {
     const uint64_t one = event.bytes;
     const uint64_t all = one * size;
-    const uint64_t listed = std::accumulate(event.list.begin(), event.list.end(), uint64_t{0});
-    const uint64_t recv_listed = std::accumulate(event.recv_list.begin(), event.recv_list.end(), uint64_t{0});
+    const uint64_t listed = std::accumulate(event.list.begin(), event.list.end(), int64_t{0});
+    const uint64_t recv_listed = std::accumulate(event.recv_list.begin(), event.recv_list.end(), int64_t{0});
     const uint64_t at_root = is_root ? all : 0;
     switch (event.op) {
     case Op::bcast:

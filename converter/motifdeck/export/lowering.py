@@ -3,7 +3,7 @@
 import random
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,7 +58,7 @@ def estimate_events(survey: Source) -> float:
     return first + (sum(rest) / len(rest) * (survey.ranks - 1) if rest else 0)
 
 
-def state_size(request: Request, jobs: Iterable[PlacedJob], can: Abilities, event_bytes: int, folder: Path) -> None:
+def state_size(request: Request, jobs: Sequence[PlacedJob], can: Abilities, event_bytes: int, folder: Path) -> None:
     """Announce a huge export, and refuse one that cannot fit."""
     events = sum(job.rounds * estimate_events(_lower(request, job.survey, can)) for job in jobs)
     size, free = events * event_bytes, shutil.disk_usage(folder).free
@@ -68,8 +68,9 @@ def state_size(request: Request, jobs: Iterable[PlacedJob], can: Abilities, even
             f"this export would hold {amount}, and the disk has {format_bytes(free)} free; "
             "lower --ranks, or shorten the deck's loops with --set"
         )
-    if size > HUGE_BYTES or events > HUGE_EVENTS:
-        request.announce(f"Exporting {amount}.")
+    calls = sum(job.rounds * estimate_events(job.survey) for job in jobs)
+    if size > HUGE_BYTES or max(events, calls) > HUGE_EVENTS:
+        request.announce(f"Exporting {calls:,.0f} of the deck's calls as {amount}.")
 
 
 def lower_all(request: Request, can: Abilities, event_bytes: int, folder: Path) -> list[Source]:

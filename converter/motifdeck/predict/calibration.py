@@ -71,6 +71,8 @@ def measurements(results: Any, path: Path) -> Measurements:
         if results["deck_sha256"] != hashlib.sha256(deck_text().encode()).hexdigest():
             raise KeyError
         job = results["jobs"][0]
+        if job["ranks"] < 2:
+            raise Error("the measuring run had 1 rank; launch it with at least 2")
         motifs = {motif["name"]: motif["mpi_seconds"] for motif in job["motifs"]}
 
         def each_ns(name: str, size: int, times: int, statistic: str = "mean") -> float:
@@ -94,7 +96,7 @@ def measurements(results: Any, path: Path) -> Measurements:
 
 
 def _curve(key: str, points: Iterable[tuple[int, float]], unit: str = "") -> str:
-    items = [f"{size}:{value:.4g}{unit}" for size, value in points]
+    items = [f"{size}:{value:.0f}{unit}" if unit else f"{size}:{value:.4g}" for size, value in points]
     return f"{key} = " + ",\n    ".join(", ".join(items[at : at + 6]) for at in range(0, len(items), 6))
 
 
@@ -119,7 +121,7 @@ def platform_text(measured: Measurements) -> str:
         "# From `motifdeck calibrate`. It cannot see the topology: add `shape`, and `taper` if there is one.",
         "version = 1",
         f"bandwidth = {bytes_per_ns:.4g}GB/s",
-        f"latency = {latency:.4g}ns",
+        f"latency = {latency:.1f}ns",
         f"ranks_per_node = {measured.ranks_per_node if measured.hosts > 1 else 1}",
         f"eager_limit = {EAGER_LIMIT}",
         _curve("overheads", ((size, ns / 2) for size, ns in overheads.items() if size < EAGER_LIMIT), "ns"),
