@@ -178,11 +178,17 @@ private:
         case Role::request:
         case Role::window:
         case Role::open_file:
-            (key.member == &Event::made ? call_.made
-                                        : call_.names.emplace_back()) = {&key, scope_.value(*text, use(key.name))};
-            return;
+            return name_slot({&key, scope_.value(*text, use(key.name))});
         default:
             return set(key, scope_.value(*text, use(key.name)));
+        }
+    }
+
+    void name_slot(const Setting &name) {
+        if (name.key->member == &Event::made) {
+            call_.made = name;
+        } else {
+            call_.names.push_back(name);
         }
     }
 
@@ -214,7 +220,8 @@ private:
         } else if (!makes_comm(info_.op) || info_.op == Op::comm_graph) {
             for (const ListKey &key : info_.lists) {
                 if (const std::string *text = statement_.find(key.name)) {
-                    (key.member == &Event::list ? call_.items : call_.recv_items) = scope_.items(*text, use(key.name));
+                    auto &items = key.member == &Event::list ? call_.items : call_.recv_items;
+                    items = scope_.items(*text, use(key.name));
                 }
             }
         }

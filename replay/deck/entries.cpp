@@ -104,7 +104,8 @@ Words split_keys(std::string_view text) {
         if (!words.args.empty() && value.empty()) {
             throw Error(shown(words.args.back().key) + " has no value");
         }
-        (words.args.empty() ? words.head : words.args.back().value) = std::move(value);
+        std::string &place = words.args.empty() ? words.head : words.args.back().value;
+        place = std::move(value);
     };
     bool in_quotes = false;
     for (size_t at = 0; at < text.size(); ++at) {
