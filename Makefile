@@ -38,7 +38,7 @@ wheel: build
 
 # The library and the replay program alone, for the tests that need another MPI or the sanitizers.
 build-mpich:
-	cmake -S . -B build/mpich -G Ninja -DCMAKE_CXX_FLAGS=-O1 -DMPI_CXX_COMPILER=mpicxx.mpich $(CMAKE_ARGS) > /dev/null
+	MPICXX=mpicxx.mpich cmake -S . -B build/mpich -G Ninja -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_ARGS) > /dev/null
 	cmake --build build/mpich
 
 build-sanitized:

@@ -1,5 +1,6 @@
 """A progress bar for long work, shown only on a terminal."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,11 +9,13 @@ from motifdeck_deck import Progress
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
     from rich import progress
     from rich.console import Console
 
-    console = Console(stderr=True)
-    with progress.Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress.Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", visible=False)
 
         def report(stage: str, done: int, total: int) -> None:

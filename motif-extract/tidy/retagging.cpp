@@ -6,7 +6,7 @@
 
 namespace motifdeck::extract {
 
-RunTags choose_tags(decltype(Findings::matches) matches) {
+RunTags choose_tags(decltype(Findings::matches) &&matches) {
     RunTags tags;
     for (auto &[key, runs] : matches) {
         std::sort(runs.begin(), runs.end(), [](const Matches &a, const Matches &b) { return a.sent < b.sent; });

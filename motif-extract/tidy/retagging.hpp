@@ -13,7 +13,7 @@ struct ChannelTags {
 };
 using RunTags = std::unordered_map<ChannelKey, ChannelTags, ChannelKey::Hash>;
 
-RunTags choose_tags(decltype(Findings::matches) matches);
+RunTags choose_tags(decltype(Findings::matches) &&matches);
 
 class Retagging {
 public:
