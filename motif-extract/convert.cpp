@@ -1,7 +1,6 @@
 #include "convert.hpp"
 
 #include "deck/error.hpp"
-#include "deck/expand.hpp"
 #include "tidy/tidy.hpp"
 #include "writer.hpp"
 
@@ -132,7 +131,7 @@ private:
     std::string check(const Digest &run, bool exact, Digest &expanded) const {
         try {
             const auto deck = std::make_shared<Deck>(parse_deck(result_.text, "the deck"));
-            expanded = digest_of(*expand_job(deck, 0, run_->info().ranks), exact, progress_);
+            expanded = digest_of(deck, run_->info().ranks, exact, progress_);
         } catch (const Error &error) {
             return error.what();
         }

@@ -62,7 +62,8 @@ private:
     RankDigest digest_;
 };
 
-Digest digest_of(const Source &source, bool exact, const Progress &progress);
+// Of the deck's first job. Throws Error.
+Digest digest_of(const std::shared_ptr<const Deck> &deck, int64_t ranks, bool exact, const Progress &progress);
 
 // How the deck's calls and sizes fall short of the run's; empty if they do not.
 std::string difference(const Digest &run, const Digest &deck);

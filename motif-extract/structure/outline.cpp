@@ -57,11 +57,14 @@ private:
     void fold(std::vector<Sequence> &sequences, bool is_top) {
         fold_repeats(terms_, sequences, Likeness::same_sites);
         join_steps(terms_, sequences);
-        // Sites keep compute phases apart, so they are given up only in code that runs once.
-        if (is_top || !has_sites_) {
-            fold_repeats(terms_, sequences, has_sites_ ? Likeness::same_kinds_if_short : Likeness::same_kinds);
+        if (!has_sites_) {
+            fold_repeats(terms_, sequences, Likeness::same_kinds);
         }
         fold_at_anchors(terms_, sequences, is_top);
+        // Sites keep compute phases apart, so they are given up only in code that runs once.
+        if (has_sites_ && is_top) {
+            fold_repeats(terms_, sequences, Likeness::same_kinds_if_short);
+        }
     }
 
     // A body that came once was made a loop for the sake of comparison. It stays one only beside longer runs.
