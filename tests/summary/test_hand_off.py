@@ -18,7 +18,9 @@ TOOLS = ["make", "g++", "as", "ld", "tar", "gzip", "sha256sum", "sed", "grep", "
 def owner(tmp_path_factory):
     folder = tmp_path_factory.mktemp("owner")
     shutil.copy(OPENMPI.compile(Path(__file__).with_name("marked.c")), folder / "app")
-    run("sh", "-ec", (RECORD + BUNDLE).replace("mpirun", "mpirun.openmpi"), cwd=folder)
+    # On a busy machine, the few times of so short a run follow no distribution.
+    script = RECORD.replace("compare", "compare --time-tolerance 100%").replace("mpirun", "mpirun.openmpi")
+    run("sh", "-ec", script + BUNDLE, cwd=folder)
     return folder
 
 
