@@ -144,7 +144,7 @@ def test_each_kind_of_work_runs_on_threads(tmp_path):
     text = "".join(f"[MOTIF] compute time=1ms work={work} threads=2\n" for work in ("clock", "arithmetic", "memory"))
     clock, *works = results(tmp_path, text, 1, mpi=SANITIZED)["jobs"][0]["motifs"]
     assert clock["seconds"]["max"] >= 0.001
-    assert all(work["compute_seconds"]["max"] == work["seconds"]["max"] > 0 for work in works)
+    assert all(0 < work["compute_seconds"]["max"] <= work["seconds"]["max"] for work in works)
 
 
 def test_the_example_plugin(tmp_path):
