@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +13,12 @@ import typer
 from motifdeck_deck import Error
 
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+
+
+def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
+    """Not even --force replaces an input, or a file in one."""
+    if path.exists() and any(path.resolve().is_relative_to(given.resolve()) for given in inputs):
+        raise Error(f"{path} is part of the input; choose another name for the output")
 
 
 @contextmanager
