@@ -1,7 +1,7 @@
 // Follows the program's file descriptors, for the POSIX and stdio wrappers. Nothing here changes errno.
 #pragma once
 
-#include "io/open_file.hpp"
+#include "io/file_events.hpp"
 
 #include <cstdarg>
 #include <cstdio>

@@ -1,5 +1,5 @@
 // The wrappers of MPI-IO. The library's own system calls are made inside them, and so are not recorded again.
-#include "io/open_file.hpp"
+#include "io/file_events.hpp"
 #include "io/paths.hpp"
 #include "record/wrap.hpp"
 

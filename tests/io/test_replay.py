@@ -124,6 +124,6 @@ def test_faults_are_named_and_leave_nothing(launch, fault, options, message):
 
 def test_a_stall_or_a_signal_leaves_nothing(launch):
     # The check before the run cannot look this far.
-    deck = "[MOTIF] write layout=shared\n[LOOP] 600000\n[OP] poll count=0\n[END]\n[OP] recv from=1-rank\n[OP] send to=1-rank"
+    deck = "[MOTIF] write\n[OP] poll count=0 iterations=600000\n[OP] recv from=1-rank\n[OP] send to=1-rank"
     assert "stalled" in launch(deck, 2, "--stall-timeout", "0.5", status=1)
     launch("[MOTIF] write layout=shared", 2, before=faulty_disk("interrupt"), status=None)
