@@ -132,7 +132,8 @@ private:
         const bool sending = item.is == Item::Is::sent;
         SizeKey &key = numbers_.size_keys[*field.size_key];
         key.keep = std::max(key.keep, item.keep);
-        (sending ? key.sends : key.receives) = true;
+        key.sends |= sending;
+        key.receives |= !sending;
         const int64_t peer = item.peer;
         int64_t &log = log_of_.at(2 * peer + (sending ? 1 : 0));
         if (log == none) {

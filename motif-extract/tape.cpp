@@ -166,7 +166,7 @@ private:
 
     Id kind_of(const Event &event, const MotifMatch *match) {
         const uint64_t hash =
-            match != nullptr ? mix(0, match->line) : mix(hash_words(event), event.request != none ? 1 : 0);
+            match != nullptr ? mix(hash_factor(0), match->line) : mix(hash_words(event), event.request != none ? 1 : 0);
         const auto [number, is_new] = numberings_.kinds(hash);
         if (is_new) {
             LineKind &kind = tape_.kinds.emplace_back();

@@ -283,7 +283,8 @@ public:
             for (const Id term : terms_.sequence(pass.sequence)) {
                 const Id shape = terms_.shape_of(term);
                 const int64_t beyond = ++counts[shape] - body_[shape];
-                (beyond > 0 ? extra_tokens_ : step_tokens_) += terms_[term].tokens * pass.times;
+                int64_t &tokens = beyond > 0 ? extra_tokens_ : step_tokens_;
+                tokens += terms_[term].tokens * pass.times;
                 most_[shape] = std::max(most_[shape], beyond);
                 for (int64_t time = 0; beyond == 1 && time < pass.times; ++time) {
                     steps_of[shape].push_back(step + time);

@@ -190,8 +190,10 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
     for (auto &[number, sender, receiver] : ends) {
         Class &whole = classes_[number];
         const bool is_one_ended = sender.sizes.empty() || receiver.sizes.empty();
-        if (is_one_ended) {
-            (sender.sizes.empty() ? sender : receiver) = sender.sizes.empty() ? receiver : sender;
+        if (sender.sizes.empty()) {
+            sender = receiver;
+        } else if (receiver.sizes.empty()) {
+            receiver = sender;
         }
         auto &[bytes, count] = whole.totals.emplace_back();
         for (const Run &run : sender.sizes) {

@@ -46,7 +46,8 @@ double log_variance(double gini) {
     double low = 0;
     double high = 2;
     for (int round = 0; round < 20; ++round) {
-        (std::erf((low + high) / 4) < gini ? low : high) = (low + high) / 2;
+        double &bound = std::erf((low + high) / 4) < gini ? low : high;
+        bound = (low + high) / 2;
     }
     return low * low;
 }
@@ -199,7 +200,8 @@ private:
         std::vector<double> paced(ranks_);
         for (const Piece &piece : pieces_) {
             for (const GapStatistics::Sum &sum : piece.sums) {
-                piece.is_paced ? paced[sum.rank] += piece.written_ns(sum) : wanted[sum.rank] -= piece.written_ns(sum);
+                paced[sum.rank] += piece.is_paced ? piece.written_ns(sum) : 0;
+                wanted[sum.rank] -= piece.is_paced ? 0 : piece.written_ns(sum);
             }
         }
         for (int64_t rank = 0; rank < ranks_; ++rank) {

@@ -19,6 +19,7 @@ class RandomProgram:
     def run(self):
         self.block(0)(0)
         self.script.everyone(next(self.sites), "barrier")
+        self.script.everyone(next(self.sites), "compute")
         return self.script.source()
 
     def sizes(self, unit=1):
