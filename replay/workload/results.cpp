@@ -65,8 +65,8 @@ Figures figures_of(const Summed &summed, const Extremes &extremes) {
 template <class Item>
 std::vector<Item> combine(const std::vector<Item> &own, MPI_Op op, MPI_Comm comm) {
     std::vector<Item> all(own.size());
-    MPI_Allreduce(own.data(), all.data(), static_cast<int>(own.size() * (sizeof(Item) / sizeof(int64_t))), MPI_INT64_T,
-                  op, comm);
+    const size_t bytes = own.size() * sizeof(Item);
+    MPI_Allreduce(own.data(), all.data(), static_cast<int>(bytes / sizeof(int64_t)), MPI_INT64_T, op, comm);
     return all;
 }
 
