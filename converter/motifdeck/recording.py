@@ -38,6 +38,8 @@ def environment(
     env["MOTIFDECK_IO"] = env.get("MOTIFDECK_IO", "yes") if io else "no"
     # Open MPI 4. Unlike mca_base_env_list, a file of -x options does not forbid the user's own -x.
     extend("OMPI_MCA_mca_base_envar_file_prefix", str(library().with_name("forward.conf")), ",")
+    # Open MPI 5.
+    extend("PMIX_MCA_pmdl_ompi_include_envars", ",".join(SETTINGS), ",", default="OMPI_*,OPAL_*")
     # MPICH's mpiexec passes everything on, and so does srun unless this says otherwise.
     exported = env.get("SLURM_EXPORT_ENV", "ALL")
     if exported.upper() in ("NONE", "NIL"):

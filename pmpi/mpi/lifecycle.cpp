@@ -46,9 +46,11 @@ trace::Header describe_rank() {
     return header;
 }
 
+std::string first_file() { return trace::rank_path(trace_folder, 0, trace::file_suffix); }
+
 // A rank's own file guards an older trace of as many ranks. This keeps a larger job's further ranks out of it.
 bool holds_other_run(uint32_t ranks) {
-    const std::string first = trace::rank_path(trace_folder, 0, trace::file_suffix);
+    const std::string first = first_file();
     trace::Header header;
     return access(first.c_str(), R_OK) == 0 && trace::File(first, O_RDONLY).read(&header, sizeof header, 0) &&
            header.ranks != ranks;
@@ -102,6 +104,9 @@ int initialise(void *next, Words... words) {
         suitable = Recorder::instance == nullptr && built_for_this_mpi();
         if (suitable) {
             Clock::begin_calibration();
+            if (!trace_folder.empty() && access(first_file().c_str(), F_OK) != 0) {
+                forget_failure(trace_folder);
+            }
         }
     } catch (const std::bad_alloc &) {
         suitable = false;

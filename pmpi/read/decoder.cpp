@@ -122,7 +122,7 @@ inline Pattern *Decoder::next_pattern() {
     return &patterns_[previous_];
 }
 
-inline void Decoder::read_times(Pattern &pattern, RecordedCall &call) {
+__attribute__((always_inline)) inline void Decoder::read_times(Pattern &pattern, RecordedCall &call) {
     if (file_->header().timing != Timing::summary) {
         const uint8_t byte = readers_[times].byte();
         Codes codes = pattern.times.codes_for(byte);

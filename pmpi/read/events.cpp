@@ -78,7 +78,7 @@ private:
     bool step() {
         RecordedCall &call = *call_;
         const Record &record = call.record;
-        event_ = Event();
+        event_ = blank_;
         event_.thread = static_cast<uint16_t>(record.thread);
         event_.site = record.site;
         event_.gap_ns = std::exchange(call.gap_ns, 0);
@@ -292,6 +292,8 @@ private:
     const int64_t ranks_;
     RecordedCall *call_ = nullptr;
     Event event_;
+    // Copying this is several times quicker than the code that makes a new one.
+    Event blank_;
     // For each thread, the time of calls that gave no event.
     std::vector<int64_t> skipped_ns_;
 

@@ -64,7 +64,7 @@ bool Resolver::settle_entry(int64_t place, RecordedCall &call) {
     return moves;
 }
 
-inline bool Resolver::read() {
+__attribute__((always_inline)) inline bool Resolver::read() {
     if (end_ - first_ > mask_) {
         grow();
     }
@@ -128,9 +128,10 @@ void Resolver::scout() {
 }
 
 RecordedCall *Resolver::next() {
-    if (first_ > 0) {
+    // A large ring must not keep a long list in each of its places.
+    if (mask_ >= 64 && first_ > 0) {
         RecordedCall &last = at(first_ - 1).call;
-        if (mask_ >= 64 && last.list.capacity() + last.recv_list.capacity() > max_idle_list) {
+        if (last.list.capacity() + last.recv_list.capacity() > max_idle_list) {
             last = RecordedCall();
         }
     }

@@ -15,9 +15,7 @@ public:
 #endif
         return monotonic_ns();
     }
-    static int64_t to_ns(int64_t ticks) {
-        return static_cast<int64_t>(static_cast<__int128>(ticks) * ns_per_2_32_ticks >> 32);
-    }
+    static int64_t to_ns(uint64_t ticks) { return static_cast<int64_t>(__uint128_t{ticks} * ns_per_2_32_ticks >> 32U); }
     // What one reading adds to an interval.
     static int64_t reading_ticks() { return cost_ticks; }
 
@@ -29,7 +27,7 @@ private:
     static int64_t monotonic_ns();
 
     static inline bool counts_cycles = false;
-    static inline int64_t ns_per_2_32_ticks = int64_t{1} << 32;
+    static inline uint64_t ns_per_2_32_ticks = uint64_t{1} << 32U;
     static inline int64_t cost_ticks = 0;
 };
 

@@ -64,9 +64,10 @@ def test_a_limit_on_file_size_raises_no_signal(tmp_path):
     limited = ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh", helper("ring.c"), 20]
     # Open MPI's own shared files would pass the limit too.
     env = {"OMPI_MCA_btl": "self", "PMIX_MCA_gds": "hash"}
-    result = record(tmp_path / "trace", 1, *limited, env=env)
-    assert result.stdout == ring_result(1, 20)
-    assert "File too large" in only_message(result)
+    for _ in range(2):
+        result = record(tmp_path / "trace", 1, *limited, env=env)
+        assert result.stdout == ring_result(1, 20)
+        assert "File too large" in only_message(result)
 
 
 def test_an_older_trace_is_left_as_it_is(tmp_path):

@@ -7,10 +7,13 @@ from motifdeck import summarise
 from support import counted, needs_shared, replay, workload
 
 RANKS = 4
+LONG = ("gromacs_water", "qe_silicon")
 
 
 @needs_shared
-@pytest.mark.parametrize("name", ["gromacs_water", "h5py_heat", "hpcc", "lammps_latency", "qe_silicon"])
+@pytest.mark.parametrize(
+    "name", ["h5py_heat", "hpcc", "lammps_latency", *(pytest.param(name, marks=pytest.mark.slow) for name in LONG)]
+)
 def test_workload(name, tmp_path):
     command = workload(name, tmp_path / "run", RANKS)
     record(tmp_path / "trace", RANKS, *command, count=tmp_path / "code", cwd=tmp_path / "run", timeout=900)
