@@ -186,7 +186,42 @@ GridProbe::Directions GridProbe::find_pass_order(Walks &walks, const library::Pa
     return order;
 }
 
-GridProbe::Directions GridProbe::find_order(const Habit &habit, Directions choices) const {
+const std::pair<GridProbe::Directions, GridProbe::Directions> &
+GridProbe::find_two_orders(const Style &style, const Directions &choices) const {
+    const auto [entry, fresh] = two_orders_.try_emplace({style.passes[0], style.passes[1]});
+    if (fresh) {
+        Walks walks = start();
+        entry->second.first = find_pass_order(walks, style.passes[0], choices);
+        entry->second.second = find_pass_order(walks, style.passes[1], entry->second.first);
+    }
+    return entry->second;
+}
+
+// Whether the first requests are few enough to be those of the two faces on one axis.
+bool GridProbe::waits_early() const {
+    int posted = 0;
+    for (size_t ahead = 0; ahead < 8; ++ahead) {
+        const Event *event = front_.peek(members_[probes_[0].place], ahead);
+        if (event == nullptr || event->op == Op::wait) {
+            break;
+        }
+        posted += event->request != none ? 1 : 0;
+    }
+    return posted <= 4;
+}
+
+GridProbe::Directions GridProbe::find_order(const Habit &habit, const Directions &choices) const {
+    if (habit.by_axis) {
+        return waits_early() ? find_stages(habit, choices) : Directions();
+    }
+    const auto [entry, fresh] = first_orders_.try_emplace({habit.style->passes[0], habit.same, habit.twins_once});
+    if (fresh) {
+        entry->second = find_stages(habit, choices);
+    }
+    return entry->second;
+}
+
+GridProbe::Directions GridProbe::find_stages(const Habit &habit, Directions choices) const {
     Walks walks = start();
     Directions order;
     for (;;) {
@@ -207,11 +242,11 @@ GridProbe::Directions GridProbe::find_order(const Habit &habit, Directions choic
             }
             at = choices.begin();
         }
-        if (order.size() == settled || !finish_stage(walks, habit)) {
-            order.resize(settled);
+        if (!habit.by_axis) {
             return order;
         }
-        if (!habit.by_axis) {
+        if (order.size() == settled || !finish_stage(walks, habit)) {
+            order.resize(settled);
             return order;
         }
     }

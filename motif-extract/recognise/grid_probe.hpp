@@ -4,6 +4,9 @@
 #include "deck/motifs/grid.hpp"
 #include "recognise/walk.hpp"
 
+#include <map>
+#include <tuple>
+
 namespace motifdeck::extract::recognise {
 
 // How a halo or a sweep makes its calls, but for its directions.
@@ -49,9 +52,12 @@ public:
     // Goes through one instance with these directions. The walks are of no further use if it fails.
     bool follow(Walks &walks, const Habit &habit, const Directions &directions) const;
     // The longest order of `choices` that the events bear out, taking the earliest choice that fits at each turn.
-    Directions find_order(const Habit &habit, Directions choices) const;
+    // Only `follow` checks the later passes of a single stage. The choices must be the same in every call.
+    Directions find_order(const Habit &habit, const Directions &choices) const;
+    // The orders of a style's first and second passes, each on its own, from those same choices.
+    const std::pair<Directions, Directions> &find_two_orders(const Style &style, const Directions &choices) const;
 
-    // The same for the next pass alone, which the walks then have passed.
+    // The order of the next pass alone, which the walks then have passed.
     Directions find_pass_order(Walks &walks, const library::Pass &pass, Directions choices) const;
 
 private:
@@ -65,12 +71,17 @@ private:
     bool try_leg(Walks &walks, const library::Pass &pass, const Habit &habit,
                  const library::Direction &direction) const;
     bool finish_stage(Walks &walks, const Habit &habit) const;
+    bool waits_early() const;
+    Directions find_stages(const Habit &habit, Directions choices) const;
 
     Front &front_;
     const std::vector<int64_t> &members_;
     library::Grid grid_;
     bool self_;
     std::vector<Probe> probes_;
+    // Most styles differ only in how they wait, and share these.
+    mutable std::map<std::tuple<library::Pass, bool, bool>, Directions> first_orders_;
+    mutable std::map<std::pair<library::Pass, library::Pass>, std::pair<Directions, Directions>> two_orders_;
 };
 
 } // namespace motifdeck::extract::recognise

@@ -71,8 +71,11 @@ void propose_halo(const GridGuess &guess, const Habit &habit, const Directions &
                   std::vector<Proposal> &proposals) {
     const GridProbe &probe = guess.probe;
     const Grid &grid = probe.grid();
+    if (!guess.suits(order)) {
+        return;
+    }
     GridProbe::Walks walks = probe.start();
-    if (!guess.suits(order) || !probe.follow(walks, habit, order) || probe.events(walks) < least) {
+    if (!probe.follow(walks, habit, order) || probe.events(walks) < least) {
         return;
     }
     // Two ranks that have a communicator to themselves and swap twice are transposing twice.
@@ -125,9 +128,7 @@ void propose_unpaired(const GridGuess &guess, const Style &style, int64_t least,
         style.has(Call::counts)) {
         return;
     }
-    GridProbe::Walks walks = guess.probe.start();
-    Directions sent = guess.probe.find_pass_order(walks, style.passes[0], guess.live);
-    Directions received = guess.probe.find_pass_order(walks, style.passes[1], sent);
+    auto [sent, received] = guess.probe.find_two_orders(style, guess.live);
     if (received.size() != sent.size() || !regular(sent)) {
         return;
     }
