@@ -7,6 +7,8 @@ from pathlib import Path
 from support import OPENMPI, counting, run
 
 HERE = Path(__file__).parent
+# Without a launcher, Open MPI then starts no daemon.
+ALONE = {"OMPI_MCA_ess_singleton_isolated": "1"}
 
 
 def launch(folder, text, ranks, *args, mpi=OPENMPI, count=None, spy=None, **options):
@@ -16,8 +18,7 @@ def launch(folder, text, ranks, *args, mpi=OPENMPI, count=None, spy=None, **opti
     if spy is not None:
         settings = {"LD_PRELOAD": OPENMPI.compile(HERE / "spy.c", "-shared", "-fPIC", "-Wl,--as-needed")} | spy
         command += ["env", *(f"{name}={value}" for name, value in settings.items())]
-    env = {"OMPI_MCA_ess_singleton_isolated": "1"}
-    return run(*command, mpi.replay, "test.deck", *args, cwd=folder, env=env, **options)
+    return run(*command, mpi.replay, "test.deck", *args, cwd=folder, env=ALONE, **options)
 
 
 def results(folder, text, ranks, *args, **options):

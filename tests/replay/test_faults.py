@@ -1,6 +1,7 @@
 """Bad input gets one message, and a replay that cannot go on ends."""
 
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from motifdeck import __version__
-from replay.replaying import complaint, launch, results
+from replay.replaying import ALONE, complaint, launch, results
 from support import ENV, MPICH, OPENMPI, run
 
 BARRIER = "[MOTIF] barrier\n"
@@ -97,8 +98,7 @@ def test_a_fault_far_into_the_run_is_reported_once(tmp_path):
 def peak_memory_once_running(folder, text, cpu_seconds):
     """A replay's peak resident kB after it has used this much processor time."""
     (folder / "test.deck").write_text(text)
-    env = os.environ | ENV | {"OMPI_MCA_ess_singleton_isolated": "1"}
-    with subprocess.Popen([OPENMPI.replay, folder / "test.deck"], env=env) as process:
+    with subprocess.Popen([OPENMPI.replay, folder / "test.deck"], env=os.environ | ENV | ALONE) as process:
         try:
             peaks = []
             for seconds in cpu_seconds:
@@ -129,3 +129,15 @@ def test_a_billion_iterations_take_constant_memory_and_share_buffers(tmp_path):
     )
     early, late = peak_memory_once_running(tmp_path, text, [1, 2])
     assert late - early < 2000 and late < 120_000
+
+
+def test_sigterm_removes_the_scratch_folder(tmp_path):
+    (tmp_path / "test.deck").write_text("[MOTIF] write bytes=100\n[MOTIF] compute time=100s\n")
+    command = [OPENMPI.replay, "test.deck", "--json", "out.json"]
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | ENV | ALONE) as process:
+        while not any(tmp_path.glob("*/*")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["test.deck"]

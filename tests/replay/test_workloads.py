@@ -160,3 +160,20 @@ def test_the_example_plugin(tmp_path):
     }
     message = complaint(tmp_path, "\n[MOTIF] plugin", 1, "--plugin", library)
     assert message.startswith("test.deck:2: ") and "motifdeck_setup returned 1" in message
+
+
+def test_a_congestor_finds_its_files_again_in_each_round(tmp_path):
+    text = """
+        [JOB_NAME] victim
+        [MOTIF] compute time=200ms
+        [JOB_NAME] reader
+        [CONGESTOR]
+        [OP] open file=1 new=0
+        [OP] read handle=0 bytes=1000
+        [OP] close handle=0
+        [OP] unlink file=1
+    """
+    found = results(tmp_path, text, 2, "--verify")
+    reader = found["jobs"][1]
+    assert reader["io"]["bytes_read"] == 1000 * reader["rounds"] and found["verified"]["file_bytes"] == 1000
+    assert found["writes_synced"] is None and found["reads_cached"] in (True, False)
