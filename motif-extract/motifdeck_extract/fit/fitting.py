@@ -49,8 +49,9 @@ def fit(
 
     result = Fit(params=job.params, left_out=_left_out(rewriter))
     _mark_assumptions(job, rewriter, result)
-    threads = {other.notes.get("threads_per_rank") for other in jobs}
-    job.notes = {"threads_per_rank": value for value in threads if value and len(threads) == 1}
+    threads = jobs[0].notes.get("threads_per_rank")
+    if threads and all(other.notes.get("threads_per_rank") == threads for other in jobs):
+        job.notes["threads_per_rank"] = threads
     job.notes |= {"fitted_runs": str(len(jobs)), "assumptions": str(len(result.assumptions))}
     job.notes |= {"lines_left_out": str(len(rewriter.left_out))} if rewriter.left_out else {}
     result.text = Deck([job]).text()

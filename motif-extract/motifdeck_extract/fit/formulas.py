@@ -14,6 +14,7 @@ Values = Mapping[str, float]
 """A run's `ranks`, its grids' extents and its problem size, by their names in the deck."""
 
 EXACT = 0.002
+LOOSE = 0.1
 LOG = "log2(ranks)"
 FRACTIONS = {1 / 3: "(1/3)", 1 / 2: "(1/2)", 2 / 3: "(2/3)"}
 
@@ -82,9 +83,9 @@ class Formula:
     def coefficients(self) -> list[float] | None:
         """None unless the runs decide them, and none is negative but in an exact count such as ranks-1."""
         solution = self._solve()
-        if solution is None or solution[0] < 0:
-            return None
         terms, wanted = self._system
+        if solution is None or solution[0] < 0 or (len(solution) > 1 and np.abs(terms * solution).max(0).min() < 1e-9):
+            return None
         grows = all(power > 0 for _, power in self.shape.terms[0][0])
         if (solution < 0).any() and not (grows and np.allclose(terms @ solution, wanted, rtol=1e-9)):
             return None
@@ -118,7 +119,7 @@ class Formula:
     def text(self, is_time: bool = False) -> str:
         parts = []
         for coefficient, term in zip(self.coefficients or [], self.shape.terms, strict=True):
-            number = number_text(coefficient, 3 if is_time else 9 if self.is_exact else 4, is_time)
+            number = number_text(coefficient, 3 if is_time else 9 if self.error < 1e-9 else 4, is_time)
             if len(term) > 1:
                 parts.append(f"{number}*({'+'.join(_product_text('1', factors) for factors in term)})")
             elif term == CONSTANT and not is_time:
@@ -133,15 +134,26 @@ def best_formula(shapes: Sequence[Shape], points: Sequence[tuple[Values, float]]
     formulas = [Formula(shape, points) for shape in dict.fromkeys(shapes) if len(shape.terms) < max(len(points), 2)]
     formulas = [formula for formula in formulas if formula.coefficients is not None]
     if exact := [formula for formula in formulas if formula.is_exact]:
-        exact[0].rivals = [rival for rival in exact[1:] if len(rival.shape.terms) <= len(exact[0].shape.terms)]
-        return exact[0]
+        best, *others = exact
+        best.rivals = [rival for rival in others if _plausibility(rival.shape) >= _plausibility(best.shape)]
+        return best
 
     def doubt(formula: Formula) -> float:
         error = 1 if formula.left_out_error is None else formula.left_out_error
-        # Among so many unexpected shapes, one fits a few noisy values by chance.
-        return (error if formula.shape.expected else 4 * error + 0.1) + 0.005 * len(formula.shape.terms)
+        # Among many unexpected shapes, one fits a few noisy values by chance.
+        chance = 0 if formula.shape.expected else math.inf if error > LOOSE else 3 * error + 0.1
+        return error + chance + 0.005 * len(formula.shape.terms)
 
-    return min(formulas, key=doubt)
+    return min((formula for formula in formulas if formula.shape.expected or _is_gentle(formula.shape)), key=doubt)
+
+
+def _plausibility(shape: Shape) -> tuple[bool, int]:
+    return shape.expected, -len(shape.terms)
+
+
+def _is_gentle(shape: Shape) -> bool:
+    """Whether it grows or shrinks no faster than the ranks, and so cannot go far wrong at a larger scale."""
+    return sum(abs(power) for name, power in shape.terms[0][0] if name == "ranks" or power < 0) <= 1
 
 
 def face_shapes(along: Sequence[str], size: str | None) -> list[Shape]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from motifdeck_deck import Kind, Row, Statement, parse_ranks
 from motifdeck_extract.fit.align import Slot, all_slots
@@ -144,7 +144,7 @@ class Rewriter:
         ranks, low, high = self.space.ranks[run], min(own), max(own)
         step = sorted(own)[1] - low if len(own) > 1 else 2
         tail = ranks - high
-        rules = {
+        rules: dict[str, Callable[[int], range]] = {
             f"rank%{step}=={low}" if step > 1 else f"rank>={low}": lambda n: range(low, n, step),
             f"rank=={low}" if low == high else f"rank>={low}&&rank<={high}": lambda n: range(low, high + 1),
             f"rank>={low}&&rank<=ranks-{tail}": lambda n: range(low, n - tail + 1),

@@ -75,7 +75,7 @@ class Space:
         growths = [(axis, 1.0) for grid in self.grids for axis in grid.names]
         growths += [("ranks", power) for power in (1, 1 / 2, 1 / 3)]
         points = [(self.of_run(run), size) for run, size in enumerate(self.sizes)]
-        growth = best_formula([Shape((product(factor),)) for factor in growths], points)
+        growth = best_formula([Shape((product(factor),), expected=True) for factor in growths], points)
         if len(set(self.sizes)) > 1 and growth.is_exact:
             return growth.text()
         return f"{max(zip(self.ranks, self.sizes, strict=True))[1]:.15g}"

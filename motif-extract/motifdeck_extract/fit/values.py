@@ -29,7 +29,7 @@ SWEEPS = ("sweep2d", "sweep3d")
 # A time below this share of every run's compute gets no formula of its own.
 MINOR_TIME = 0.005
 NUMBER = re.compile(r"(?<![\w.])\d+(?![\w.])")
-NAME = re.compile(r"[a-z]\w*")
+NAME = re.compile(r"([a-z]\w*)")
 
 
 class Unscalable(Exception):
@@ -56,28 +56,24 @@ class LineValues:
 
     def __post_init__(self) -> None:
         self.axes = self.space.axes_for(self.slot)
-        self.only_first_rank = set(self.slot.texts("on").values()) == {"0"}
 
     def kept(self, texts: dict[int, str]) -> str | None:
         """The text itself, if it is the same in all runs and holds for any ranks. Its tables come with it."""
         forms = []
         for run, text in texts.items():
-            job = self.meters[run].job
-            tables = {name: self._for_all(job.tables[name]) for name in NAME.findall(text) if name in job.tables}
-            if not all(tables.values()) or re.search(r"pick\((rank|src|dst)\b", text):
+            known = self.meters[run].job.tables
+            # Names are at the odd places.
+            parts = NAME.split(text)
+            tables = {name: known[name] for name in parts[1::2] if name in known}
+            if not all(map(_for_any_ranks, tables.values())) or re.search(r"pick\((rank|src|dst)\b", text):
                 return None
-            forms.append((NAME.sub(lambda name, t=tables: repr(t.get(name[0], name[0])), text), run, text, tables))  # type: ignore[misc]
-        if len({form[0] for form in forms}) > 1:
+            forms.append((run, parts, tables))
+        if len({repr([tables.get(part, part) for part in parts]) for _, parts, tables in forms}) > 1:
             return None
-        _, run, text, tables = forms[0]
+        run, parts, tables = forms[0]
         names = {name: name if run == 0 else f"{name}_{run}" for name in tables}
         self.tables.update({names[name]: rows for name, rows in tables.items()})
-        return NAME.sub(lambda name: names.get(name[0], name[0]), text)
-
-    def _for_all(self, rows: list[Row]) -> list[Row]:
-        if len(rows) == 1 and not rows[0].pairs and (self.only_first_rank or rows[0].ranks != "0"):
-            return [Row(rows[0].runs)]
-        return []
+        return "".join(names.get(part, part) for part in parts)
 
     def _fit(self, key: str, values: dict[int, float], expected: list[Shape], is_time: bool = False) -> Fitted:
         points = [(self.space.of_run(run), value) for run, value in values.items()]
@@ -174,6 +170,10 @@ class LineValues:
                 raise Unscalable(f"its `{key}` follows no rule")
             numbers.append(fitted.text if forms == {"{}"} else f"round({fitted.text})")
         return forms.pop().format(*numbers)
+
+
+def _for_any_ranks(rows: list[Row]) -> bool:
+    return all(not row.pairs and row.ranks in ("", "0") for row in rows)
 
 
 def _spread(time: str) -> float:
