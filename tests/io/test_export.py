@@ -22,9 +22,9 @@ def exported(tmp_path, target, text=DECK):
     (tmp_path / "io.deck").write_text(text)
     notes = export(tmp_path / "io.deck", target, tmp_path / "out", ranks=4).notes
     (tmp_path / "scratch").mkdir()
-    lines = run(tmp_path / "out/run.sh", env={"MPIEXEC": "echo", "IO_DIR": str(tmp_path / "scratch")}).stdout
+    lines = run(tmp_path / "out/run.sh", env={"MPIEXEC": "echo mpiexec", "IO_DIR": str(tmp_path / "scratch")}).stdout
     assert not any((tmp_path / "scratch").iterdir())
-    words = [[word.rpartition("/")[2] for word in line.split()] for line in lines.splitlines()]
+    words = [[word.rpartition("/")[2] for word in line.split()[1:]] for line in lines.splitlines()]
     return [" ".join(line) for line in words], "\n".join(notes)
 
 
