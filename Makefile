@@ -6,7 +6,7 @@ export MPICXX ?= $(notdir $(or $(shell command -v mpicxx.openmpi),mpicxx))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.hpp')
 
-.PHONY: demo test test-slow bench build wheel build-mpich build-sanitized lint format clean
+.PHONY: demo test test-slow bench fuzz build wheel build-mpich build-sanitized lint format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -25,6 +25,11 @@ bench:
 	.ci/system-packages bench
 	$(MAKE) build
 	$(BIN)/python tests/bench/run.py $(ONLY)
+
+fuzz: build
+	.ci/system-packages fuzz
+	$(BIN)/python tests/fuzz/fuzz_deck.py $(SECONDS)
+	$(BIN)/python tests/fuzz/fuzz_dumpi.py $(SECONDS)
 
 build: .venv/installed
 	.ci/system-packages build

@@ -1,0 +1,116 @@
+"""What tidying does to a run so that it replays anywhere."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from motifdeck_deck import ParsedDeck, source_from_events
+from motifdeck_extract import convert, tidy
+
+
+def send(to, tag=0, size=8, **more):
+    return {"op": "send", "to": to, "tag": tag, "bytes": size, **more}
+
+
+def recv(sender, tag=0, size=8, **more):
+    return {"op": "recv", "from": sender, "recv_tag": tag, "recv_bytes": size, **more}
+
+
+def wait(*requests, **more):
+    return {"op": "wait", "list": list(requests), **more}
+
+
+def tidied(*ranks, **options):
+    run = tidy(source_from_events(ranks, **options))
+    return [list(run.events(rank)) for rank in range(len(ranks))]
+
+
+def column(events, key):
+    return [event.get(key, 0) for event in events]
+
+
+def test_only_sends_that_needed_buffering_are_detached():
+    ranks = [[send(1 - r, site=1), recv(1 - r), send(1, site=2) if r == 0 else recv(0)] for r in range(2)]
+    assert [column(events, "detached") for events in tidied(*ranks)] == [[True, 0, 0], [True, 0, 0]]
+
+
+def test_tags_go_unless_a_match_needs_them():
+    sender = [send(1, tag, size=tag, request=slot) for slot, tag in enumerate((901, 902, 903))] + [wait(0, 1, 2)]
+    sent, received = tidied(sender, [recv(0, tag, size=tag) for tag in (901, 903, 902)])
+    assert column(sent[:3], "tag") == [0, 0, 1]
+    assert list(zip(column(received, "recv_tag"), column(received, "recv_bytes"), strict=True)) == [
+        (0, 901),
+        (1, 903),
+        (0, 902),
+    ]
+
+
+def test_spinning_is_not_compute_but_work_between_polls_is():
+    def receiver(between_polls_ns):
+        polls = {"op": "poll", "count": 1000, "gap_ns": 1000 * between_polls_ns}
+        return [recv(0, request=0), {"op": "compute", "gap_ns": 7}, polls, wait(0, polled=True)]
+
+    assert column(tidied([send(1)], receiver(40))[1], "gap_ns") == [0, 7]
+    assert column(tidied([send(1)], receiver(5000))[1], "gap_ns") == [0, 5_000_007]
+
+
+def test_waits_whose_order_varies_are_put_in_posting_order():
+    receiver = []
+    for order in ([wait(0, site=3), wait(1, site=3)], [wait(1, site=3), wait(0, site=3)], [wait(0, 1, site=3)]):
+        receiver += [recv(1, request=0), recv(2, request=1), *order]
+    events = tidied(receiver, [send(0)] * 3, [send(0)] * 3)[0]
+    assert [event["list"] for event in events if event["op"] == "wait"] == [[0], [1]] * 3
+
+
+@pytest.mark.parametrize("blocked_ns", [1000, 1], ids=["good clocks", "bad clocks"])
+def test_a_thread_that_blocks_does_not_hold_up_another(blocked_ns):
+    threaded = [recv(1, duration_ns=blocked_ns), send(1, thread=1, gap_ns=50)]
+    events = tidied(threaded, [recv(0), send(0)], threads=2)[0]
+    assert [event["op"] for event in events if event["op"] != "wait"] == ["recv", "send"]
+    assert "request" in events[0]
+    assert events[-1] == wait(0)
+
+
+def test_a_communicator_that_was_not_finished_goes_with_all_on_it():
+    split = {"op": "comm_split", "made": 1, "list": [0, 1]}
+    started = [{"op": "barrier"}, split, {"op": "barrier", "comm": 1}]
+    assert tidied(started, started, started[:1], complete=False) == [[{"op": "barrier"}]] * 3
+
+
+def test_an_open_epoch_is_closed_or_dropped():
+    create, fence = {"op": "win_create", "made": 0, "bytes": 8}, {"op": "fence", "handle": 0}
+    put = {"op": "put", "handle": 0, "to": 0, "bytes": 8, "offset": 0}
+    assert column(tidied([create, fence, put, fence, put], complete=False)[0], "op")[-2:] == ["put", "fence"]
+    lock = {"op": "lock", "handle": 0}
+    assert column(tidied([create, lock, put], complete=False)[0], "op")[-2:] == ["put", "unlock"]
+
+
+WHOLE_RUN = """[OP] comm_split new=1 members=0-1|2
+[OP] win_create new=0 bytes=64
+[LOOP] 3
+  [MOTIF] ring bytes=100+i calls=irecv,isend,wait
+  [MOTIF] ring bytes=7
+  [MOTIF] alltoallv bytes=src+dst+i
+  [OP] iallreduce comm=1 bytes=8*i
+  [OP] win_post window=0 peers=(rank-1)%3
+  [OP] win_start window=0 peers=(rank+1)%3
+  [OP] put window=0 to=(rank+1)%3 bytes=8 offset=0
+  [OP] win_complete window=0
+  [OP] win_wait window=0
+  [OP] wait
+  [MOTIF] bcast root=i bytes=4
+[END]
+"""
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.integers(2, 20), st.integers(0, 12), st.integers(15, 45)), min_size=3, max_size=3))
+def test_any_windows_on_a_run_give_a_deck_that_runs(windows):
+    whole = ParsedDeck(WHOLE_RUN).expand(3)
+    ranks = []
+    for rank, (pause, length, end) in enumerate(windows):
+        events = list(whole.events(rank))[:end]
+        ranks.append(events[:pause] + events[pause + length :])
+    deck = convert(source_from_events(ranks, complete=False))
+    assert ParsedDeck(deck.text).expand(3, check=True).ranks == 3
+    assert deck.messages <= 18
