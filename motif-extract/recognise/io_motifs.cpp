@@ -187,6 +187,8 @@ std::vector<Proposal> propose_checkpoints(Front &front) {
     add(visit->syncs > 0, "sync", visit->syncs > 1 ? "each" : "yes");
     add(writes, "truncate", visit->open.has(Flag::truncate) ? "yes" : "no");
     add(visit->offsets[0] != 0, "offset", visit->offsets[0]);
+    add(visit->open.access == Access::readwrite, "access", "readwrite");
+    add(visit->first.block > 0, "block", visit->first.block);
     add(segments > 1, "segments", segments);
     add(visit->accesses > visit->offsets.size(), "transfer", visit->first.bytes);
     // One access to a rank's own file may have any size. Otherwise the size decides the offsets and the calls.

@@ -79,14 +79,14 @@ def test_hints_give_a_small_run_the_shape_of_a_large_one():
 
 def test_checkpoints_and_a_gather_that_writes():
     lines = [
-        "[MOTIF] write file=100+6*i bytes=1000+rank",
+        "[MOTIF] write file=100+6*i bytes=1000+rank api=stdio access=readwrite block=4096",
         "[MOTIF] write file=200+i api=mpiio layout=shared collective=yes transfer=1KiB bytes=8KiB",
         "[OP] open on=0 file=0 new=0 access=write create=yes",
         "[MOTIF] incast receive=recv bytes=4,500 handle=0 write_bytes=8,500 write_block=4096,0",
         "[OP] close on=0 handle=0",
     ]
     assert shapes(convert(run(lines, 6))) == [
-        "write api=posix truncate=yes",
+        "write api=stdio truncate=yes access=readwrite block=4096",
         "write api=mpiio layout=shared collective=yes truncate=no transfer=1024 bytes=8192",
         "incast receive=recv handle=0 write_block=4096,0",
     ]

@@ -16,6 +16,8 @@ struct FilePass {
     bool collective = false;
     bool nonblocking = false;
     bool random = false;
+    bool read_write = false;
+    int64_t block = 0;
     std::string api;
     std::string sync = "no";
     int64_t files = 1;
@@ -78,7 +80,7 @@ std::string first_file_number(const MotifCall &call) {
 // One rank's share of one segment: `length` bytes from `start`, or from where it stands if that is empty.
 std::vector<Statement> segment_accesses(const FilePass &pass, const std::string &length, const std::string &start) {
     Statement access = op(std::string(pass.nonblocking ? "i" : "") + (pass.writes ? "write" : "read"));
-    access.with("handle", 0);
+    access.with("handle", 0).with("block", pass.block).with("stride", pass.block);
     if (pass.collective) {
         access.with("collective", "yes");
     }
@@ -130,7 +132,7 @@ std::vector<Statement> expand_file_pass(const MotifCall &call, const FilePass &p
     const FileSharers sharers = file_sharers(call.rank(), call.ranks(), pass.files);
     Statement open = op("open");
     open.with("file", first_file_number(call) + "+" + std::to_string(sharers.file)).with("new", 0);
-    open.with("api", pass.api).with("access", pass.writes ? "write" : "read");
+    open.with("api", pass.api).with("access", pass.read_write ? "readwrite" : (pass.writes ? "write" : "read"));
     if (pass.writes) {
         // Ranks open a shared file at different times, so one could empty it behind another.
         const bool fresh = !parallel && sharers.count == 1 && pass.offset.empty();
@@ -175,6 +177,8 @@ std::vector<Statement> expand_read_or_write(const MotifCall &call) {
     FilePass pass;
     pass.writes = writes;
     pass.api = call.word("api");
+    pass.read_write = call.has("access");
+    pass.block = call.integer("block");
     pass.collective = call.word("collective") == "yes";
     pass.random = call.word("order") == "random";
     pass.bytes = "round(" + call.value("bytes") + ")";
@@ -226,6 +230,8 @@ std::vector<Motif> io_motifs() {
         {"files", ""},
         {"collective", "no", {"no", "yes"}},
         {"segments", "1"},
+        {"access", "", {"readwrite"}},
+        {"block", "0"},
         {"stride", ""},
         {"offset", ""},
         {"order", "sequential", {"sequential", "random"}},
