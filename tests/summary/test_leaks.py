@@ -11,11 +11,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from capture.capturing import record
-from support import OPENMPI, ROOT, SHARED, needs_shared, run
 
+from capture.capturing import record
 from motifdeck import cli, open_run
 from motifdeck.export.targets import NAMES
+from support import OPENMPI, ROOT, SHARED, needs_shared, run
 
 MARKER = "zqmarker"
 TAG = 1357924680
@@ -70,7 +70,7 @@ def test_a_planted_marker_appears_in_nothing_made_from_the_deck(tmp_path):
         deck = private / f"{MARKER}-{name}.deck"
         command(*words, "-o", deck)
         hand_over(deck, tmp_path / "public" / name)
-    command("mix", *private.glob("*.deck"), "-o", tmp_path / "public/mix.deck")
+    command("mix", *(f"{deck}:4" for deck in private.glob("*.deck")), "-o", tmp_path / "public/mix.deck")
 
     secrets = [MARKER.encode(), str(TAG)[:-1].encode(), struct.pack("<i", TAG), struct.pack(">i", TAG)]
     # A short host name would be found in anything.
