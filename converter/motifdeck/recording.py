@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from motifdeck_deck import Error
@@ -49,7 +49,7 @@ def environment(
     return env
 
 
-def launch(command: Sequence[str], env: Mapping[str, str]) -> int:
+def launch(command: list[str], env: Mapping[str, str]) -> int:
     """Run the command to its end, passing signals on, and return its exit status as a shell gives it."""
     watched = FORWARDED_SIGNALS | {signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -28,6 +28,6 @@ static inline void find_place(void) {
 }
 
 static inline void begin(void) {
-    MPI_Init(NULL, NULL);
+    MPI_Init(NULL, NULL); // NOLINT(modernize-use-nullptr): this is C too
     find_place();
 }

@@ -4,6 +4,7 @@
 // messages: 15
 #include "check.h"
 
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 int main(void) {
     MPI_Request requests[2];
     const MPI_Datatype D = MPI_DOUBLE;
@@ -53,3 +54,4 @@ int main(void) {
     LARGE(MPI_Allgatherv)(out, rank + 1, D, in, (const Count[]){1, 2, 3}, (const Place[]){0, 8, 16}, D, WORLD);
     return MPI_Finalize();
 }
+#endif
