@@ -87,7 +87,9 @@ void begin_file(Call &call, int fd, int flags, Api api, int64_t position) {
         const int mode = flags & O_ACCMODE;
         event.access = mode == O_RDONLY ? Access::read : mode == O_WRONLY ? Access::write : Access::readwrite;
         const std::string path = path_of_descriptor(fd);
-        if (!is_workload_file(path, event.access != Access::read, recorder.folder())) {
+        // Fortran opens a file for writing too whenever it may, so that alone proves nothing.
+        const bool written = mode == O_WRONLY || (mode == O_RDWR && status.st_size == 0);
+        if (!is_workload_file(path, written, recorder.folder())) {
             assign_descriptor(recorder, fd, nullptr);
             return;
         }

@@ -1,9 +1,9 @@
 """IOR and MACSio command lines, as stand-ins for the tools receive them from run.sh."""
 
 import pytest
-from motifdeck.export.run import export
 
 from motifdeck import Error
+from motifdeck.export.run import export
 from support import run
 
 DECK = """

@@ -38,7 +38,7 @@ def agrees_with_strace(tmp_path, ranks, *command):
     folder, trace = tmp_path / "run", tmp_path / "trace"
     settings = ("env", f"LD_PRELOAD={preload()}", f"MOTIFDECK_OUT={trace}")
     # Fortran's scratch units count too.
-    settings += (f"GFORTRAN_TMPDIR={folder}",)
+    settings += (f"TMPDIR={folder}",)
     run(*OPENMPI.launcher(ranks), *straced(tmp_path / "recorded"), *settings, *command, cwd=folder)
     real, replayed = file_calls(tmp_path / "recorded", folder), replayed_calls(tmp_path, trace, ranks)
 
