@@ -22,8 +22,8 @@ struct Liberties {
 
 class Converter {
 public:
-    Converter(std::shared_ptr<const Source> recorded, const ConvertOptions &options, const Progress &progress)
-        : options_(options), progress_(progress), run_(tidy(std::move(recorded), progress)),
+    Converter(const std::shared_ptr<const Source> &recorded, const ConvertOptions &options, const Progress &progress)
+        : options_(options), progress_(progress), run_(tidy(recorded, progress)),
           recogniser_(make_recogniser(*run_, progress, options.hints)) {}
 
     // Falls back to plainer forms until one passes its check.
@@ -161,8 +161,8 @@ private:
 
 } // namespace
 
-Conversion convert(std::shared_ptr<const Source> run, const ConvertOptions &options, const Progress &progress) {
-    return Converter(std::move(run), options, progress).run();
+Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress) {
+    return Converter(run, options, progress).run();
 }
 
 } // namespace motifdeck::extract

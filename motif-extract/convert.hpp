@@ -33,6 +33,6 @@ struct Conversion {
 };
 
 // The deck has been expanded and compared with the tidied run. Throws Error.
-Conversion convert(std::shared_ptr<const Source> run, const ConvertOptions &options, const Progress &progress);
+Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress);
 
 } // namespace motifdeck::extract

@@ -88,7 +88,7 @@ private:
                 if (item->is == Item::Is::names_request) {
                     use_request(item->value, node.number);
                 } else if (item->field != no_field) {
-                    take(*item, fields[item->field], node.number, is_first);
+                    take(*item, fields.at(item->field), node.number, is_first);
                 } else if (item->is == Item::Is::time) {
                     carried_ns_ += item->value;
                 }

@@ -42,8 +42,7 @@ private:
 // Odd numbers with no relation to each other, or to `mix` of small numbers, for hashes that are sums of products.
 constexpr uint64_t hash_factor(uint64_t number) { return mix(mix(number, 0), 0) | 1U; }
 
-// Numbers hashes in order of first appearance. Two things with one hash count as the same, which is
-// safe because every deck is checked against its run.
+// Numbers hashes in order of first appearance. Two things with one hash count as the same.
 class Numbering {
 public:
     struct Found {

@@ -15,9 +15,8 @@ COLLECTIVES = ("barrier", "bcast", "reduce", "allreduce", "scan")
 
 
 def collectives(trace, rank):
-    return "".join(f"{event}\n" for event in calls(trace, rank) if event["op"] in COLLECTIVES).replace(
-        "'comm': 1, ", ""
-    )
+    """As text, and without communicators, as the replay runs on a copy of the world."""
+    return "".join(f"{sorted((e | {'comm': 0}).items())}\n" for e in calls(trace, rank) if e["op"] in COLLECTIVES)
 
 
 @pytest.mark.parametrize("ranks", [2, 4, 8])
@@ -51,8 +50,8 @@ def test_ten_times_the_steps_of_the_melt_adds_no_structure(tmp_path):
     for steps in (1200, 12000):
         folder = tmp_path / str(steps)
         command = workload("lammps_melt", folder, 4)
-        # A smaller box, and a shorter cut-off so that it still needs only nearest neighbours.
-        script = (folder / "melt.in").read_text().replace("0 12", "0 4").replace("lj/cut 2.5", "lj/cut 1.2")
+        # The smallest box that still needs only nearest neighbours.
+        script = (folder / "melt.in").read_text().replace("0 12", "0 4")
         (folder / "melt.in").write_text(script.replace("run 1200", f"run {steps}"))
         record(folder / "trace", 4, *command, cwd=folder)
         decks.append(convert(source(folder / "trace")).text)
