@@ -13,6 +13,8 @@ namespace motifdeck::extract {
 namespace {
 
 constexpr int64_t least_saved_lines = 10;
+// A loop that ranks run out of step hides the calls that they share, so it must save much more.
+constexpr int64_t least_saved_if_uneven = 150;
 constexpr int most_anchors = 40;
 
 // Sums of a sequence's values from a place to the end of those set so far (a Fenwick tree).
@@ -50,7 +52,7 @@ struct AnchorFacts {
     bool is_uneven = false;
 
     double score() const {
-        if (saved_lines < std::max<int64_t>(least_saved_lines / 2, loop_lines / 4)) {
+        if (saved_lines < std::max(is_uneven ? least_saved_if_uneven : least_saved_lines / 2, loop_lines / 4)) {
             return 0;
         }
         const auto count = static_cast<double>(iterations);
