@@ -35,6 +35,7 @@ build: .venv/installed
 	.ci/system-packages build
 	$(BIN)/pip install -q --disable-pip-version-check --no-build-isolation --no-deps \
 		--config-settings build-dir=build/package -e .
+	$(BIN)/python -m compileall -q converter darshan-glue motif-extract replay/deck/python
 
 wheel: build
 	rm -rf build/wheel
@@ -68,5 +69,5 @@ clean:
 .venv/installed: .ci/requirements.txt
 	.ci/system-packages build
 	python3 -m venv .venv
-	$(BIN)/python -m pip install -q --disable-pip-version-check --no-compile -r $<
+	$(BIN)/python -m pip install -q --disable-pip-version-check -r $<
 	touch $@

@@ -45,9 +45,11 @@ def main() -> None:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_options)
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        app.command(found.name, epilog=_epilog(module.EXAMPLES))(module.run)
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    # Loading only the command that is asked for makes it start sooner.
+    for name in [name for name in sys.argv[1:2] if name in names] or names:
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        app.command(name, epilog=_epilog(module.EXAMPLES))(module.run)
     try:
         app()
     except Error as error:

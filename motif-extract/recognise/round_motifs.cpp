@@ -33,9 +33,11 @@ std::vector<int64_t> probed_places(const RankLine &line) { return {1, 0, line.si
 bool goes_round(Front &front, const RankLine &line, size_t pairing, bool self, int64_t Event::*side) {
     for (const int64_t own : probed_places(line)) {
         size_t ahead = 0;
+        // A round may have two messages, as when counts go before the data.
+        int64_t previous = none;
         for (const int64_t partner : round_partners(pairing, line, own, self)) {
             const Event *event = nullptr;
-            while (partner != none && (event == nullptr || event->*side == none)) {
+            while (partner != none && (event == nullptr || event->*side == none || event->*side == previous)) {
                 event = front.peek(own * line.stride, ahead++);
                 if (event == nullptr || (!is_transfer(event->op) && event->op != Op::wait)) {
                     return false;
@@ -44,6 +46,7 @@ bool goes_round(Front &front, const RankLine &line, size_t pairing, bool self, i
             if (partner != none && event->*side != partner) {
                 return false;
             }
+            previous = partner == none ? previous : partner;
         }
     }
     return true;

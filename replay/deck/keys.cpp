@@ -108,6 +108,9 @@ Arg flag_argument(std::string_view motif, std::string_view flag, const std::stri
     if (motif == "compute") {
         keys.push_back({"time", "", {}, 'm'});
     }
+    if (unquoted(value).find('"') != std::string_view::npos) {
+        throw Error("the value of " + shown(flag) + " has a stray quotation mark; it cannot hold a space");
+    }
     std::string known;
     for (const MotifKey &key : keys) {
         if (key.flag != 0 && lower(flag) == std::string{'-', key.flag}) {

@@ -32,17 +32,15 @@ void Kernel::run(Work kind, int64_t steps) {
         }
         return;
     }
-    // Independent chains keep the floating-point units busy; the volatile keeps the compiler from dropping them.
+    // One chain of dependent operations takes the same time whatever the core's other hardware thread does, so its
+    // calibration holds. The volatile keeps the compiler from dropping it.
     volatile double kept = 0.5;
     const double factor = kept;
-    std::array<double, cells_per_step> chains = {1, 2, 3, 4, 5, 6, 7, 8};
+    double value = 1;
     for (int64_t step = 0; step < steps; ++step) {
-#pragma GCC unroll 8
-        for (double &value : chains) {
-            value = value * factor + 1;
-        }
+        value = value * factor + 1;
     }
-    kept = *std::max_element(chains.begin(), chains.end());
+    kept = value;
 }
 
 WorkCrew::~WorkCrew() {

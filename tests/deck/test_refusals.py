@@ -18,6 +18,7 @@ CASES = [
     ("[MOTIF] allreduce bytes=1,024", 1, "is a list"),
     ("[MOTIF] allreduce bytes=(8", 1, "')' is missing"),
     ("[MOTIF] AllReduce -q 3", 1, "has no '-q'"),
+    ('[MOTIF] MPIIO -f "my file"', 1, "stray quotation mark"),
     ("[MOTIF] send to=1", 1, "write [OP]"),
     ("[LOPP] 3", 1, "did you mean 'LOOP'"),
     ("\n[LOOP] 3\n[MOTIF] barrier", 2, "no [END]"),

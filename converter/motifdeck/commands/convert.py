@@ -92,8 +92,7 @@ def run(
     """Turn one run's trace or logs into a short deck, with no text from the program in it."""
     if not 0 < volume <= 1:
         raise typer.BadParameter("give a fraction above 0 and at most 1", param_hint="--volume")
-    if any(out.resolve().is_relative_to(path.resolve()) and out.exists() for path in paths):
-        raise Error(f"{out} is part of the input; choose another name for the deck")
+    output.refuse_input(out, paths)
     with output.new_file(out, force) as staged:
         inputs = [open_input(path) for path in paths]
         first = inputs[0]
