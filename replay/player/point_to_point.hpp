@@ -2,6 +2,9 @@
 
 #include "player/rig.hpp"
 
+#include <tuple>
+#include <utility>
+
 namespace motifdeck {
 
 class PointToPoint {
@@ -20,7 +23,9 @@ public:
         count_message(event);
         if (event.request == none) {
             rig_.pacer.ready();
-            check_mpi(MPI_Send(small_out_->data, count, MPI_BYTE, peer, tag, comm.handle));
+            if (!std::exchange(has_replied_, false)) {
+                check_mpi(MPI_Send(small_out_->data, count, MPI_BYTE, peer, tag, comm.handle));
+            }
         } else {
             Transfer &transfer = small_transfer(event);
             check_mpi(MPI_Isend(transfer.small->data, count, MPI_BYTE, peer, tag, comm.handle, &transfer.request));
@@ -37,9 +42,22 @@ public:
         const auto count = static_cast<int>(event.recv_bytes);
         const auto tag = static_cast<int>(event.recv_tag);
         if (event.request == none) {
+            const auto asked = std::tuple(event.site, event.comm, event.from, event.recv_tag, event.recv_bytes);
             rig_.look_ahead();
             rig_.pacer.ready();
-            check_mpi(MPI_Recv(small_in_->data, count, MPI_BYTE, peer, tag, comm.handle, MPI_STATUS_IGNORE));
+            // An answer in kind leaves at once, and is accounted for while it travels; even the few instructions
+            // between two events would show in a ping-pong's latency.
+            const Event *next = rig_.looked_ahead ? rig_.ahead : nullptr;
+            const bool replies = has_replied_ =
+                next != nullptr && next->op == Op::send && next->request == none && next->gap_ns == 0 &&
+                is_small(*next, next->bytes, next->tag) &&
+                asked == std::tuple(next->site, next->comm, next->to, next->tag, next->bytes);
+            char *answer = small_out_->data;
+            MPI_Comm handle = comm.handle;
+            check_mpi(MPI_Recv(small_in_->data, count, MPI_BYTE, peer, tag, handle, MPI_STATUS_IGNORE));
+            if (replies) {
+                check_mpi(MPI_Send(answer, count, MPI_BYTE, peer, tag, handle));
+            }
         } else {
             Transfer &transfer = small_transfer(event);
             check_mpi(MPI_Irecv(transfer.small->data, count, MPI_BYTE, peer, tag, comm.handle, &transfer.request));
@@ -103,6 +121,8 @@ private:
     // No message has this tag, so a receive or probe with it finds nothing.
     int64_t unused_tag_ = 32767;
     const int64_t most_small_bytes_;
+    // Whether the next event, a send, has been made already.
+    bool has_replied_ = false;
     Buffer small_out_;
     Buffer small_in_;
 };

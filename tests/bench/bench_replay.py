@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from measure import TIMED, Row, alternate
+from measure import RUNS, TIMED, Row, alternate
 
 from support import OPENMPI, replay, run
 
 HERE = Path(__file__).parent
-TRIPS = 200_000
+TRIPS = 100_000
 STEPS = 300_000
 CHEAP_CALLS = (
     f"[LOOP] {STEPS}\n"
@@ -35,6 +35,8 @@ def pingpong(folder, size):
     motif, loop = alternate(
         lambda: replay_seconds(folder, text, 2, "--warmup", 1) / 2 / TRIPS * 1e9,
         lambda: by_hand("pingpong.c", 2, size, TRIPS) * 1e9,
+        # Each launch places its shared memory anew, which moves the latency by several per cent.
+        runs=4 * RUNS,
     )
     excess = motif.median / loop.median - 1
     value = f"{motif:.0f} ns against {loop:.0f} ns: {excess:+.1%}"
