@@ -55,13 +55,17 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	@clang-format --dry-run --Werror $(C_FILES)
+ifneq ($(and $(shell command -v clang-format-14),$(shell command -v clang-tidy-14)),)
+	@clang-format-14 --dry-run --Werror $(C_FILES)
 	.ci/tidy
+else
+	@echo "The C and C++ linters are skipped: they need clang-format-14 and clang-tidy-14." && [ -z "$$CI" ]
+endif
 
 format: .venv/installed
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
-	@clang-format -i $(C_FILES)
+	@clang-format-14 -i $(C_FILES)
 
 clean:
 	rm -rf build .venv

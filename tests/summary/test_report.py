@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from html.parser import HTMLParser
 
 import pytest
@@ -49,6 +50,7 @@ def in_chromium(page):
     return done.stdout, done.stderr
 
 
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_chromium_loads_a_full_report_and_names_stay_text(tmp_path, replayed):
     def rename(fields):
         fields.update(mpi_library=HOSTILE, notes=[HOSTILE], deck_sha256=HOSTILE)
