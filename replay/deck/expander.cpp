@@ -16,6 +16,7 @@ Expander::Expander(std::shared_ptr<const Expansion> expansion, int64_t rank)
 }
 
 const Event *Expander::next_new() {
+    repeat_at_ = repeat_end_ = nullptr;
     if (setup_ != program_.grid_comms.end()) {
         return next_setup();
     }
@@ -146,6 +147,16 @@ bool Expander::repeats(const Step &last) {
     repeat_at_ = kept_.events().data();
     repeat_end_ = repeat_at_ + kept_.events().size();
     return true;
+}
+
+int64_t Expander::skip_repeats(size_t period, int64_t most) {
+    if (repeat_end_ == nullptr || kept_.events().size() != period) {
+        return 0;
+    }
+    double &iteration = evaluate_.variables[kept_loop_->place];
+    const int64_t skipped = std::min(most, static_cast<int64_t>(loops_[kept_loop_->place].kept - iteration) - 1);
+    iteration += static_cast<double>(skipped);
+    return skipped;
 }
 
 std::pair<int64_t, int64_t> Expander::period_and_place(const Step &every) {

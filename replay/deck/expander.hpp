@@ -12,6 +12,7 @@ public:
 
     const Event *next() override { return repeat_at_ != repeat_end_ ? repeat_at_++ : next_new(); }
     double weight() const override;
+    int64_t skip_repeats(size_t period, int64_t most) override;
 
     const Program &program() const { return program_; }
     // Makes the stream end early, with `budget` negative, once that many iterations have run. Streams may share it.

@@ -17,6 +17,9 @@ public:
     virtual const Event *next() = 0;
     // How many events of the whole run the last one stands for; not 1 only under ExpandOptions::loop_cap.
     virtual double weight() const { return 1; }
+    // If the last `period` events are known to come again and again, passes over up to `most` of those repeats, and
+    // returns how many.
+    virtual int64_t skip_repeats(size_t /*period*/, int64_t /*most*/) { return 0; }
 };
 
 struct RunInfo {

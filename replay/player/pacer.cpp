@@ -6,8 +6,11 @@ namespace motifdeck {
 namespace {
 
 constexpr int watchful_calls = 32;
-// Enough for the engine's own delays. A longer one is the machine's noise, which the program would also suffer.
-constexpr int64_t most_debt_ns = 2000;
+// Enough for the engine's own delays and for an interrupt, whose cost a recorded gap holds already. A longer delay is
+// another process, which the program would also suffer.
+constexpr int64_t most_debt_ns = 100000;
+// Beyond this a gap gives up only half its length, so that an interrupt is not followed by a burst of calls.
+constexpr int64_t most_repaid_in_full_ns = 2000;
 constexpr size_t most_sizes = 4096;
 
 } // namespace
@@ -84,7 +87,7 @@ void Pacer::begin_gap(const Event &event) {
         tally_->compute_ns += mark_ns_ - begin_ns;
         return;
     }
-    const int64_t repaid_ns = std::min(debt_ns_, event.gap_ns);
+    const int64_t repaid_ns = std::min({debt_ns_, event.gap_ns, std::max(event.gap_ns / 2, most_repaid_in_full_ns)});
     debt_ns_ -= repaid_ns;
     deadline_ns_ = begin_ns + event.gap_ns - repaid_ns;
     gap_tally_ = tally_;

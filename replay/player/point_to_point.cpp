@@ -77,9 +77,7 @@ void PointToPoint::recv_any(const Event &event) {
     Buffer buffer = rig_.receive_buffers.take(shape.span);
     char *data = buffer->data;
     if (event.request == none) {
-        rig_.look_ahead();
-        rig_.pacer.ready();
-        check_mpi(MPI_Recv(data, shape.count, shape.type, peer, tag, comm, MPI_STATUS_IGNORE));
+        receive(event, {shape, peer, tag, comm}, data);
         return;
     }
     Transfer &transfer = rig_.requests[event.request];
@@ -87,6 +85,25 @@ void PointToPoint::recv_any(const Event &event) {
     transfer.line = event.site;
     rig_.pacer.ready();
     check_mpi(MPI_Irecv(data, shape.count, shape.type, peer, tag, comm, &transfer.request));
+}
+
+// Runs a receive and the send that is looked ahead to, as often in a row as the deck repeats them.
+void PointToPoint::rally(const Message &message, char *data) {
+    // The stall detector sees a rally as one event.
+    constexpr int64_t most_rally_bytes = int64_t{1} << 22U;
+    constexpr int64_t bytes_worth_a_message = 4096;
+    const int64_t bytes = rig_.advance()->bytes;
+    const int64_t trips = 1 + rig_.events->skip_repeats(2, most_rally_bytes / (bytes + bytes_worth_a_message));
+    SectionTally &tally = rig_.pacer.tally();
+    tally.calls += 2 * trips - 1;
+    tally.messages += trips;
+    tally.message_bytes += trips * bytes;
+    const auto [shape, peer, tag, comm] = message;
+    const Buffer answer = rig_.send_buffers.take(shape.span);
+    for (int64_t trip = 0; trip < trips; ++trip) {
+        check_mpi(MPI_Recv(data, shape.count, shape.type, peer, tag, comm, MPI_STATUS_IGNORE));
+        check_mpi(MPI_Send(answer->data, shape.count, shape.type, peer, tag, comm));
+    }
 }
 
 void PointToPoint::send_unusual(const Event &event) {

@@ -3,7 +3,6 @@
 #include "player/rig.hpp"
 
 #include <tuple>
-#include <utility>
 
 namespace motifdeck {
 
@@ -23,9 +22,7 @@ public:
         count_message(event);
         if (event.request == none) {
             rig_.pacer.ready();
-            if (!std::exchange(has_replied_, false)) {
-                check_mpi(MPI_Send(small_out_->data, count, MPI_BYTE, peer, tag, comm.handle));
-            }
+            check_mpi(MPI_Send(small_out_->data, count, MPI_BYTE, peer, tag, comm.handle));
         } else {
             Transfer &transfer = small_transfer(event);
             check_mpi(MPI_Isend(transfer.small->data, count, MPI_BYTE, peer, tag, comm.handle, &transfer.request));
@@ -42,22 +39,7 @@ public:
         const auto count = static_cast<int>(event.recv_bytes);
         const auto tag = static_cast<int>(event.recv_tag);
         if (event.request == none) {
-            const auto asked = std::tuple(event.site, event.comm, event.from, event.recv_tag, event.recv_bytes);
-            rig_.look_ahead();
-            rig_.pacer.ready();
-            // An answer in kind leaves at once, and is accounted for while it travels; even the few instructions
-            // between two events would show in a ping-pong's latency.
-            const Event *next = rig_.looked_ahead ? rig_.ahead : nullptr;
-            const bool replies = has_replied_ =
-                next != nullptr && next->op == Op::send && next->request == none && next->gap_ns == 0 &&
-                is_small(*next, next->bytes, next->tag) &&
-                asked == std::tuple(next->site, next->comm, next->to, next->tag, next->bytes);
-            char *answer = small_out_->data;
-            MPI_Comm handle = comm.handle;
-            check_mpi(MPI_Recv(small_in_->data, count, MPI_BYTE, peer, tag, handle, MPI_STATUS_IGNORE));
-            if (replies) {
-                check_mpi(MPI_Send(answer, count, MPI_BYTE, peer, tag, handle));
-            }
+            receive(event, {{count, MPI_BYTE, static_cast<size_t>(count)}, peer, tag, comm.handle}, small_in_->data);
         } else {
             Transfer &transfer = small_transfer(event);
             check_mpi(MPI_Irecv(transfer.small->data, count, MPI_BYTE, peer, tag, comm.handle, &transfer.request));
@@ -87,6 +69,23 @@ private:
     bool is_small(const Event &event, int64_t bytes, int64_t tag) const {
         return bytes <= most_small_bytes_ && is_usual(event) && event.layout == Layout::contiguous && tag < unused_tag_;
     }
+    // Blocks. The few instructions between two events would show in a ping-pong's latency, so `rally` takes over where
+    // the next event is an answer in kind.
+    [[gnu::always_inline]] void receive(const Event &event, const Message &message, char *data) {
+        const auto asked = std::tuple(event.site, event.comm, event.from, event.recv_tag, event.recv_bytes,
+                                      event.layout, event.block, event.gap_ns);
+        rig_.look_ahead();
+        rig_.pacer.ready();
+        const Event *next = rig_.looked_ahead ? rig_.ahead : nullptr;
+        if (next != nullptr && next->op == Op::send && next->request == none && next->gap_ns == 0 && is_usual(*next) &&
+            asked == std::tuple(next->site, next->comm, next->to, next->tag, next->bytes, next->layout, next->block,
+                                int64_t{0})) {
+            return rally(message, data);
+        }
+        const auto &[shape, peer, tag, comm] = message;
+        check_mpi(MPI_Recv(data, shape.count, shape.type, peer, tag, comm, MPI_STATUS_IGNORE));
+    }
+    void rally(const Message &message, char *data);
     // Also ends the gap.
     Transfer &small_transfer(const Event &event) {
         Transfer &transfer = rig_.requests[event.request];
@@ -121,8 +120,6 @@ private:
     // No message has this tag, so a receive or probe with it finds nothing.
     int64_t unused_tag_ = 32767;
     const int64_t most_small_bytes_;
-    // Whether the next event, a send, has been made already.
-    bool has_replied_ = false;
     Buffer small_out_;
     Buffer small_in_;
 };

@@ -140,6 +140,15 @@ def test_pingpong_gives_each_size(tmp_path):
     assert motif["seconds"]["min"] * 0.999 < sum(12 * size["latency_seconds"] for size in motif["sizes"])
 
 
+def test_long_rallies_make_every_trip(tmp_path):
+    # The first two are longer than the engine runs at a stretch, and the last is too short to be seen as a repeat.
+    text = "[MOTIF] pingpong bytes=8,5000 repeats=1500 iterations=2\n[MOTIF] pingpong bytes=9 repeats=4"
+    (job,) = json.loads(launch(tmp_path, text, 2, "--json", "-", count=tmp_path / "count").stdout)["jobs"]
+    each_way = (6004, 3000 * 5008 + 4 * 9)
+    assert counted(tmp_path / "count") == {(0, 1): each_way, (1, 0): each_way}
+    assert [(size["bytes"], size["messages"]) for size in job["motifs"][0]["sizes"]] == [(8, 6000), (5000, 6000)]
+
+
 def test_each_kind_of_work_runs_on_threads(tmp_path):
     text = "".join(f"[MOTIF] compute time=1ms work={work} threads=2\n" for work in ("clock", "arithmetic", "memory"))
     clock, *works = results(tmp_path, text, 1, mpi=SANITIZED)["jobs"][0]["motifs"]
