@@ -15,7 +15,7 @@ public:
 #endif
         return monotonic_ns();
     }
-    static int64_t to_ns(uint64_t ticks) { return static_cast<int64_t>(__uint128_t{ticks} * ns_per_2_32_ticks >> 32U); }
+    static int64_t to_ns(uint64_t ticks) { return static_cast<int64_t>(__uint128_t{ticks << 4U} * ns_per_2_60_ticks >> 64U); }
     // What one reading adds to an interval.
     static int64_t reading_ticks() { return cost_ticks; }
 
@@ -27,7 +27,7 @@ private:
     static int64_t monotonic_ns();
 
     static inline bool counts_cycles = false;
-    static inline uint64_t ns_per_2_32_ticks = uint64_t{1} << 32U;
+    static inline uint64_t ns_per_2_60_ticks = uint64_t{1} << 60U;
     static inline int64_t cost_ticks = 0;
 };
 
