@@ -2,13 +2,11 @@
 
 #include "deck/expand.hpp"
 #include "deck/vocabulary.hpp"
+#include "parallel.hpp"
 #include "transfers.hpp"
 
 #include <array>
-#include <atomic>
 #include <cstring>
-#include <future>
-#include <thread>
 
 namespace motifdeck::extract {
 namespace {
@@ -175,34 +173,19 @@ RankDigest Digester::finish() {
 
 Digest digest_of(const std::shared_ptr<const Deck> &deck, int64_t ranks, bool exact, const Progress &progress) {
     Digest digest(ranks);
-    std::atomic<int64_t> next_rank = 0;
-    const auto work = [&](const Progress &report) {
-        try {
-            // Each thread has an expansion of its own, and they share only the deck.
-            const auto source = expand_job(deck, 0, ranks);
-            for (int64_t rank = 0; (rank = next_rank++) < ranks;) {
-                report("Checking the deck", rank, ranks);
-                Digester digester(rank, ranks, exact);
-                const auto stream = source->events(rank);
-                while (const Event *event = stream->next()) {
-                    digester.add(*event);
-                }
-                digest[rank] = digester.finish();
-            }
-        } catch (...) {
-            next_rank = ranks;
-            throw;
+    // Each thread has an expansion of its own, and they share only the deck.
+    std::array<std::shared_ptr<Source>, most_threads> sources;
+    each_rank(ranks, true, "Checking the deck", progress, [&](int64_t rank, size_t thread) {
+        if (!sources[thread]) {
+            sources[thread] = expand_job(deck, 0, ranks);
         }
-    };
-    // Conversions often run on a login node, which others need too.
-    constexpr int64_t most_threads = 4;
-    const int64_t threads = std::min({int64_t{std::thread::hardware_concurrency()}, most_threads, ranks});
-    std::vector<std::future<void>> helpers;
-    for (int64_t thread = 1; thread < threads; ++thread) {
-        helpers.push_back(std::async(std::launch::async | std::launch::deferred, work, [](auto &&...) {}));
-    }
-    work(progress);
-    std::for_each(helpers.begin(), helpers.end(), [](std::future<void> &helper) { helper.get(); });
+        Digester digester(rank, ranks, exact);
+        const auto stream = sources[thread]->events(rank);
+        while (const Event *event = stream->next()) {
+            digester.add(*event);
+        }
+        digest[rank] = digester.finish();
+    });
     return digest;
 }
 

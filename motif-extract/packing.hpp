@@ -50,6 +50,8 @@ public:
         bool is_new;
     };
 
+    bool has(uint64_t hash) { return find(hash | 1U).hash != 0; }
+
     Found operator()(uint64_t hash) {
         hash |= 1U;
         Cell *cell = &find(hash);

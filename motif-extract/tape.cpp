@@ -2,68 +2,29 @@
 
 #include "deck/error.hpp"
 #include "deck/vocabulary.hpp"
+#include "lookahead.hpp"
+#include "parallel.hpp"
 #include "transfers.hpp"
+
+#include <array>
+#include <condition_variable>
+#include <mutex>
 
 namespace motifdeck::extract {
 namespace {
 
-// The events ahead of a stream's reader, side by side in memory.
-class Lookahead {
-public:
-    Lookahead(std::unique_ptr<EventStream> stream, size_t wanted) : stream_(std::move(stream)), wanted_(wanted) {}
-
-    // Tops up, and gives how many events there are.
-    size_t fill() {
-        if (stream_ && events_.size() - at_ < wanted_) {
-            refill();
-        }
-        return events_.size() - at_;
-    }
-    const Event *events() const { return events_.data() + at_; }
-    void skip(size_t count) { at_ += count; }
-
-private:
-    void refill() {
-        events_.erase(events_.begin(), events_.begin() + static_cast<std::ptrdiff_t>(at_));
-        at_ = 0;
-        spare_.clear();
-        const auto keep_lists = [&](const Event &event) {
-            if (!event.list.empty() || !event.recv_list.empty()) {
-                spare_.insert(spare_.end(), event.list.begin(), event.list.end());
-                spare_.insert(spare_.end(), event.recv_list.begin(), event.recv_list.end());
-            }
-        };
-        std::for_each(events_.begin(), events_.end(), keep_lists);
-        while (stream_ && events_.size() < 4 * wanted_ + 128) {
-            if (const Event *event = stream_->next()) {
-                keep_lists(events_.emplace_back(*event));
-            } else {
-                stream_.reset();
-            }
-        }
-        lists_.swap(spare_);
-        const int64_t *data = lists_.data();
-        for (Event &event : events_) {
-            event.list = List(data, event.list.size());
-            event.recv_list = List(event.list.end(), event.recv_list.size());
-            data = event.recv_list.end();
-        }
-    }
-
-    std::unique_ptr<EventStream> stream_;
-    size_t wanted_;
-    std::vector<Event> events_;
-    size_t at_ = 0;
-    std::vector<int64_t> lists_;
-    std::vector<int64_t> spare_;
-};
-
-struct TapeNumberings {
+// What all ranks' readers share. Only the lowest unfinished rank may add to it, so that things are numbered as one
+// thread would number them. Ranks that act alike find what they need there already, and so seldom wait.
+struct Shared {
+    Tape tape;
     Numbering kinds;
     Numbering tokens;
     Numbering sequences;
     Numbering lists;
     Numbering channels;
+    bool has_failed = false;
+    std::mutex mutex;
+    std::condition_variable_any rank_ended;
 };
 
 Keep what_to_keep(const Event &event) {
@@ -76,9 +37,8 @@ Keep what_to_keep(const Event &event) {
 
 class RankReader {
 public:
-    RankReader(Tape &tape, TapeNumberings &numberings, int64_t ranks, bool exact)
-        : tape_(tape), numberings_(numberings), rank_(static_cast<int64_t>(tape.ranks.size())),
-          digester_(rank_, ranks, exact) {}
+    RankReader(Shared &shared, int64_t rank, int64_t ranks, bool exact)
+        : shared_(shared), tape_(shared.tape), rank_(rank), digester_(rank, ranks, exact) {}
 
     // `match` is null for a plain operation, and otherwise this is its event number `place`.
     void add(const Event &event, const MotifMatch *match, size_t place) {
@@ -98,29 +58,47 @@ public:
         pack(own_.numbers, number);
         pack_numbers(event, call);
         if (event.sends()) {
-            ++tape_.messages;
-            tape_.bytes += event.bytes;
-            tape_.motif_messages += match != nullptr ? 1 : 0;
-            tape_.motif_bytes += match != nullptr ? event.bytes : 0;
+            auto &[messages, bytes] = sent_[match != nullptr ? 1 : 0];
+            ++messages;
+            bytes += event.bytes;
         }
     }
 
     void finish() {
-        const auto [number, is_new] = numberings_.sequences(sequence_hash_);
-        if (is_new) {
-            tape_.sequences.emplace_back(sequence_);
-        }
-        own_.sequence = number;
         for (Item &item : own_.items) {
             item.value = item.is >= Item::Is::time ? 0 : item.value;
         }
         own_.numbers.shrink_to_fit();
         own_.items.shrink_to_fit();
+        const std::lock_guard lock(shared_.mutex);
+        await_turn();
+        const auto [number, is_new] = shared_.sequences(sequence_hash_);
+        if (is_new) {
+            tape_.sequences.emplace_back(sequence_);
+        }
+        own_.sequence = number;
+        tape_.messages += sent_[0].first + sent_[1].first;
+        tape_.bytes += sent_[0].second + sent_[1].second;
+        tape_.motif_messages += sent_[1].first;
+        tape_.motif_bytes += sent_[1].second;
         tape_.ranks.push_back(std::move(own_));
         tape_.digest.push_back(digester_.finish());
+        shared_.rank_ended.notify_all();
     }
 
 private:
+    // These two are called with the mutex held.
+    void await_turn() {
+        shared_.rank_ended.wait(
+            shared_.mutex, [&] { return static_cast<int64_t>(tape_.ranks.size()) == rank_ || shared_.has_failed; });
+    }
+    Numbering::Found number_in(Numbering &numbering, uint64_t hash) {
+        if (!numbering.has(hash)) {
+            await_turn();
+        }
+        return numbering(hash);
+    }
+
     void follow_requests(const Event &event) {
         const auto listed = static_cast<int64_t>(event.list.size());
         waits_for_all_ = event.op == Op::wait && listed == live_requests_;
@@ -151,6 +129,7 @@ private:
         if (event.op == Op::plugin) {
             throw Error("a plugin's calls are not known until it runs; record its replay, and convert that trace");
         }
+        const std::lock_guard lock(shared_.mutex);
         tape_.has_sites |= event.site != 0;
         const Id kind = kind_of(event, match);
         const size_t first = own_.items.size();
@@ -167,7 +146,7 @@ private:
     Id kind_of(const Event &event, const MotifMatch *match) {
         const uint64_t hash =
             match != nullptr ? mix(hash_factor(0), match->line) : mix(hash_words(event), event.request != none ? 1 : 0);
-        const auto [number, is_new] = numberings_.kinds(hash);
+        const auto [number, is_new] = number_in(shared_.kinds, hash);
         if (is_new) {
             LineKind &kind = tape_.kinds.emplace_back();
             kind.model = event;
@@ -187,7 +166,7 @@ private:
         } else if (event.site == 0 && !is_motif) {
             variant = mix(mix(event.to, event.from), mix(event.root, event.comm));
         }
-        const auto [number, is_new] = numberings_.tokens(mix(label, variants_[label](mix(variant, 0)).number));
+        const auto [number, is_new] = number_in(shared_.tokens, mix(label, variants_[label](mix(variant, 0)).number));
         if (is_new) {
             tape_.tokens.push_back({kind, is_motif || is_collective(event.op) || makes_comm(event.op)});
         }
@@ -200,7 +179,8 @@ private:
 
     void add_transfers(const Event &event, uint32_t sent_field, uint32_t received_field) {
         each_transfer(event, digester_.comm(), rank_, [&](int64_t peer, bool sending, int64_t) {
-            const uint32_t channel = numberings_.channels(mix(channel_of(event, digester_.comm(), sending), 0)).number;
+            const uint32_t channel =
+                number_in(shared_.channels, mix(channel_of(event, digester_.comm(), sending), 0)).number;
             own_.items.push_back({sending ? Item::Is::sent : Item::Is::received, what_to_keep(event),
                                   sending ? sent_field : received_field, static_cast<uint32_t>(peer), channel, 0});
         });
@@ -211,9 +191,13 @@ private:
             if (binding.key.empty()) {
                 return no_field;
             }
-            const auto at = std::find_if(kind.bindings.begin(), kind.bindings.end(), [&](const Binding &known) {
+            const auto is_same = [&](const Binding &known) {
                 return known.key == binding.key && known.item == binding.item;
-            });
+            };
+            if (std::none_of(kind.bindings.begin(), kind.bindings.end(), is_same)) {
+                await_turn();
+            }
+            const auto at = std::find_if(kind.bindings.begin(), kind.bindings.end(), is_same);
             const auto index = static_cast<uint32_t>(at - kind.bindings.begin());
             if (at == kind.bindings.end()) {
                 kind.bindings.push_back(binding);
@@ -292,15 +276,15 @@ private:
         for (const int64_t value : list) {
             hash = mix(hash, value);
         }
-        const auto [number, is_new] = numberings_.lists(hash);
+        const auto [number, is_new] = number_in(shared_.lists, hash);
         if (is_new) {
             tape_.lists.emplace_back(list.begin(), list.end());
         }
         return number;
     }
 
+    Shared &shared_;
     Tape &tape_;
-    TapeNumberings &numberings_;
     int64_t rank_;
     Digester digester_;
     RankTape own_;
@@ -308,6 +292,8 @@ private:
     std::unordered_map<uint64_t, Numbering> variants_;
     Sequence sequence_;
     uint64_t sequence_hash_ = hash_factor(0);
+    // Messages and bytes, outside motifs and in them.
+    std::array<std::pair<int64_t, int64_t>, 2> sent_{};
     int64_t live_requests_ = 0;
     bool waits_for_all_ = false;
 };
@@ -330,23 +316,28 @@ Tape read_tape(const Source &run, const Recogniser &recogniser, const std::vecto
                const Progress &progress) {
     const int64_t ranks = run.info().ranks;
     const bool with_motifs = std::find(allowed.begin(), allowed.end(), true) != allowed.end();
-    Tape tape;
-    TapeNumberings numberings;
-    for (int64_t rank = 0; rank < ranks; ++rank) {
-        progress("Reading events", rank, ranks);
-        RankReader reader(tape, numberings, ranks, exact);
-        auto stream = run.events(rank);
-        if (with_motifs) {
-            read_with_motifs({std::move(stream), std::max<size_t>(recogniser.lookahead(), 1)},
-                             *recogniser.matcher(rank), allowed, reader);
-        } else {
-            while (const Event *event = stream->next()) {
-                reader.add(*event, nullptr, 0);
+    Shared shared;
+    each_rank(ranks, run.is_thread_safe(), "Reading events", progress, [&](int64_t rank, size_t /*thread*/) {
+        try {
+            RankReader reader(shared, rank, ranks, exact);
+            auto stream = run.events(rank);
+            if (with_motifs) {
+                read_with_motifs({std::move(stream), std::max<size_t>(recogniser.lookahead(), 1)},
+                                 *recogniser.matcher(rank), allowed, reader);
+            } else {
+                while (const Event *event = stream->next()) {
+                    reader.add(*event, nullptr, 0);
+                }
             }
+            reader.finish();
+        } catch (...) {
+            const std::lock_guard lock(shared.mutex);
+            shared.has_failed = true;
+            shared.rank_ended.notify_all();
+            throw;
         }
-        reader.finish();
-    }
-    return tape;
+    });
+    return std::move(shared.tape);
 }
 
 } // namespace motifdeck::extract

@@ -68,7 +68,8 @@ struct RankTape {
 };
 
 struct Tape {
-    std::vector<LineKind> kinds;
+    // One rank's reader may hold a kind while another adds one.
+    std::deque<LineKind> kinds;
     std::vector<Token> tokens;
     // Ranks that act alike share one.
     std::vector<Sequence> sequences;

@@ -262,6 +262,7 @@ public:
     }
 
     const RunInfo &info() const override { return log_->info; }
+    bool is_thread_safe() const override { return true; }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
         return std::make_unique<LogStream>(*log_, rank);
     }

@@ -184,6 +184,7 @@ public:
     }
 
     const RunInfo &info() const override { return run_->info(); }
+    bool is_thread_safe() const override { return run_->is_thread_safe(); }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
         return std::make_unique<OneThreadStream>(*run_, rank, rule_, split_comms_);
     }

@@ -8,12 +8,15 @@ namespace motifdeck::extract {
 class Survey::Stream : public EventStream {
 public:
     Stream(const Survey &survey, int64_t rank)
-        : survey_(survey), rank_(rank), stream_(survey.run_.events(rank)), waits_(survey.varying_waits_) {}
+        : survey_(survey), rank_(rank), stream_(survey.run_.events(rank)), waits_(varying_waits_) {}
 
     const Event *next() override {
         const Event *event = stream_->next();
         waits_.follow(event);
-        if (event != nullptr && event->file != none) {
+        if (event == nullptr) {
+            const std::lock_guard lock(survey_.mutex_);
+            survey_.varying_waits_.merge(varying_waits_);
+        } else if (event->file != none) {
             use(event->file, event->site);
             if (event->op == Op::rename) {
                 use(event->made, event->site);
@@ -25,6 +28,7 @@ public:
 private:
     void use(int64_t file, uint32_t site) {
         if (used_.insert(file).second) {
+            const std::lock_guard lock(survey_.mutex_);
             Users &users = survey_.uses_[{site, files_by_site_[site]++}];
             users.earliest = std::min<int64_t>(users.earliest, used_.size());
             users.file_by_rank[rank_] = file;
@@ -34,6 +38,7 @@ private:
     const Survey &survey_;
     int64_t rank_;
     std::unique_ptr<EventStream> stream_;
+    Sites varying_waits_;
     WaitWatcher waits_;
     std::unordered_set<int64_t> used_;
     std::unordered_map<uint32_t, int64_t> files_by_site_;

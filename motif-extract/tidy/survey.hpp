@@ -1,8 +1,9 @@
-// Watches a run go by during its dry run, which spares a pass of its own.
+// Watches a run go by while it is matched up, which spares a pass of its own. A second pass changes nothing.
 #pragma once
 
 #include "tidy/wait_order.hpp"
 
+#include <mutex>
 #include <unordered_map>
 
 namespace motifdeck::extract {
@@ -11,6 +12,7 @@ class Survey : public Source {
 public:
     explicit Survey(const Source &run) : run_(run) {}
     const RunInfo &info() const override { return run_.info(); }
+    bool is_thread_safe() const override { return run_.is_thread_safe(); }
     std::unique_ptr<EventStream> events(int64_t rank) const override;
 
     // New numbers for the files, in an order that makes a file for each rank come out as a base plus the rank.
@@ -27,6 +29,7 @@ private:
         int64_t earliest = INT64_MAX;
         std::map<int64_t, int64_t> file_by_rank;
     };
+    mutable std::mutex mutex_;
     mutable std::map<Use, Users> uses_;
     mutable Sites varying_waits_;
 };

@@ -1,5 +1,6 @@
 #include "tidy/tidy.hpp"
 
+#include "tidy/lockstep.hpp"
 #include "tidy/one_thread.hpp"
 #include "tidy/renumbering.hpp"
 #include "tidy/retagging.hpp"
@@ -15,7 +16,10 @@ class Tidied : public Source {
 public:
     Tidied(std::shared_ptr<const Source> run, const Progress &progress) : run_(std::move(run)), info_(run_->info()) {
         const Survey survey(*run_);
-        findings_ = dry_run(survey, false, progress);
+        findings_.amendments.resize(info_.ranks);
+        if (!runs_in_lockstep(survey, progress)) {
+            findings_ = dry_run(survey, false, progress);
+        }
         tags_ = choose_tags(std::move(findings_.matches));
         files_ = survey.file_numbers();
         varying_waits_ = survey.varying_waits();
@@ -26,6 +30,7 @@ public:
 
     bool dropped_any() const { return findings_.dropped_events > 0; }
     const RunInfo &info() const override { return info_; }
+    bool is_thread_safe() const override { return run_->is_thread_safe(); }
     std::unique_ptr<EventStream> events(int64_t rank) const override;
 
 private:

@@ -50,6 +50,7 @@ public:
     }
 
     const RunInfo &info() const override { return info_; }
+    bool is_thread_safe() const override { return true; }
 
     std::unique_ptr<EventStream> events(int64_t rank) const override {
         const auto found = files_.find(rank);

@@ -36,6 +36,7 @@ public:
 
     EventBuffer &rank(int64_t rank) { return ranks_.at(rank); }
     const RunInfo &info() const override { return info_; }
+    bool is_thread_safe() const override { return true; }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
         return std::make_unique<Stream>(ranks_.at(rank).events());
     }

@@ -43,6 +43,8 @@ public:
     // A fresh pass over one rank, its threads merged in order of entry. Any number may be open at
     // once, and each keeps what it needs alive only while the source lives.
     virtual std::unique_ptr<EventStream> events(int64_t rank) const = 0;
+    // Whether different threads may each make and read streams of their own.
+    virtual bool is_thread_safe() const { return false; }
     // The owner's private names, for reports on a trace; empty if there is none.
     virtual std::string site_name(uint32_t /*site*/) const { return {}; }
     virtual std::string file_name(int64_t /*file*/) const { return {}; }

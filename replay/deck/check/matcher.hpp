@@ -8,12 +8,6 @@
 
 namespace motifdeck {
 
-template <typename T>
-T &grown_to(std::vector<T> &items, int64_t index) {
-    items.resize(std::max<size_t>(items.size(), index + 1));
-    return items[index];
-}
-
 class Matcher {
 public:
     // `on_lost` hears of each call that is given up for want of a partner.

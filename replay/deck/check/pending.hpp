@@ -7,6 +7,14 @@
 
 namespace motifdeck {
 
+template <typename T>
+T &grown_to(std::vector<T> &items, int64_t index) {
+    if (static_cast<size_t>(index) >= items.size()) {
+        items.resize(index + 1);
+    }
+    return items[index];
+}
+
 struct Pending;
 
 // First in, first out; a call may also leave from the middle.

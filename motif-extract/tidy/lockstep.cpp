@@ -1,0 +1,121 @@
+#include "tidy/lockstep.hpp"
+
+#include "deck/check/agreement.hpp"
+#include "deck/check/rank_calls.hpp"
+#include "packing.hpp"
+#include "parallel.hpp"
+
+#include <atomic>
+
+namespace motifdeck::extract {
+namespace {
+
+// Stands in for the dry run's matcher on one rank, and sums hashes that cancel out over ranks that agree.
+class Ledger {
+public:
+    explicit Ledger(int64_t ranks) : ranks_(ranks) {}
+
+    bool is_in_doubt() const { return is_in_doubt_; }
+    uint64_t balance() const {
+        uint64_t sum = 0;
+        for (const Account &account : accounts_) {
+            sum += mix(account.calls, 0) * account.weight;
+        }
+        return sum;
+    }
+
+    void start_request(const Pending & /*call*/, int64_t /*slot*/) {}
+    void wait(int64_t /*rank*/, List /*slots*/) { has_blocked_ = true; }
+    void note_drop(const Pending & /*call*/, const std::string & /*why*/) { is_in_doubt_ = true; }
+    // Only a window's epochs are posted directly.
+    void post(Pending & /*call*/, const ChannelKey & /*key*/, int64_t /*tag*/) { is_in_doubt_ = true; }
+
+    void exchange(const Pending &call, const Event &event, uint64_t comm) {
+        is_in_doubt_ |= event.op == Op::probe;
+        const uint64_t time = time_of(call);
+        const auto add = [&](int64_t src, int64_t dst, uint64_t side, int64_t tag, int64_t bytes) {
+            const ChannelKey key{comm, src, dst, ChannelKey::kind_of(event)};
+            const uint64_t name = comm + static_cast<uint64_t>(key.kind) * hash_factor(1) + src * hash_factor(2) +
+                                  dst * hash_factor(3) + side * hash_factor(4);
+            enter(name, time + tag * hash_factor(5) + bytes * hash_factor(6),
+                  [&] { return side * (ChannelKey::Hash()(key) | 1U); });
+        };
+        if (event.receives()) {
+            add(event.from, call.rank, ~uint64_t{0}, event.recv_tag, event.recv_bytes);
+        }
+        if (event.sends()) {
+            add(call.rank, event.to, 1, event.tag, event.bytes);
+        }
+    }
+
+    void arrive(const Pending &call, const Event &event, const Comm &comm, uint64_t salt) {
+        uint64_t time = time_of(call);
+        if (call.request == none && comm.members.size() == ranks_) {
+            time = time_ = mix(++epochs_, 0);
+        }
+        const uint64_t meeting = mix(comm.id, salt);
+        // Each member's weight cancels against the next one's.
+        enter(meeting, time + collective_signature(event, comm, false), [&] {
+            const int64_t place = comm.members.index(call.rank);
+            is_in_doubt_ |= place == none || comm.remote.size() > 0;
+            return mix(meeting, place) - mix(meeting, (place + 1) % comm.members.size());
+        });
+    }
+
+private:
+    // One end of a channel, or one member's part in a communicator's collectives.
+    struct Account {
+        uint64_t weight;
+        uint64_t calls = 0;
+    };
+
+    template <typename Weigh>
+    void enter(uint64_t name, uint64_t call, Weigh &&weigh) {
+        const auto [number, is_new] = numbers_(name);
+        if (is_new) {
+            accounts_.push_back({weigh()});
+        }
+        accounts_[number].calls = mix(accounts_[number].calls, call);
+    }
+
+    uint64_t time_of(const Pending &call) {
+        time_ += has_blocked_ ? hash_factor(7) : 0;
+        has_blocked_ = call.request == none;
+        return time_;
+    }
+
+    int64_t ranks_;
+    uint64_t epochs_ = 0;
+    uint64_t time_ = 0;
+    bool has_blocked_ = false;
+    bool is_in_doubt_ = false;
+    Numbering numbers_;
+    std::vector<Account> accounts_;
+};
+
+} // namespace
+
+bool runs_in_lockstep(const Source &run, const Progress &progress) {
+    const int64_t ranks = run.info().ranks;
+    std::atomic<bool> is_in_doubt = !run.info().complete;
+    std::atomic<uint64_t> balance = 0;
+    each_rank(ranks, run.is_thread_safe(), "Matching messages", progress, [&](int64_t rank, size_t /*thread*/) {
+        if (is_in_doubt) {
+            return;
+        }
+        Ledger ledger(ranks);
+        RankCalls calls(ledger, rank, ranks);
+        const auto stream = run.events(rank);
+        for (const Event *event = nullptr; !ledger.is_in_doubt() && (event = stream->next()) != nullptr;) {
+            calls.step(*event);
+        }
+        calls.end();
+        balance += ledger.balance();
+        if (ledger.is_in_doubt()) {
+            is_in_doubt = true;
+        }
+    });
+    return !is_in_doubt && balance == 0;
+}
+
+} // namespace motifdeck::extract

@@ -1,0 +1,15 @@
+// A quick proof that a dry run would find nothing to put right, which reads each rank by itself.
+//
+// A rank's clock ticks between a call that blocks and its next message or collective, and restarts after each blocking
+// collective of all ranks. If both ends of every message, and all members of every collective, read the same time, then
+// the rank that is furthest behind waits only for calls that have been made, and so no rank waits for ever.
+#pragma once
+
+#include "deck/source.hpp"
+
+namespace motifdeck::extract {
+
+// Also requires each pair's messages to match in order, with equal sizes. False proves nothing.
+bool runs_in_lockstep(const Source &run, const Progress &progress);
+
+} // namespace motifdeck::extract
