@@ -120,8 +120,8 @@ uint64_t Digester::add(const Event &event) {
     if (event.op == Op::compute && event.work == Work::clock && event.count <= 1) {
         return call;
     }
-    digest_.calls = mix(digest_.calls, call + event.bytes * used.bytes_factor + event.offset * used.offset_factor +
-                                           (exact_ ? gap_ns_ : 0));
+    digest_.calls = chain(digest_.calls, call + event.bytes * used.bytes_factor + event.offset * used.offset_factor +
+                                             (exact_ ? gap_ns_ : 0));
     gap_ns_ = 0;
     each_transfer(event, *comm_, rank_,
                   [&](int64_t peer, bool sending, int64_t bytes) { add_transfer(event, peer, sending, bytes); });
@@ -150,7 +150,7 @@ void Digester::add_transfer(const Event &event, int64_t peer, bool sending, int6
         return hashes;
     }();
     Channel &channel = channels_[number];
-    channel.sizes = mix(channel.sizes, bytes);
+    channel.sizes = chain(channel.sizes, bytes);
     channel.traffic.bytes += bytes;
     channel.traffic.histogram += bucket_hashes[size_bucket(bytes)];
 }

@@ -42,6 +42,12 @@ private:
 // Odd numbers with no relation to each other, or to `mix` of small numbers, for hashes that are sums of products.
 constexpr uint64_t hash_factor(uint64_t number) { return mix(mix(number, 0), 0) | 1U; }
 
+// Adds a number to the hash of a sequence, in a third of the time that `mix` takes. Each step is one-to-one.
+constexpr uint64_t chain(uint64_t hash, uint64_t value) {
+    hash = (hash + value + 1) * hash_factor(99);
+    return hash ^ (hash >> 32U);
+}
+
 // Numbers hashes in order of first appearance. Two things with one hash count as the same.
 class Numbering {
 public:

@@ -46,14 +46,14 @@ public:
         follow_requests(event);
         const uint64_t use = match != nullptr ? (match->line + 1) << 32U | place : waits_for_all_ ? 1 : 0;
         hash += digester_.comm().id + use * hash_factor(100);
-        const auto [number, is_new] = call_numbers_(mix(hash, event.site));
+        const auto [number, is_new] = call_numbers_(hash + event.site * hash_factor(103));
         if (is_new) {
             add_call(event, match, place);
         }
         const Call &call = own_.calls[number];
         if (place == 0) {
             sequence_.push_back(call.token);
-            sequence_hash_ = mix(sequence_hash_, call.token);
+            sequence_hash_ = chain(sequence_hash_, call.token);
         }
         pack(own_.numbers, number);
         pack_numbers(event, call);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "deck/comms.hpp"
-#include "deck/random.hpp"
+#include "packing.hpp"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ inline uint64_t channel_of(const Event &event, const Comm &comm, bool sending) {
     if (event.has(Flag::cancelled) || has_owned_blocks(event.op)) {
         return sending ? 1 : 2;
     }
-    return mix(comm.id, has_shares(event.op) ? none : sending ? event.tag : event.recv_tag);
+    return comm.id + hash_factor(98) * (has_shares(event.op) ? 1 : 2 + (sending ? event.tag : event.recv_tag));
 }
 
 // Sizes from 2^(n-1) to 2^n - 1 are in bucket n, and 0 is alone in bucket 0.

@@ -75,7 +75,7 @@ private:
         if (is_new) {
             accounts_.push_back({weigh()});
         }
-        accounts_[number].calls = mix(accounts_[number].calls, call);
+        accounts_[number].calls = chain(accounts_[number].calls, call);
     }
 
     uint64_t time_of(const Pending &call) {

@@ -43,8 +43,10 @@ void each_pair(const std::vector<TransferLog> &logs, const Progress &progress, V
             Transfers &transfers = logs[at].sending ? sent : received;
             int64_t bytes = 0;
             for (Unpacker from(logs[at].packed); !from.done();) {
-                transfers.push_back(
-                    {static_cast<uint32_t>(from.next()), static_cast<uint32_t>(from.next()), bytes += from.next()});
+                auto &transfer = transfers.emplace_back();
+                transfer.key = static_cast<uint32_t>(from.next());
+                transfer.channel = static_cast<uint32_t>(from.next());
+                transfer.bytes = bytes += from.next();
             }
         }
         visit(first.src, first.dst, sent, received);
@@ -184,7 +186,7 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
             auto &pair = is_new ? ends.emplace_back(whole, End(), End()) : ends[number];
             End &end = transfers == &sent ? std::get<1>(pair) : std::get<2>(pair);
             append(end.sizes, transfer.bytes);
-            end.channels = mix(end.channels, transfer.channel);
+            end.channels = chain(end.channels, transfer.channel);
         }
     }
     for (auto &[number, sender, receiver] : ends) {

@@ -158,7 +158,7 @@ bool Decoder::next(RecordedCall &call) {
                 throw Damage("a wait has no request");
             }
             const bool cancelled = record.has(Flag::cancelled);
-            completions_.push_back({record.request, record.from, record.recv_tag, record.recv_bytes, cancelled});
+            completions_.emplace_back() = {record.request, record.from, record.recv_tag, record.recv_bytes, cancelled};
             call.list.push_back(record.request);
             if (cancelled) {
                 call.recv_list.push_back(record.request);

@@ -44,11 +44,8 @@ Comms::Comms(int64_t ranks) : slots_(1) {
     slots_[world].members = Group(ranks);
 }
 
-const Comm &Comms::operator[](int64_t slot) const {
-    if (slot < 0 || slot >= static_cast<int64_t>(slots_.size()) || slots_[slot].id == 0) {
-        throw Error("communicator " + std::to_string(slot) + " is used before it is made");
-    }
-    return slots_[slot];
+void Comms::missing(int64_t slot) {
+    throw Error("communicator " + std::to_string(slot) + " is used before it is made");
 }
 
 void Comms::create(const Event &event) {

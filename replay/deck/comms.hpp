@@ -55,9 +55,15 @@ public:
         }
     }
     // Throws Error for a slot that was never made.
-    const Comm &operator[](int64_t slot) const;
+    const Comm &operator[](int64_t slot) const {
+        if (static_cast<size_t>(slot) >= slots_.size() || slots_[slot].id == 0) {
+            missing(slot);
+        }
+        return slots_[slot];
+    }
 
 private:
+    [[noreturn]] static void missing(int64_t slot);
     void create(const Event &event);
 
     std::vector<Comm> slots_;

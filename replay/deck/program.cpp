@@ -371,13 +371,9 @@ int64_t Program::cost() const {
     return static_cast<int64_t>(8 + steps.size() + (members + scope.nodes()) / 16);
 }
 
-int64_t whole(double value, std::string_view what, int64_t lowest, int64_t highest) {
-    if (!(value > static_cast<double>(lowest) - 0.5 && value <= static_cast<double>(highest) + 0.4)) {
-        throw Error(std::string(what) + " is " + (std::isnan(value) ? "not a number" : shown(value)) +
-                    ", but must be from " + std::to_string(lowest) + " to " + std::to_string(highest));
-    }
-    const auto truncated = static_cast<int64_t>(value);
-    return static_cast<double>(truncated) == value ? truncated : std::llround(value);
+void out_of_range(double value, std::string_view what, int64_t lowest, int64_t highest) {
+    throw Error(std::string(what) + " is " + (std::isnan(value) ? "not a number" : shown(value)) +
+                ", but must be from " + std::to_string(lowest) + " to " + std::to_string(highest));
 }
 
 int64_t whole(double value, const NumberKey &key, int64_t ranks) {

@@ -5,6 +5,8 @@
 #include "deck/scope.hpp"
 #include "deck/vocabulary.hpp"
 
+#include <cmath>
+
 namespace motifdeck {
 
 // A number of an event that changes as the rank runs.
@@ -111,8 +113,16 @@ struct Program {
     std::map<std::vector<int64_t>, GridComm> grid_comms;
 };
 
+[[noreturn]] void out_of_range(double value, std::string_view what, int64_t lowest, int64_t highest);
+
 // A value as the whole number that a key needs. Both throw Error, without a place.
-int64_t whole(double value, std::string_view what, int64_t lowest, int64_t highest);
+inline int64_t whole(double value, std::string_view what, int64_t lowest, int64_t highest) {
+    if (!(value > static_cast<double>(lowest) - 0.5 && value <= static_cast<double>(highest) + 0.4)) {
+        out_of_range(value, what, lowest, highest);
+    }
+    const auto truncated = static_cast<int64_t>(value);
+    return static_cast<double>(truncated) == value ? truncated : std::llround(value);
+}
 int64_t whole(double value, const NumberKey &key, int64_t ranks);
 
 } // namespace motifdeck

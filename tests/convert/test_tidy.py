@@ -45,6 +45,32 @@ def test_tags_go_unless_a_match_needs_them():
     ]
 
 
+@settings(max_examples=300)
+@given(st.randoms(use_true_random=False))
+def test_the_shortcut_for_runs_in_lockstep_hides_nothing(random):
+    """A run marked as incomplete always gets the dry run."""
+    ranks = [[] for _ in range(3)]
+    for _ in range(random.randint(1, 3)):
+        shift, blocking = random.randrange(3), random.sample(range(4), random.choice([0, 0, 1, 2]))
+        for rank, events in enumerate(ranks):
+            calls = [recv((rank - shift) % 3, tag) for tag in (1, 2)] + [
+                send((rank + shift) % 3, tag) for tag in (1, 2)
+            ]
+            posted = [call for at, call in enumerate(calls) if at not in blocking]
+            events += [call | {"request": slot} for slot, call in enumerate(posted)] + [calls[at] for at in blocking]
+            events += [wait(*range(len(posted))), {"op": "barrier"}]
+    events = random.choice(ranks)
+    at = random.randrange(len(events) - 1)
+    fault = random.choice(["none", "swap", "tag", "size", "loss"])
+    if fault == "swap" and "wait" not in (events[at]["op"], events[at + 1]["op"]):
+        events[at], events[at + 1] = events[at + 1], events[at]
+    elif fault in ("tag", "size") and events[at]["op"] == "send":
+        events[at] |= {"tag": 3} if fault == "tag" else {"bytes": 4}
+    elif fault == "loss" and events[at]["op"] != "wait":
+        del events[at]
+    assert tidied(*ranks) == tidied(*ranks, complete=False)
+
+
 def test_spinning_is_not_compute_but_work_between_polls_is():
     def receiver(between_polls_ns):
         polls = {"op": "poll", "count": 1000, "gap_ns": 1000 * between_polls_ns}
