@@ -55,7 +55,7 @@ void Clock::end_calibration() {
             end = read_both(monotonic_ns);
         } while (end.ns - calibration_start.ns < min_calibration_ns);
         ns_per_2_60_ticks = static_cast<uint64_t>((static_cast<__int128>(end.ns - calibration_start.ns) << 60) /
-                                                 (end.ticks - calibration_start.ticks));
+                                                  (end.ticks - calibration_start.ticks));
     }
     cost_ticks = INT64_MAX;
     constexpr int readings = 16;

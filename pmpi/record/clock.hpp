@@ -15,7 +15,9 @@ public:
 #endif
         return monotonic_ns();
     }
-    static int64_t to_ns(uint64_t ticks) { return static_cast<int64_t>(__uint128_t{ticks << 4U} * ns_per_2_60_ticks >> 64U); }
+    static int64_t to_ns(uint64_t ticks) {
+        return static_cast<int64_t>(__uint128_t{ticks << 4U} * ns_per_2_60_ticks >> 64U);
+    }
     // What one reading adds to an interval.
     static int64_t reading_ticks() { return cost_ticks; }
 
