@@ -75,7 +75,8 @@ private:
         if (recorded.op == Op::poll) {
             // Polls that follow each other at once are waiting; with more between them, the program was working.
             constexpr int64_t longest_spin_ns = 250;
-            (recorded.gap_ns <= longest_spin_ns * recorded.count ? spin_ns_ : gap_ns_) += recorded.gap_ns;
+            const bool spins = recorded.gap_ns <= longest_spin_ns * recorded.count && !recorded.has(Flag::aside);
+            (spins ? spin_ns_ : gap_ns_) += recorded.gap_ns;
             return false;
         }
         gap_ns_ += recorded.gap_ns;

@@ -15,6 +15,9 @@ namespace motifdeck::pmpi {
 struct Caller {
     const void *address;
     const void *frame;
+
+    // For small sets of places.
+    uint64_t bit() const { return uint64_t{1} << (reinterpret_cast<uintptr_t>(address) * 0x9e3779b97f4a7c15U >> 58U); }
 };
 
 struct ThreadState {
@@ -30,6 +33,8 @@ struct ThreadState {
     int64_t first_poll_entry_ticks;
     int64_t last_poll_exit_ticks;
     int64_t poll_duration_ticks;
+    // A bit for each place that they came from; see Caller::bit().
+    uint64_t poll_places;
 };
 // Initial-exec storage is never allocated lazily, so it is safe inside malloc and signal handlers.
 inline thread_local ThreadState this_thread __attribute__((tls_model("initial-exec"))) = {};

@@ -152,6 +152,7 @@ __attribute__((noinline)) void Recorder::write_polls() {
     record.thread = thread.number_plus_one - 1;
     const int64_t polls = std::exchange(thread.polls, 0);
     const int64_t inside = std::exchange(thread.poll_duration_ticks, 0) + polls * Clock::reading_ticks();
+    const bool aside = (std::exchange(thread.poll_places, 0) & call_->caller.bit()) == 0;
     if (paused_ || thread.last_poll_exit_ticks < since) {
         return;
     }
@@ -160,6 +161,9 @@ __attribute__((noinline)) void Recorder::write_polls() {
     writer_->write(record, Clock::to_ns(first - since), 0);
     record.op = Op::poll;
     record.count = polls;
+    if (aside) {
+        record.set(Flag::aside);
+    }
     const int64_t duration = std::clamp<int64_t>(inside, 0, std::max<int64_t>(span, 0));
     writer_->write(record, Clock::to_ns(std::max<int64_t>(span - duration, 0)), Clock::to_ns(duration));
     thread.last_exit_ticks = thread.last_poll_exit_ticks;
@@ -321,6 +325,7 @@ void poll_failed(const Call &call) {
     if (thread.polls++ == 0) {
         thread.first_poll_entry_ticks = call.entry_ticks;
     }
+    thread.poll_places |= call.caller.bit();
     thread.last_poll_exit_ticks = Clock::ticks();
     thread.poll_duration_ticks += thread.last_poll_exit_ticks - call.entry_ticks;
 }

@@ -134,6 +134,7 @@ enum class Flag : uint16_t {
     exclusive = 1U << 9U,
     local = 1U << 10U,
     setup = 1U << 11U, // runs before the timed phase; such events lead the stream
+    aside = 1U << 12U, // failed polls, none of them from the place of the call that follows: they did not wait for it
 };
 
 // A view of numbers that the event's stream owns.

@@ -72,12 +72,13 @@ def test_the_shortcut_for_runs_in_lockstep_hides_nothing(random):
 
 
 def test_spinning_is_not_compute_but_work_between_polls_is():
-    def receiver(between_polls_ns):
-        polls = {"op": "poll", "count": 1000, "gap_ns": 1000 * between_polls_ns}
+    def receiver(between_polls_ns, **more):
+        polls = {"op": "poll", "count": 1000, "gap_ns": 1000 * between_polls_ns, **more}
         return [recv(0, request=0), {"op": "compute", "gap_ns": 7}, polls, wait(0, polled=True)]
 
     assert column(tidied([send(1)], receiver(40))[1], "gap_ns") == [0, 7]
     assert column(tidied([send(1)], receiver(5000))[1], "gap_ns") == [0, 5_000_007]
+    assert column(tidied([send(1)], receiver(40, aside=True))[1], "gap_ns") == [0, 40_007]
 
 
 def test_waits_whose_order_varies_are_put_in_posting_order():

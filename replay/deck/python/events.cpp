@@ -9,6 +9,9 @@
 namespace motifdeck {
 namespace {
 
+// No key of a deck line sets these.
+constexpr std::pair<const char *, Flag> keyless_flags[] = {{"setup", Flag::setup}, {"aside", Flag::aside}};
+
 constexpr std::pair<const char *, int64_t Event::*> number_fields[] = {
     {"gap_ns", &Event::gap_ns},
     {"duration_ns", &Event::duration_ns},
@@ -56,8 +59,10 @@ py::dict to_dict(const Event &event) {
             fields[field_name(key)] = is_flag(key) ? py::object(py::bool_(true)) : py::str(key.words[key.get(event)]);
         }
     }
-    if (event.has(Flag::setup)) {
-        fields["setup"] = true;
+    for (const auto &[name, flag] : keyless_flags) {
+        if (event.has(flag)) {
+            fields[name] = true;
+        }
     }
     if (event.thread != 0) {
         fields["thread"] = event.thread;
@@ -97,8 +102,10 @@ void push_dict(EventBuffer &buffer, const py::dict &given) {
         }
         key.set(event, at - key.words.begin());
     }
-    if (take("setup", false).cast<bool>()) {
-        event.set(Flag::setup);
+    for (const auto &[name, flag] : keyless_flags) {
+        if (take(name, false).cast<bool>()) {
+            event.set(flag);
+        }
     }
     event.thread = take("thread", 0).cast<uint16_t>();
     event.site = take("site", 0).cast<uint32_t>();

@@ -48,7 +48,7 @@ int main(void) {
     MPI_Irecv(in, 1, MPI_DOUBLE, MPI_ANY_SOURCE, 77, WORLD, &requests[0]); // 0: recv cancelled=True request=0
     MPI_Barrier(WORLD);
     for (int i = 0; rank == 0 && i < 2000000; ++i) {
-        MPI_Test(&requests[0], &found, MPI_STATUS_IGNORE); // 0: poll count=2000000
+        MPI_Test(&requests[0], &found, MPI_STATUS_IGNORE); // 0: poll count=2000000 aside=True
     }
     MPI_Cancel(&requests[0]);        // 0: cancel handle=0
     MPI_Wait(&requests[0], &status); // 0: wait list=[0]
