@@ -18,6 +18,7 @@ public:
         own_ = std::move(own);
         from_ = Unpacker(own_.numbers);
         carried_ns_ = 0;
+        follows_io_ = false;
         const size_t first_log = numbers_.transfers.size();
         const Stop *stop = outline_.top.routes.at(outline_.routes[own_.sequence]).data();
         walk(outline_.top.nodes, stop, true);
@@ -75,8 +76,8 @@ private:
 
     void read_line(const Node &node, bool is_first) {
         std::vector<FieldNumbers> &fields = numbers_.nodes[node.number].fields;
+        const LineKind &kind = tape_.kinds[node.kind];
         if (fields.empty()) {
-            const LineKind &kind = tape_.kinds[node.kind];
             fields.resize(kind.motif ? kind.bindings.size() : size_t{plain_field_count});
         }
         for (bool is_done = false; !is_done;) {
@@ -93,6 +94,7 @@ private:
                     carried_ns_ += item->value;
                 }
             }
+            follows_io_ = is_io(kind.model.op);
         }
     }
 
@@ -121,7 +123,7 @@ private:
             field.gaps = static_cast<uint32_t>(numbers_.gaps.size());
             gaps_.push_back(&numbers_.gaps.emplace_back());
         }
-        (is_first ? gaps_[*field.gaps]->first : gaps_[*field.gaps]->later).push(gap_ns);
+        (is_first ? gaps_[*field.gaps]->first : gaps_[*field.gaps]->later).push(gap_ns, follows_io_);
     }
 
     void take_transfer(const Item &item, FieldNumbers &field) {
@@ -172,6 +174,7 @@ private:
     RankTape own_;
     Unpacker from_{own_.numbers};
     int64_t carried_ns_ = 0;
+    bool follows_io_ = false;
 };
 
 } // namespace

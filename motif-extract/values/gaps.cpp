@@ -1,6 +1,7 @@
 #include "values/gaps.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace motifdeck::extract {
@@ -10,16 +11,34 @@ constexpr size_t most_gap_samples = 2048;
 
 double half_difference(const std::vector<float> &first, const std::vector<float> &second, size_t lag) {
     double sum = 0;
+    size_t pairs = 0;
     for (size_t at = 0, other = lag % second.size(); at < first.size(); ++at) {
-        sum += std::abs(first[at] - second[other]);
+        if (std::signbit(first[at]) == std::signbit(second[other])) {
+            sum += std::abs(first[at] - second[other]);
+            ++pairs;
+        }
         other = other + 1 == second.size() ? 0 : other + 1;
     }
-    return sum / static_cast<double>(2 * first.size());
+    return sum / static_cast<double>(2 * std::max<size_t>(pairs, 1));
+}
+
+// Each kind of sample by its own.
+void divide_by_mean(std::vector<float> &samples) {
+    std::array<std::pair<double, double>, 2> kinds{};
+    for (const float sample : samples) {
+        auto &[sum, count] = kinds[std::signbit(sample) ? 1 : 0];
+        sum += std::abs(sample);
+        ++count;
+    }
+    for (float &sample : samples) {
+        const auto &[sum, count] = kinds[std::signbit(sample) ? 1 : 0];
+        sample *= static_cast<float>(sum > 0 ? count / sum : 0);
+    }
 }
 
 } // namespace
 
-void GapStatistics::sample(int64_t gap_ns) {
+void GapStatistics::sample(int64_t gap_ns, bool follows_io) {
     if (samples_.size() == most_gap_samples) {
         for (size_t at = 0; at < most_gap_samples / 2; ++at) {
             samples_[at] = samples_[2 * at];
@@ -27,7 +46,7 @@ void GapStatistics::sample(int64_t gap_ns) {
         samples_.resize(most_gap_samples / 2);
         stride_ *= 2;
     }
-    samples_.push_back(static_cast<float>(gap_ns));
+    samples_.push_back(std::copysign(static_cast<float>(gap_ns), follows_io ? -1.0F : 1.0F));
 }
 
 void GapStatistics::weigh(double spread, double weight) {
@@ -40,8 +59,7 @@ void GapStatistics::end_rank(int64_t rank) {
         return;
     }
     const auto total = static_cast<double>(total_ns_);
-    const auto per_mean = static_cast<float>(total_ns_ > 0 ? static_cast<double>(count_) / total : 0);
-    std::transform(samples_.begin(), samples_.end(), samples_.begin(), [&](float gap) { return gap * per_mean; });
+    divide_by_mean(samples_);
     const size_t size = samples_.size();
     if (size > 1) {
         // Neighbouring lags, so that a short period does not hide at both.

@@ -15,10 +15,12 @@ public:
         int64_t total_ns;
     };
 
-    void push(int64_t gap_ns) {
+    // A file call on one rank cuts short the gap after it, which is not noise: such gaps are compared only with others
+    // of their kind.
+    void push(int64_t gap_ns, bool follows_io) {
         total_ns_ += gap_ns;
         if ((count_++ & (stride_ - 1)) == 0) {
-            sample(gap_ns);
+            sample(gap_ns, follows_io);
         }
     }
     void end_rank(int64_t rank);
@@ -33,13 +35,14 @@ public:
     double spread_over_time() const { return all_weight_ > 0 ? over_time_ / all_weight_ : 0; }
 
 private:
-    void sample(int64_t gap_ns);
+    void sample(int64_t gap_ns, bool follows_io);
     void weigh(double spread, double weight);
 
     int64_t count_ = 0;
     int64_t total_ns_ = 0;
     // Every rank samples the same moments.
     int64_t stride_ = 1;
+    // Negative after a file call.
     std::vector<float> samples_;
     std::vector<float> earlier_samples_;
     std::vector<Sum> sums_;

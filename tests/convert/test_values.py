@@ -104,6 +104,18 @@ def test_times_keep_the_variation_that_makes_ranks_wait_and_invent_none(own, sha
     assert waiting(ParsedDeck(text).expand(4)) == pytest.approx(waiting(run), rel=0.15, abs=0.002)
 
 
+def test_a_file_call_that_cuts_one_ranks_gap_short_is_not_noise():
+    script = Script(2)
+    script.call(0, 2, "open", file=0, made=0, access="write")
+    for step in range(600):
+        writes = step % 20 == 19
+        script.gap = lambda rank, site, writes=writes: 0 if writes and (rank, site) == (0, 1) else 1_000_000
+        if writes:
+            script.call(0, 3, "write", handle=0, bytes=8)
+        script.everyone(1, "allreduce", bytes=8)
+    assert "lognormal" not in checked_deck(script.source())
+
+
 def test_many_ranks_keep_their_own_totals_in_a_few_lines():
     random = Random(5)
     speeds = [random.uniform(0.95, 1.05) for _ in range(48)]
