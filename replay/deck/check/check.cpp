@@ -9,6 +9,7 @@ namespace {
 // Each is worth about a tenth of a second.
 constexpr int64_t most_steps = 200'000;
 constexpr int64_t most_events = 500'000;
+constexpr int64_t fewest_sampled = 16;
 
 struct OutOfBudget : std::exception {};
 
@@ -54,7 +55,8 @@ void check_ranks(const std::shared_ptr<const Expansion> &expansion) {
     std::vector<std::unique_ptr<Expander>> ranks;
     int64_t steps = 0;
     for (int64_t rank = 0; rank < expansion->ranks; ++rank) {
-        if (steps > most_steps) {
+        const bool is_far_too_large = rank >= fewest_sampled && steps / rank * expansion->ranks > 16 * most_steps;
+        if (steps > most_steps || is_far_too_large) {
             // Too many to match up. The ranks in the middle and at the end show most other faults.
             const Program middle(*expansion, expansion->ranks / 2);
             const Program last(*expansion, expansion->ranks - 1);
