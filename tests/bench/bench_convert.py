@@ -24,10 +24,11 @@ def write_traces(folder):
     ]
     includes = [f"-I{ROOT / name}" for name in ("pmpi", "replay")]
     run("c++", "-std=c++17", "-O2", *includes, *sources, "-lzstd", "-pthread", "-o", folder / "long_trace")
-    for name, steps in (("short", STEPS // 10), ("long", STEPS)):
+    traces = {"short": (STEPS // 10, "whole"), "long": (STEPS, "whole"), "killed": (STEPS, "killed")}
+    for name, run_kind in traces.items():
         (folder / name).mkdir()
-        run(folder / "long_trace", folder / name, RANKS, steps, timeout=900)
-    return folder / "short", folder / "long"
+        run(folder / "long_trace", folder / name, RANKS, *run_kind, timeout=900)
+    return [folder / name for name in traces]
 
 
 class Conversions:
@@ -51,8 +52,8 @@ class Conversions:
 
 
 def rows(folder):
-    short, long = map(Conversions, write_traces(folder))
-    short_seconds, long_seconds = alternate(short, long, runs=min(RUNS, 3))
+    short, long, killed = map(Conversions, write_traces(folder))
+    short_seconds, long_seconds = alternate(short, long, runs=min(RUNS, 5))
     rate = long.events / long_seconds.median / 1e6
     growth = long_seconds.median / short_seconds.median
     what = f"{long.events:,} events from {RANKS:,} ranks"
@@ -64,3 +65,7 @@ def rows(folder):
         "at most 12 times",
         growth <= 12,
     )
+    (seconds,) = alternate(killed, runs=min(RUNS, 3))
+    rate = killed.events / seconds.median / 1e6
+    value = f"{rate:.2f} million events a second ({seconds:.1f} s), in {killed.peak_bytes / GIB:.2f} GiB"
+    yield Row("The long trace from a killed job, whose messages must be matched one by one", value)

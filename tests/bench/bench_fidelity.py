@@ -1,7 +1,8 @@
 """Default decks against the codes that they came from, on 2 ranks
 
 Each round runs the code, records it, converts that trace and replays the deck, so no one recording decides the result.
-The code's time is from MPI_Init to MPI_Finalize, untraced; its time in MPI is the trace's. WORKLOADS="a b" picks some.
+The code's time is from MPI_Init to MPI_Finalize, untraced. Its time in MPI can only be the recorded run's, which holds
+the recorder's own cost. WORKLOADS="a b" picks some.
 """
 
 import json
@@ -15,8 +16,7 @@ from measure import RUNS, TCP, TIMED, Row, Sample
 from support import BIN, OPENMPI, SHARED, info, motifdeck, replay, run, workload
 
 RANKS = 2
-# A round is up to five launches of a real code.
-ROUNDS = (RUNS + 1) // 2
+ROUNDS = 2 * RUNS + 1
 OVER_TCP = {"lammps_latency", "gromacs_water", "qe_silicon"}
 
 
@@ -37,10 +37,11 @@ class Code:
         return max(map(float, (self.folder / "seconds").read_text().split()))
 
     def record(self, deck):
-        """Write the deck, and return the recorded run's mean time in MPI."""
+        """Write the deck, and return the recorded run's time and its mean time in MPI."""
         self.launch([BIN / "motifdeck", "record", "-o", "trace", "--"], [], TIMED)
         motifdeck("convert", self.folder / "trace", "-o", deck, "--force")
-        return info(self.folder / "trace")["time"]["mpi_seconds"]
+        times = info(self.folder / "trace")["time"]
+        return sum(times[f"{part}_seconds"] for part in ("compute", "mpi", "io")), times["mpi_seconds"]
 
 
 def replayed(deck, env):
@@ -48,27 +49,33 @@ def replayed(deck, env):
     return json.loads(done.stdout)["jobs"][0]
 
 
-def row(measure, pairs, tolerance):
-    code, deck = (Sample(list(side)) for side in zip(*pairs, strict=True))
-    excess = deck.median / code.median - 1
-    value = f"deck {deck:.3f} s, code {code:.3f} s: {excess:+.1%}"
-    return Row(measure, value, f"within {tolerance:.0%}", abs(excess) <= tolerance)
+def row(measure, deck, code, tolerance=None):
+    excess = Sample(deck).excess_over(Sample(code))
+    value = f"{excess:+.1%} of {Sample(code):.2f} s"
+    if tolerance is None:
+        return Row(measure, value)
+    itself = Sample(code[1:]).excess_over(Sample(code[:-1]))
+    value += f"; the code against itself {itself:+.1%}"
+    return Row(measure, value, f"within {tolerance:.0%}", abs(excess.median) <= tolerance)
 
 
 def workload_rows(name, folder):
     code, deck = Code(name, folder), folder / "code.deck"
-    pairs = defaultdict(list)
+    seen = defaultdict(list)
     for _ in range(ROUNDS):
-        seconds = code.seconds(TIMED)
-        mpi_seconds = code.record(deck)
+        taken = {"code": code.seconds(TIMED)}
+        taken["recorded"], taken["recorded mpi"] = code.record(deck)
         job = replayed(deck, TIMED)
-        pairs["total time", 0.03].append((seconds, job["seconds"]))
-        pairs["time in MPI", 0.15].append((mpi_seconds, job["mpi_seconds"]))
+        taken |= {"deck": job["seconds"], "deck mpi": job["mpi_seconds"]}
         if name in OVER_TCP:
-            pair = code.seconds(TCP), replayed(deck, TCP)["seconds"]
-            pairs["recorded over shared memory, both run over TCP", 0.07].append(pair)
-    for (measure, tolerance), values in pairs.items():
-        yield row(f"{name}: {measure}", values, tolerance)
+            taken |= {"code tcp": code.seconds(TCP), "deck tcp": replayed(deck, TCP)["seconds"]}
+        for key, seconds in taken.items():
+            seen[key].append(seconds)
+    yield row(f"{name}: total time", seen["deck"], seen["code"], 0.03)
+    yield row(f"{name}: total time, against the run that was recorded", seen["deck"], seen["recorded"])
+    yield row(f"{name}: time in MPI", seen["deck mpi"], seen["recorded mpi"], 0.15)
+    if name in OVER_TCP:
+        yield row(f"{name}: recorded over shared memory, both run over TCP", seen["deck tcp"], seen["code tcp"], 0.07)
 
 
 def rows(folder):

@@ -41,13 +41,15 @@ def figure(pattern, side):
 
 def added_time(folder, sizes):
     runner = Runner(folder, 1, OPENMPI.compile(Path(__file__).with_name("cheap_calls.c")), 200000, sizes)
-    plain, *traced = alternate(*(figure(r"ns_per_call (\S+)", s) for s in (runner.plain, runner.ours, runner.eztrace)))
-    ours, theirs = (Sample([value - plain.median for value in side.values]) for side in traced)
+    sides = (figure(r"ns_per_call (\S+)", side) for side in (runner.plain, runner.ours, runner.eztrace))
+    plain, *traced = alternate(*sides, runs=5 * RUNS)
+    ours, theirs = (Sample([a - b for a, b in zip(side.values, plain.values, strict=True)]) for side in traced)
+    share = ours.over(theirs)
     return Row(
         f"Time added per call, {sizes} sizes",
-        f"{ours:.0f} ns, EZTrace {theirs:.0f} ns (1/{theirs.median / ours.median:.1f}); untraced {plain:.0f} ns",
-        "at most 1/4 of EZTrace's",
-        4 * ours.median <= theirs.median,
+        f"{share:.2f} of EZTrace's ({ours:.0f} ns against {theirs:.0f} ns); untraced {plain:.0f} ns",
+        "at most 0.25",
+        share.median <= 0.25,
     )
 
 
@@ -64,13 +66,13 @@ def regular_growth(folder):
 def slowdown(folder):
     runner = Runner(folder, 2, *workload("lammps_latency", folder, 2))
     sides = (figure(r"Loop time of (\S+)", side) for side in (runner.plain, runner.ours, runner.plain))
-    plain, ours, again = alternate(*sides, runs=2 * RUNS - 1)
-    ratio = ours.median / Sample(plain.values + again.values).median
+    plain, ours, again = alternate(*sides, runs=9 * RUNS)
+    excess = Sample(ours.excess_over(plain).values + ours.excess_over(again).values)
     return Row(
         "Slowdown of lammps_latency on 2 ranks",
-        f"{ratio - 1:+.1%}: {ours:.3f} s against {plain:.3f} s (untraced again: {again:.3f} s)",
+        f"{excess:+.1%} of {plain:.2f} s; untraced against itself {again.excess_over(plain):+.1%}",
         "at most 2%",
-        ratio <= 1.02,
+        excess.median <= 0.02,
     )
 
 

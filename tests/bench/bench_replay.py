@@ -36,18 +36,18 @@ def pingpong(folder, size):
         lambda: replay_seconds(folder, text, 2, "--warmup", 1) / 2 / TRIPS * 1e9,
         lambda: by_hand("pingpong.c", 2, size, TRIPS) * 1e9,
         # Each launch places its shared memory anew, which moves the latency by several per cent.
-        runs=4 * RUNS,
+        runs=7 * RUNS,
     )
-    excess = motif.median / loop.median - 1
-    value = f"{motif:.0f} ns against {loop:.0f} ns: {excess:+.1%}"
-    return Row(f"pingpong latency at {size} bytes, against a C loop", value, "within 3%", abs(excess) <= 0.03)
+    excess = motif.excess_over(loop)
+    value = f"{excess:+.1%} ({motif:.0f} ns against {loop:.0f} ns)"
+    return Row(f"pingpong latency at {size} bytes, against a C loop", value, "within 3%", abs(excess.median) <= 0.03)
 
 
 def compute(folder, microseconds, work):
     count = 200_000 // microseconds
     # A barrier on one rank costs a few nanoseconds, and makes each compute start from a call, as in a real deck.
     text = f"[LOOP] {count}\n[MOTIF] compute time={microseconds}us work={work}\n[OP] barrier\n[END]"
-    (taken,) = alternate(lambda: replay_seconds(folder, text, 1) / count * 1e6)
+    (taken,) = alternate(lambda: replay_seconds(folder, text, 1) / count * 1e6, runs=3 * RUNS)
     excess = taken.median / microseconds - 1
     value = f"{taken:.2f} us: {excess:+.2%}"
     return Row(f"compute of {microseconds} us, work={work}", value, "within 1%", abs(excess) <= 0.01)
@@ -57,10 +57,11 @@ def engine_cost(folder):
     deck, loop = alternate(
         lambda: replay_seconds(folder, CHEAP_CALLS, 1) / STEPS / 10 * 1e9,
         lambda: by_hand("cheap_calls.c", 1, STEPS, "fixed"),
+        runs=5 * RUNS,
     )
-    ratio = deck.median / loop.median
-    value = f"{deck:.1f} ns a call against {loop:.1f} ns: {ratio:.2f} times"
-    return Row("cheap calls, against the same in C", value, "at most 1.3 times", ratio <= 1.3)
+    ratio = deck.over(loop)
+    value = f"{ratio:.2f} times ({deck:.0f} ns a call against {loop:.0f} ns)"
+    return Row("cheap calls, against the same in C", value, "at most 1.3 times", ratio.median <= 1.3)
 
 
 def rows(folder):

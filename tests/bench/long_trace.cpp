@@ -1,6 +1,6 @@
-// Usage: long_trace FOLDER RANKS STEPS
+// Usage: long_trace FOLDER RANKS STEPS whole|killed
 // Writes the trace of a 2-D solver with the real trace writer and no MPI: 11 events for each rank and step, and a
-// few more every 20th and 50th step. Sizes drift, and times vary.
+// few more every 20th and 50th step. Sizes drift, and times vary. In a killed run, rank 0 never reaches its end.
 #include "deck/random.hpp"
 #include "trace/writer.hpp"
 
@@ -29,8 +29,8 @@ public:
                 reduce(7, 48, 5'000);
             }
         }
-        writer_.finish();
     }
+    void finish() { writer_.finish(); }
 
 private:
     int32_t neighbor(int direction) const {
@@ -90,13 +90,17 @@ private:
 } // namespace
 
 int main(int argc, char **argv) {
-    if (argc != 4) {
+    if (argc != 5) {
         return 2;
     }
     trace::Header header;
     header.ranks = std::stoul(argv[2]);
     for (header.rank = 0; header.rank < header.ranks; ++header.rank) {
         header.node = header.rank / 32;
-        Solver(argv[1], header).run(std::stoll(argv[3]));
+        Solver solver(argv[1], header);
+        solver.run(std::stoll(argv[3]));
+        if (header.rank > 0 || std::string(argv[4]) == "whole") {
+            solver.finish();
+        }
     }
 }

@@ -14,8 +14,8 @@ TCP = TIMED | {"OMPI_MCA_btl": "tcp,self", "OMPI_MCA_btl_tcp_if_include": "lo"}
 class Row:
     measure: str
     value: str
-    target: str
-    holds: bool
+    target: str | None = None
+    holds: bool = True
 
 
 @dataclass
@@ -26,10 +26,17 @@ class Sample:
     def median(self):
         return median(self.values)
 
+    def over(self, other):
+        """Each round's ratio. A shared machine's speed drifts, and two runs in one round see nearly the same."""
+        return Sample([ours / theirs for ours, theirs in zip(self.values, other.values, strict=True)])
+
+    def excess_over(self, other):
+        return Sample([ratio - 1 for ratio in self.over(other).values])
+
     def __format__(self, spec):
         """The median, and half the range between the quartiles."""
         low, _, high = quantiles(self.values * 2, n=4, method="inclusive")
-        return f"{self.median:{spec}} ± {(high - low) / 2:{spec}}"
+        return f"{self.median:{spec}} ± {(high - low) / 2:{spec.lstrip('+')}}"
 
 
 def alternate(*sides, runs=RUNS):

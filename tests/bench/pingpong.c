@@ -9,20 +9,23 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     const int bytes = (int)strtol(argv[1], NULL, 10);
     const long trips = strtol(argv[2], NULL, 10);
+    // Open MPI polls one more component once any communicator has been made, as the engine must make some.
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     int rank = 0;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_rank(comm, &rank);
 
     double seconds = 0;
     for (int pass = 0; pass < 2; ++pass) {
-        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(comm);
         const double start = MPI_Wtime();
         for (long trip = 0; trip < trips; ++trip) {
             if (rank == 0) {
-                MPI_Send(out, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
-                MPI_Recv(in, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+                MPI_Send(out, bytes, MPI_BYTE, 1, 0, comm);
+                MPI_Recv(in, bytes, MPI_BYTE, 1, 0, comm, MPI_STATUS_IGNORE);
             } else {
-                MPI_Recv(in, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-                MPI_Send(out, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+                MPI_Recv(in, bytes, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+                MPI_Send(out, bytes, MPI_BYTE, 0, 0, comm);
             }
         }
         seconds = MPI_Wtime() - start;

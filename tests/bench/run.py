@@ -1,4 +1,4 @@
-"""`make bench`: runs every bench_*.py here, or those named (`make bench ONLY=overhead`), and prints their rows."""
+"""`make bench`: runs every bench_*.py here, or those named (`make bench ONLY=recorder`), and prints their rows."""
 
 import importlib
 import sys
@@ -16,8 +16,8 @@ def main():
         print(f"\n{module.__doc__.splitlines()[0]}")
         with tempfile.TemporaryDirectory() as folder:
             for row in module.rows(Path(folder)):
-                verdict = "holds" if row.holds else "MISSES"
-                print(f"  {row.measure}\n      {row.value}; target {row.target}: {verdict}", flush=True)
+                verdict = f"; target {row.target}: {'holds' if row.holds else 'MISSES'}" if row.target else ""
+                print(f"  {row.measure}\n      {row.value}{verdict}", flush=True)
 
 
 if __name__ == "__main__":
