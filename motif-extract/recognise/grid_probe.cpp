@@ -119,6 +119,29 @@ GridProbe::Walks GridProbe::start() const {
     return walks;
 }
 
+bool GridProbe::computes_and_repeats(const Walks &walks) const {
+    constexpr int64_t longest_call_ns = 10000;
+    constexpr int64_t slowest_packing_ns_per_byte = 8;
+    for (size_t index = 0; index < probes_.size(); ++index) {
+        const size_t half = walks[index].events() / 2;
+        const Event *first = half > 0 ? front_.next(members_[probes_[index].place], 2 * half) : nullptr;
+        const auto is_same = [](const Event &a, const Event &b) {
+            return a.site == b.site && a.bytes == b.bytes && a.recv_bytes == b.recv_bytes;
+        };
+        if (first == nullptr || !std::equal(first, first + half, first + half, is_same)) {
+            return false;
+        }
+        int64_t packing_ns = longest_call_ns;
+        for (size_t at = 0; at < half; ++at) {
+            packing_ns += slowest_packing_ns_per_byte * (first[at].bytes + first[at].recv_bytes) / 2;
+        }
+        if (first[half].gap_ns <= packing_ns) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int64_t GridProbe::events(const Walks &walks) const {
     int64_t total = 0;
     for (size_t index = 0; index < probes_.size(); ++index) {

@@ -49,6 +49,8 @@ public:
     Walks start() const;
     // The events passed, on all the ranks that the probed ones stand for.
     int64_t events(const Walks &walks) const;
+    // Whether the second half of each walk is the first again, after longer than it could take to pack its message.
+    bool computes_and_repeats(const Walks &walks) const;
     // Goes through one instance with these directions. The walks are of no further use if it fails.
     bool follow(Walks &walks, const Habit &habit, const Directions &directions) const;
     // The longest order of `choices` that the events bear out, taking the earliest choice that fits at each turn.

@@ -78,8 +78,10 @@ void propose_halo(const GridGuess &guess, const Habit &habit, const Directions &
     if (!probe.follow(walks, habit, order) || probe.events(walks) < least) {
         return;
     }
-    // Two ranks that have a communicator to themselves and swap twice are transposing twice.
-    if (guess.in_pairs && order.size() == 2 && grid.twin(order[0]) && habit.style->passes.size() == 1) {
+    // Two ranks that have a communicator to themselves and swap twice are transposing twice. Two that compute and
+    // then make the same swap again are in the next step of a loop.
+    if (order.size() == 2 && grid.twin(order[0]) && habit.style->passes.size() == 1 &&
+        (guess.in_pairs || probe.computes_and_repeats(walks))) {
         return;
     }
     const size_t axes = grid.axes();

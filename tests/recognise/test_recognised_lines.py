@@ -44,6 +44,14 @@ def test_a_grid_with_its_last_axis_fastest_is_turned_round():
     assert shapes(convert(run(["[MOTIF] halo3d grid=5,4,3 fastest=last"], 60))) == ["halo3d grid=3,4,5 order=zyx"]
 
 
+def test_two_ranks_that_compute_between_swaps_are_not_a_periodic_axis():
+    def swaps(gap):
+        return shapes(convert(run([f"[MOTIF] stencil grid=2 bytes=800 gap={gap}"], 2, steps=10)))
+
+    assert swaps("1ms") == ["stencil grid=2"]
+    assert "periodic=yes" in swaps("1us")[0]
+
+
 def test_sizes_are_bound_by_axis_and_side():
     text = convert(run(["[MOTIF] halo2d grid=3,3 neighbors=8 bytes=10,20,30 back_bytes=11,20,30"], 9)).text
     assert " bytes=10,20,30" in text
