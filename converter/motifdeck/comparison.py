@@ -60,7 +60,8 @@ class Difference:
         show = format_seconds if "seconds" in self.key else format_bytes if "bytes" in self.key else format_count
         amounts = ["-" if value is None else show(value) for value in (self.a, self.b)]
         share = "-" if self.share is None else f"{self.share:+.2%}" if self.share else "0"
-        return [self.title, *amounts, share]
+        is_part = self.key in TIME_KEYS and self.share
+        return [self.title, *amounts, f"{share} of the run" if is_part else share]
 
 
 @dataclass
