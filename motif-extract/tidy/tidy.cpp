@@ -11,6 +11,19 @@
 namespace motifdeck::extract {
 namespace {
 
+// Polls that follow each other at once are waiting; with more between them, the program was working.
+bool only_spins(const Event &polls) {
+    constexpr int64_t longest_spin_ns = 250;
+    return polls.gap_ns <= longest_spin_ns * polls.count && !polls.has(Flag::aside);
+}
+
+// Polls that a program makes as it works cost it time on any network. They stay if there are enough to matter, as
+// their line may split a motif.
+bool slows_the_work(const Event &polls) {
+    constexpr int64_t fewest = 64;
+    return polls.has(Flag::aside) && polls.count >= fewest && 4 * polls.duration_ns >= polls.gap_ns;
+}
+
 // A run with what one dry run found put right.
 class Tidied : public Source {
 public:
@@ -63,7 +76,8 @@ public:
 
 private:
     const Event *emit() {
-        event_.gap_ns = std::exchange(gap_ns_, 0);
+        // A poll's gap would hide its cost, so the work between polls goes after them.
+        event_.gap_ns = event_.op == Op::poll ? 0 : std::exchange(gap_ns_, 0);
         return &event_;
     }
 
@@ -73,11 +87,7 @@ private:
         const Amendment &amendment = amended ? (amendment_++)->second : as_it_is;
         ++index_;
         if (recorded.op == Op::poll) {
-            // Polls that follow each other at once are waiting; with more between them, the program was working.
-            constexpr int64_t longest_spin_ns = 250;
-            const bool spins = recorded.gap_ns <= longest_spin_ns * recorded.count && !recorded.has(Flag::aside);
-            (spins ? spin_ns_ : gap_ns_) += recorded.gap_ns;
-            return false;
+            return keep_polls(recorded);
         }
         gap_ns_ += recorded.gap_ns;
         if (recorded.op == Op::compute) {
@@ -97,6 +107,17 @@ private:
             event_.made = event_.op == Op::rename ? run_.files_.at(event_.made) : event_.made;
         }
         return slots_.apply(event_);
+    }
+
+    bool keep_polls(const Event &polls) {
+        (only_spins(polls) ? spin_ns_ : gap_ns_) += polls.gap_ns;
+        if (!slows_the_work(polls)) {
+            return false;
+        }
+        event_ = polls;
+        // How many there are depends on timing, so their order of size is all that says something of the program.
+        event_.count = int64_t{1} << (63 - __builtin_clzll(polls.count + polls.count / 2));
+        return true;
     }
 
     bool amend(const Amendment &amendment) {

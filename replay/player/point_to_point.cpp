@@ -345,11 +345,15 @@ void PointToPoint::mrecv(const Event &event) {
 }
 
 void PointToPoint::poll(const Event &event) {
-    MPI_Comm comm = rig_.comms[world].handle;
+    MPI_Request unmatched = MPI_REQUEST_NULL;
+    check_mpi(MPI_Irecv(nullptr, 0, MPI_BYTE, static_cast<int>(rig_.rank), static_cast<int>(unused_tag_),
+                        rig_.comms[world].handle, &unmatched));
     rig_.pacer.poll(event.count, [&] {
-        int found = 0;
-        MPI_Iprobe(static_cast<int>(rig_.rank), static_cast<int>(unused_tag_), comm, &found, MPI_STATUS_IGNORE);
+        int done = 0;
+        MPI_Test(&unmatched, &done, MPI_STATUS_IGNORE);
     });
+    check_mpi(MPI_Cancel(&unmatched));
+    check_mpi(MPI_Wait(&unmatched, MPI_STATUS_IGNORE));
 }
 
 } // namespace motifdeck

@@ -81,6 +81,17 @@ def test_spinning_is_not_compute_but_work_between_polls_is():
     assert column(tidied([send(1)], receiver(40, aside=True))[1], "gap_ns") == [0, 40_007]
 
 
+def test_polls_that_slow_the_work_stay_in_the_deck():
+    def converted(**polls):
+        polls = {"op": "poll", "count": 1000, "gap_ns": 20_000, "duration_ns": 30_000, "aside": True} | polls
+        deck = convert(source_from_events([[polls, {"op": "barrier"}]]), exact=True).text
+        return [(e["op"], e.get("count", 0), e.get("gap_ns", 0)) for e in ParsedDeck(deck).expand(1).events(0)]
+
+    assert converted() == [("poll", 1024, 0), ("barrier", 0, 20_000)]
+    for harmless in ({"count": 10}, {"duration_ns": 1000}, {"aside": False}):
+        assert converted(**harmless) == [("barrier", 0, 20_000)]
+
+
 def test_waits_whose_order_varies_are_put_in_posting_order():
     receiver = []
     for order in ([wait(0, site=3), wait(1, site=3)], [wait(1, site=3), wait(0, site=3)], [wait(0, 1, site=3)]):

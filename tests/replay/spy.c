@@ -40,7 +40,7 @@ static void note(const char *text) {
 // clang-format off
 SPY(Ssend) SPY(Rsend) SPY(Issend) SPY(Irsend) SPY(Sendrecv) SPY(Sendrecv_replace) SPY(Isendrecv)
 SPY(Send_init) SPY(Ssend_init) SPY(Recv_init) SPY(Psend_init) SPY(Precv_init) SPY(Pready) SPY(Start)
-SPY(Probe) SPY(Iprobe) SPY(Mprobe) SPY(Improbe) SPY(Mrecv) SPY(Imrecv) SPY(Cancel) SPY(Testall)
+SPY(Probe) SPY(Iprobe) SPY(Mprobe) SPY(Improbe) SPY(Mrecv) SPY(Imrecv) SPY(Cancel) SPY(Test) SPY(Testall)
 SPY(Allreduce_init) SPY(Iallreduce) SPY(Ialltoallw) SPY(Exscan) SPY(Ineighbor_alltoallv) SPY(Op_create)
 SPY(Comm_idup) SPY(Comm_create_group) SPY(Intercomm_create) SPY(Intercomm_merge) SPY(Dist_graph_create_adjacent)
 SPY(Put) SPY(Rput) SPY(Get) SPY(Rget) SPY(Accumulate) SPY(Raccumulate) SPY(Get_accumulate) SPY(Rget_accumulate)

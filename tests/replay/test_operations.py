@@ -76,10 +76,11 @@ def test_messages(tmp_path, mpi):
     if count:
         assert counted(count) == {(r, (r + 1) % 3): (2 * 22, 2 * (MESSAGE_BYTES + r)) for r in range(3)}
     if calls:
-        for name in ("Ssend", "Rsend", "Issend", "Irsend", "Probe", "Mprobe", "Mrecv", "Imrecv", "Cancel"):
+        for name in ("Ssend", "Rsend", "Issend", "Irsend", "Probe", "Mprobe", "Mrecv", "Imrecv"):
             assert calls[name] == 2, name
         assert calls["Sendrecv_replace"] == calls["Send 100003 in 200006"] == calls["Send 60001 in 120002"] == 1
-        assert calls["Iprobe"] >= 42 and calls["Improbe"] >= 2 and calls["Testall"] >= 2
+        assert min(calls["Iprobe"], calls["Improbe"], calls["Testall"]) >= 2
+        assert calls["Test"] >= 40 and calls["Cancel"] == 3
         assert calls["Isendrecv"] == (2 if mpi is MPICH else 0)
 
 
