@@ -49,7 +49,7 @@ def main() -> None:
     # Loading only the command that is asked for makes it start sooner.
     for name in [name for name in sys.argv[1:2] if name in names] or names:
         module = importlib.import_module(f"{commands.__name__}.{name}")
-        app.command(name, epilog=_epilog(module.EXAMPLES))(module.run)
+        app.command(name, short_help=module.run.__doc__, epilog=_epilog(module.EXAMPLES))(module.run)
     try:
         app()
     except Error as error:
