@@ -41,11 +41,11 @@ class Conversions:
     def __call__(self):
         command = [BIN / "motifdeck", "convert", self.trace, "-o", self.trace.with_suffix(".deck"), "--force"]
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
             report = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        assert status == 0
+        assert status == 0, report
         self.events = int(re.search(r"from ([\d,]+) calls", report)[1].replace(",", ""))
         self.peak_bytes = max(self.peak_bytes, 1024 * usage.ru_maxrss)
         return seconds
