@@ -31,10 +31,10 @@ inline MPI_Datatype type_for(const MPI_Datatype *types, int peer) { return types
 #ifdef MOTIFDECK_HAS_MPI_4
 #define MOTIFDECK_COLLECTIVE(name, nonblocking, count, count_1, count_2, ...)                                          \
     MOTIFDECK_LARGE(BLOCKING, name, count, __VA_ARGS__)                                                                \
-    MOTIFDECK_LARGE(AFTER, nonblocking, count_1, __VA_ARGS__)                                                          \
+    MOTIFDECK_LARGE(POSTING, nonblocking, count_1, __VA_ARGS__)                                                        \
     MOTIFDECK_LARGE(AFTER, name##_init, count_2, __VA_ARGS__)
 #else
 #define MOTIFDECK_COLLECTIVE(name, nonblocking, count, count_1, count_2, ...)                                          \
     MOTIFDECK_BLOCKING(name, count, __VA_ARGS__)                                                                       \
-    MOTIFDECK_AFTER(nonblocking, count_1, __VA_ARGS__)
+    MOTIFDECK_POSTING(nonblocking, count_1, __VA_ARGS__)
 #endif

@@ -183,7 +183,7 @@ void on_alltoallv(Recorder &recorder, const void *sent, const Count *counts, con
 } // namespace
 
 MOTIFDECK_BLOCKING(Barrier, 1, on_barrier)
-MOTIFDECK_AFTER(Ibarrier, 2, on_barrier)
+MOTIFDECK_POSTING(Ibarrier, 2, on_barrier)
 #ifdef MOTIFDECK_HAS_MPI_4
 MOTIFDECK_AFTER(Barrier_init, 3, on_barrier)
 #endif

@@ -300,7 +300,7 @@ void on_pready_list(Recorder &recorder, int count, const int *partitions, MPI_Re
 
 #define MOTIFDECK_SENDS(blocking, nonblocking, mode)                                                                   \
     MOTIFDECK_LARGE(BLOCKING, blocking, 6, on_send<mode>)                                                              \
-    MOTIFDECK_LARGE(AFTER, nonblocking, 7, on_send<mode>)                                                              \
+    MOTIFDECK_LARGE(POSTING, nonblocking, 7, on_send<mode>)                                                            \
     MOTIFDECK_LARGE(AFTER, blocking##_init, 7, on_send_init<mode>)
 
 MOTIFDECK_SENDS(Send, Isend, Mode::standard)
@@ -308,7 +308,7 @@ MOTIFDECK_SENDS(Ssend, Issend, Mode::synchronous)
 MOTIFDECK_SENDS(Bsend, Ibsend, Mode::buffered)
 MOTIFDECK_SENDS(Rsend, Irsend, Mode::ready)
 MOTIFDECK_LARGE(AROUND, Recv, 7, on_recv)
-MOTIFDECK_LARGE(AFTER, Irecv, 7, on_irecv)
+MOTIFDECK_LARGE(POSTING, Irecv, 7, on_irecv)
 MOTIFDECK_LARGE(AFTER, Recv_init, 7, on_recv_init)
 MOTIFDECK_LARGE(AROUND, Sendrecv, 12, on_sendrecv)
 MOTIFDECK_LARGE(AROUND, Sendrecv_replace, 9, on_sendrecv_replace)
@@ -319,8 +319,8 @@ MOTIFDECK_AROUND(Improbe, 6, on_improbe)
 MOTIFDECK_LARGE(AROUND, Mrecv, 5, on_mrecv)
 MOTIFDECK_LARGE(AROUND, Imrecv, 5, on_mrecv)
 #ifdef MOTIFDECK_HAS_MPI_4
-MOTIFDECK_LARGE(AFTER, Isendrecv, 12, on_isendrecv)
-MOTIFDECK_LARGE(AFTER, Isendrecv_replace, 9, on_isendrecv_replace)
+MOTIFDECK_LARGE(POSTING, Isendrecv, 12, on_isendrecv)
+MOTIFDECK_LARGE(POSTING, Isendrecv_replace, 9, on_isendrecv_replace)
 MOTIFDECK_AFTER(Psend_init, 9, on_partitioned<Op::send>)
 MOTIFDECK_AFTER(Precv_init, 9, on_partitioned<Op::recv>)
 MOTIFDECK_AFTER(Pready, 2, on_pready)

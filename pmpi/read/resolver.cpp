@@ -52,6 +52,18 @@ inline void Resolver::complete(const std::vector<Completion> &completions) {
     }
 }
 
+inline void Resolver::hold(std::vector<int64_t> &places, size_t index, int64_t place) {
+    if (index >= places.size()) {
+        places.resize(index + 1, nowhere);
+    }
+    if (places[index] != nowhere) {
+        throw Damage("a request is started twice");
+    }
+    places[index] = place;
+    at(place).state = State::pending;
+    ++pending_;
+}
+
 // Settles an entry mark by its thread's next call, and returns whether that call took its place.
 bool Resolver::settle_entry(int64_t place, RecordedCall &call) {
     Held &held = at(place);
@@ -60,6 +72,9 @@ bool Resolver::settle_entry(int64_t place, RecordedCall &call) {
     --pending_;
     if (moves) {
         std::swap(held.call, call);
+        if (awaits_completion(held.call.record)) {
+            hold(posted_, held.call.record.request, place);
+        }
     }
     return moves;
 }
@@ -84,17 +99,7 @@ __attribute__((always_inline)) inline bool Resolver::read() {
     held.state = State::ready;
     const bool is_entry = (record.marks & mark::entry) != 0;
     if (is_entry || awaits_completion(record)) {
-        std::vector<int64_t> &places = is_entry ? entries_ : posted_;
-        const size_t index = is_entry ? record.thread : record.request;
-        if (index >= places.size()) {
-            places.resize(index + 1, nowhere);
-        }
-        if (places[index] != nowhere) {
-            throw Damage("a request is started twice");
-        }
-        places[index] = end_;
-        held.state = State::pending;
-        ++pending_;
+        hold(is_entry ? entries_ : posted_, is_entry ? record.thread : record.request, end_);
     }
     ++end_;
     return true;

@@ -27,6 +27,7 @@ private:
     void grow();
     bool read();
     void complete(const std::vector<Completion> &completions);
+    void hold(std::vector<int64_t> &places, size_t index, int64_t place);
     bool settle_entry(int64_t place, RecordedCall &call);
     void scout();
 

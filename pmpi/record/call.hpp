@@ -62,6 +62,8 @@ struct Call : Inside {
     int64_t entry_ticks;
     // Whether the trace has marked where the call began; see may_block().
     bool entered = false;
+    // If so, Requests::entries just after that.
+    uint32_t entry = 0;
 };
 
 // The definition of `name` that follows ours, so that other preloaded tools still see the call.

@@ -23,11 +23,6 @@ bool outlasts_pause(Op op) {
            op == Op::rename;
 }
 
-// An id that is taken on return cannot move ahead of the call that gave it up.
-bool takes_id(const Record &record) {
-    return record.made != no_id || (record.request != no_id && record.op != Op::wait);
-}
-
 Record io_record(const Event &event) {
     Record record(event.op);
     record.flags = event.flags;
@@ -188,7 +183,8 @@ __attribute__((always_inline)) inline void Recorder::write(Record &record) {
     const bool timed = (record.marks & trace::mark::untimed) == 0;
     if (__builtin_expect(call_->entered && timed, 0)) {
         call_->entered = false;
-        record.marks |= takes_id(record) ? 0 : trace::mark::entered;
+        // An id that is taken on return cannot move ahead of the call that gave it up.
+        record.marks |= record.made != no_id ? 0 : trace::mark::entered;
     }
     writer_->append(record);
     if (!timed) {
@@ -237,7 +233,7 @@ void Recorder::start(int32_t id, Record &record, List list, List recv_list) {
 }
 
 int32_t Recorder::post(Record &record, const MPI_Request *request, List list, List recv_list) {
-    const int32_t id = requests.take();
+    const int32_t id = take_request();
     requests.attach(id, request);
     start(id, record, list, recv_list);
     return id;
@@ -335,6 +331,7 @@ void mark_entry(Call &call) {
         Record entry;
         entry.marks = trace::mark::entry;
         call.entered = recorder.add(entry);
+        call.entry = ++recorder.requests.entries;
     });
 }
 

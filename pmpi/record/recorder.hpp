@@ -27,7 +27,7 @@ public:
     // The same for a non-blocking call, whose completion will be recorded. Returns the request's id.
     int32_t post(trace::Record &record, const MPI_Request *request, List list, List recv_list = {});
     __attribute__((always_inline)) int32_t post(trace::Record &record, const MPI_Request *request) {
-        const int32_t id = record.request = requests.take();
+        const int32_t id = record.request = take_request();
         requests.attach(id, request);
         note_start(requests[id], record, add(record));
         return id;
@@ -86,6 +86,9 @@ private:
 
     Recorder(const std::string &folder, const trace::Header &header);
     ~Recorder();
+    __attribute__((always_inline)) int32_t take_request() {
+        return __builtin_expect(call_->entered, 0) ? requests.take_free_since(call_->entry) : requests.take();
+    }
     static void note_start(Request &request, const trace::Record &record, bool in_trace) {
         request.in_trace = in_trace;
         request.started_ticks = this_thread.last_exit_ticks;
@@ -160,7 +163,7 @@ void omit(Call &call, trace::Omitted what);
 void poll_failed(const Call &call);
 
 void mark_entry(Call &call);
-// Call before a call that may wait: other threads' later calls are then ordered after it.
+// Call before a call that may wait or be answered: other threads' later calls are then ordered after it.
 inline void may_block(Call &call) {
     if (Recorder::concurrent) {
         mark_entry(call);

@@ -28,6 +28,8 @@ struct alignas(64) Request {
     uint32_t thread = 0;
     // The next request with the same handle.
     int32_t next = trace::no_id;
+    // Requests::entries when its id was last released.
+    uint32_t released = 0;
     // Whether the trace has the operation's start and not yet its end.
     bool in_trace = false;
     bool wildcard = false;
@@ -48,6 +50,20 @@ public:
             requests_.emplace_back();
         }
         return static_cast<int32_t>(id);
+    }
+
+    // An id that has been free ever since a call's entry, so that the call can be ordered there.
+    __attribute__((noinline)) int32_t take_free_since(uint32_t entry) {
+        std::vector<int32_t> too_fresh;
+        const int32_t first_new = end();
+        int32_t id = take();
+        for (; id < first_new && requests_[id].released - entry <= entries - entry; id = take()) {
+            too_fresh.push_back(id);
+        }
+        for (const int32_t other : too_fresh) {
+            ids_.release(other);
+        }
+        return id;
     }
 
     __attribute__((always_inline)) void attach(int32_t id, const MPI_Request *address) {
@@ -85,10 +101,13 @@ public:
             detach(id);
         }
         request = Request();
+        request.released = entries;
         ids_.release(id);
     }
 
     HandleMap<int32_t> messages;
+    // How many calls have marked their entry. It wraps.
+    uint32_t entries = 0;
 
 private:
     // Keeps long queues linear in time.

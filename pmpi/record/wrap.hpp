@@ -2,6 +2,7 @@
 //
 //   MOTIFDECK_AFTER(Send, 6, handler)     handler(Recorder &, arguments...) runs, locked, after success
 //   MOTIFDECK_BLOCKING(Send, 6, handler)  the same, for a call that may wait for other ranks
+//   MOTIFDECK_POSTING(Isend, 7, handler)  the same, for a call that other ranks may answer before it returns
 //   MOTIFDECK_AROUND(Recv, 7, handler)    int handler(Call &, next, arguments...) makes the call itself
 //   MOTIFDECK_LARGE(AFTER, Send, 6, ...)  any of these, with the large-count form where MPI has it
 //
@@ -99,6 +100,7 @@ __attribute__((always_inline)) inline int forward_then(Handler handler, Call &ca
     })
 #define MOTIFDECK_AFTER(name, count, ...) MOTIFDECK_THEN(false, name, count, __VA_ARGS__)
 #define MOTIFDECK_BLOCKING(name, count, ...) MOTIFDECK_THEN(true, name, count, __VA_ARGS__)
+#define MOTIFDECK_POSTING MOTIFDECK_BLOCKING
 
 // Open MPI 5 has MPI 4's calls but for the large-count ones, and so calls itself 3.1.
 #if MPI_VERSION >= 4 || (defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5)

@@ -22,7 +22,7 @@ namespace mark {
 constexpr uint8_t more = 1U << 0U;      // a wait that completes further requests
 constexpr uint8_t list = 1U << 1U;      // a piece of the next call's `list`
 constexpr uint8_t recv_list = 1U << 2U; // a piece of its `recv_list`
-constexpr uint8_t entry = 1U << 3U;     // this thread enters a call that may block
+constexpr uint8_t entry = 1U << 3U;     // this thread enters a call that may block or be answered
 constexpr uint8_t entered = 1U << 4U;   // the call belongs where its thread's last `entry` is
 constexpr uint8_t untimed = more | list | recv_list | entry;
 } // namespace mark

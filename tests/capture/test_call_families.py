@@ -18,8 +18,9 @@ from pathlib import Path
 
 import pytest
 
-from capture.capturing import deck_of, record, source
+from capture.capturing import deck_of, helper, library, record, source
 from motifdeck import summarise
+from motifdeck_deck import ParsedDeck
 from support import MPICH, OPENMPI, SANITIZED, counted
 
 PROGRAMS = sorted(path for path in (Path(__file__).parent / "programs").glob("*.*") if path.suffix != ".h")
@@ -103,3 +104,10 @@ def check_program(program, recorder, replayer, folder):
 )
 def test_program(program, recorder, replayer, tmp_path):
     check_program(program, recorder, replayer, tmp_path)
+
+
+def test_a_thread_that_is_held_up_after_posting_loses_no_message(tmp_path):
+    tool = helper("late_return.c", "-shared", "-fPIC", "-DTOOL")
+    record(tmp_path / "trace", 2, helper("late_return.c"), settings={"LD_PRELOAD": f"{library()}:{tool}"})
+    deck = ParsedDeck(deck_of(tmp_path / "trace").read_text()).expand(2)
+    assert summarise(deck).pairs == {(0, 1): (3, 3), (1, 0): (3, 3), (1, 1): (2, 2)}
