@@ -5,6 +5,7 @@
 #include "tidy/renumbering.hpp"
 #include "tidy/retagging.hpp"
 #include "tidy/survey.hpp"
+#include "transfers.hpp"
 
 #include <utility>
 
@@ -116,7 +117,7 @@ private:
         }
         event_ = polls;
         // How many there are depends on timing, so their order of size is all that says something of the program.
-        event_.count = int64_t{1} << (63 - __builtin_clzll(polls.count + polls.count / 2));
+        event_.count = int64_t{1} << (size_bucket(polls.count + polls.count / 2) - 1);
         return true;
     }
 
