@@ -29,19 +29,11 @@ endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 
-# A plain CMake build gives only the library and the replay program; pip adds the Python modules.
+# A plain CMake build gives only the library and the replay program; pip adds the Python module.
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
 endif()
-
-# Makes the module PACKAGE.NAME, as target PACKAGE+NAME, from the sources that follow.
-function(motifdeck_module package name)
-  pybind11_add_module(${package}${name} NO_EXTRAS ${ARGN})
-  set_target_properties(${package}${name} PROPERTIES OUTPUT_NAME ${name})
-  target_link_libraries(${package}${name} PRIVATE deck)
-  install(TARGETS ${package}${name} DESTINATION ${package})
-endfunction()
 
 add_subdirectory(replay/deck)
 add_subdirectory(replay)
@@ -51,4 +43,5 @@ if(SKBUILD)
   add_subdirectory(converter/importers)
   add_subdirectory(converter/exporters)
   add_subdirectory(converter/summary)
+  add_subdirectory(converter/native)
 endif()

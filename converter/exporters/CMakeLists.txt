@@ -4,8 +4,8 @@ target_include_directories(lowering PUBLIC .)
 target_link_libraries(lowering PUBLIC deck)
 
 file(GLOB sources CONFIGURE_DEPENDS write/*.cpp)
-motifdeck_module(motifdeck _export module.cpp ${sources})
-target_link_libraries(motifdeck_export PRIVATE lowering $<TARGET_NAME_IF_EXISTS:OTF2::otf2>)
+add_library(writers STATIC ${sources})
+target_link_libraries(writers PUBLIC lowering $<TARGET_NAME_IF_EXISTS:OTF2::otf2>)
 
 # SimGrid is optional. Its MPI has handles of its own, so the engine's player is compiled again for it.
 find_program(SMPIRUN smpirun)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
-from motifdeck._summary import Tally
 from motifdeck.summary import Summary
 from motifdeck_deck import Job, ParsedDeck, Progress, Source
+from motifdeck_native.summary import Tally
 
 # In units of work, each about one event. A deck with more is estimated, with a fifth of this effort.
 FULL_COUNT_WORK = 30_000_000

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Mapping
 from pathlib import Path
 
+from motifdeck.installed import installed
 from motifdeck_deck import Error
 
 SETTINGS = ("LD_PRELOAD", "MOTIFDECK_OUT", "MOTIFDECK_TIMING", "MOTIFDECK_IO")
@@ -14,9 +15,7 @@ FORWARDED_SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTER
 
 def library() -> Path:
     """The path of libmotifdeck.so."""
-    from motifdeck import _trace
-
-    path = Path(_trace.__file__).with_name("libmotifdeck.so")
+    path = installed("libmotifdeck.so")
     if re.search(r"[\s:]", str(path)):
         raise Error(f"LD_PRELOAD cannot name {path}; install motifdeck under a path with no space or colon")
     return path

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from motifdeck._summary import Tally
 from motifdeck_deck import Progress, Source
+from motifdeck_native.summary import Tally
 
 
 class Traffic(NamedTuple):

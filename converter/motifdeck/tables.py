@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from motifdeck._summary import event_columns, event_rows, operation_names
 from motifdeck.places import Place, places
 from motifdeck.results import Results, is_prediction, is_results, read_prediction, read_results
 from motifdeck.runs import Run, open_run
 from motifdeck.summary import FileTotals, RankTotals
 from motifdeck_deck import Error
+from motifdeck_native.summary import event_columns, event_rows, operation_names
 
 # About 1.4 GB.
 MAX_EVENTS = 10_000_000

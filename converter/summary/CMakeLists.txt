@@ -1,1 +1,4 @@
-motifdeck_module(motifdeck _summary columns.cpp module.cpp tally.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(summary STATIC ${sources})
+target_include_directories(summary PUBLIC ..)
+target_link_libraries(summary PUBLIC deck)

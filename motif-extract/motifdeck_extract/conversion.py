@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from motifdeck_deck import Kind, Progress, Source, Statement
-from motifdeck_extract import _core
+from motifdeck_native import extract
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ def convert(
     """With `exact`, the deck keeps every size and compute time. `notes` and `comment` go into it as they are."""
     lines = [(int(hint.kind), hint.head, list(hint.args.items())) for hint in hints]
     pairs = [(key, str(value)) for key, value in (notes or {}).items()]
-    fields = _core.convert(source, exact, lines, pairs, comment, progress)
+    fields = extract.convert(source, exact, lines, pairs, comment, progress)
     fields["shapes"] = [Statement(Kind(kind), head, args) for kind, head, args in fields["shapes"]]
     return Conversion(**fields)
 
 
 def tidy(source: Source, progress: Progress | None = None) -> Source:
     """The events that a deck of this run gives back: on one thread, complete, and with tags and files renumbered."""
-    return _core.tidy(source, progress)
+    return extract.tidy(source, progress)

@@ -1,7 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp check/*.cpp motifs/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 add_library(deck STATIC ${sources})
 target_include_directories(deck PUBLIC ${PROJECT_SOURCE_DIR}/replay)
-
-if(SKBUILD)
-  motifdeck_module(motifdeck_deck _core python/module.cpp python/decks.cpp python/events.cpp)
-endif()

@@ -5,15 +5,15 @@ from collections import Counter, defaultdict, deque
 import pytest
 
 from export.export_support import AWKWARD, messages
-from motifdeck import _export
 from motifdeck_deck import ParsedDeck
+from motifdeck_native import exporters
 
 EAGER = 1000
 
 
 def lowered(text, ranks, collectives=(), communicators=False, most=2**40):
     source = ParsedDeck(text).expand(ranks)
-    return _export.lower(source, collectives, communicators, communicators, True, EAGER, most, most, None)
+    return exporters.lower(source, collectives, communicators, communicators, True, EAGER, most, most, None)
 
 
 def events_of(source):
@@ -174,14 +174,14 @@ def test_no_compute_is_lost_and_losses_count_once():
 
 def test_receives_can_wait_to_be_posted():
     source = lowered(AWKWARD.read_text(), 6)
-    late = _export.with_blocking_receives(source, EAGER, None)
+    late = exporters.with_blocking_receives(source, EAGER, None)
     assert not any(e["op"] == "recv" and "request" in e for events in events_of(late) for e in events)
     assert play(late) == play(source)
 
 
 def test_a_send_to_a_blocking_receive_still_blocks():
     source = lowered("[OP] send to=1 bytes=5000 on=0\n[OP] recv from=0 bytes=5000 on=1", 2)
-    assert events_of(_export.with_blocking_receives(source, EAGER, None)) == events_of(source)
+    assert events_of(exporters.with_blocking_receives(source, EAGER, None)) == events_of(source)
 
 
 def test_receives_can_follow_the_order_of_their_sends():
@@ -196,7 +196,7 @@ def test_receives_can_follow_the_order_of_their_sends():
         return sent, received
 
     source = lowered(AWKWARD.read_text(), 6)
-    ordered = _export.with_receives_in_send_order(source, None)
+    ordered = exporters.with_receives_in_send_order(source, None)
     sent, received = tags(source)
     assert sent != received
     assert tags(ordered) == (sent, sent)

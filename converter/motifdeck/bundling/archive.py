@@ -11,16 +11,17 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from motifdeck import __version__, _summary
+from motifdeck import __version__
 from motifdeck.bundling.sanitise import Renaming
 from motifdeck.bundling.values import TOKEN
 from motifdeck.formats.bundle import DECK, FOLDER
 from motifdeck.info_text import headline
+from motifdeck.installed import installed
 from motifdeck.runs import Run, own_ranks
 
 
 def _engine_sources() -> Iterator[tuple[str, bytes]]:
-    engine = Path(_summary.__file__).with_name("engine")
+    engine = installed("engine")
     for path in engine.rglob("*"):
         if path.suffix in (".cpp", ".hpp", ".h") or path.name == "Makefile":
             yield path.relative_to(engine).as_posix(), path.read_bytes()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from motifdeck._summary import dry_run
 from motifdeck.bundling.archive import bundle_files
 from motifdeck.bundling.rounding import Edit, round_deck
 from motifdeck.bundling.sanitise import Renaming, sanitise
@@ -14,6 +13,7 @@ from motifdeck.formats import Input, open_input
 from motifdeck.formats.bundle import DECK
 from motifdeck.runs import Launch, Run, run_of
 from motifdeck_deck import Deck, Error, ParsedDeck, Progress
+from motifdeck_native.summary import dry_run
 
 MOST_DRY_RUN_WORK = 200_000_000
 

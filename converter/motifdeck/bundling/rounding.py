@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from motifdeck._summary import number_value
 from motifdeck.bundling.values import HEAD, TOKEN, Value, names_behind, values
 from motifdeck_deck import Deck, Job, Kind, Row
+from motifdeck_native.summary import number_value
 
 KEYS = {
     "times": re.compile(r"time|gaps|overlap|(\w+_)?gap"),

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from motifdeck import _summary
 from motifdeck_deck import Job, Kind, Statement
+from motifdeck_native import summary
 
 TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?(?: ?(?:[num]?s|(?:[kmgt]i?)?b)\b)?)|(?P<name>[^\W\d]\w*)|[^\w\s]",
@@ -34,7 +34,7 @@ class Value(NamedTuple):
             self.statement.head = text
 
 
-key_kinds = cache(_summary.key_kinds)
+key_kinds = cache(summary.key_kinds)
 
 
 def values(job: Job) -> Iterator[Value]:

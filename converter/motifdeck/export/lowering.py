@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.request import PlacedJob, Request
 from motifdeck.units import format_bytes
 from motifdeck_deck import Error, Source
+from motifdeck_native import exporters
 
 # For formats that count bytes in a C int.
 INT_BYTES = 2**30
@@ -34,7 +34,7 @@ class Abilities:
 
 
 def _lower(request: Request, source: Source, can: Abilities) -> Source:
-    return _export.lower(
+    return exporters.lower(
         source,
         can.collectives,
         can.communicators,
@@ -48,13 +48,13 @@ def _lower(request: Request, source: Source, can: Abilities) -> Source:
 
 
 def lower(request: Request, job: PlacedJob, can: Abilities) -> Source:
-    return _lower(request, _export.repeated(job.source, job.rounds) if job.rounds > 1 else job.source, can)
+    return _lower(request, exporters.repeated(job.source, job.rounds) if job.rounds > 1 else job.source, can)
 
 
 def estimate_events(survey: Source) -> float:
     """Those of the whole run, from a sample of the ranks. Rank 0 often has a role of its own."""
     others = random.Random(0).sample(range(1, survey.ranks), min(survey.ranks - 1, SURVEY_RANKS))
-    first, *rest = (_export.count_events(survey, rank, SURVEY_EVENTS) for rank in (0, *others))
+    first, *rest = (exporters.count_events(survey, rank, SURVEY_EVENTS) for rank in (0, *others))
     return first + (sum(rest) / len(rest) * (survey.ranks - 1) if rest else 0)
 
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from motifdeck import _importers
 from motifdeck.formats import Input
 from motifdeck.progress import progress_bar
 from motifdeck_deck import Error
+from motifdeck_native import importers
 
 _RANK_FILE = re.compile(r"(.*)-([0-9]{4,8})\.bin")
 
@@ -46,7 +46,5 @@ def read(path: Path) -> Input:
         raise Error(f"{path} holds {len(others) + 1} DUMPI traces; name a file of one, such as {first}")
     ranks = max(max(files) + 1, _listed_ranks(first.with_name(f"{prefix}.meta")))
     with progress_bar() as progress:
-        source = _importers.read_dumpi(
-            bytes(path), ranks, {rank: bytes(file) for rank, file in files.items()}, progress
-        )
+        source = importers.read_dumpi(bytes(path), ranks, {rank: bytes(file) for rank, file in files.items()}, progress)
     return Input(path, "dumpi", source=source)

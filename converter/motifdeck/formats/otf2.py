@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from motifdeck import _importers
 from motifdeck.formats import Input
 from motifdeck.progress import progress_bar
 from motifdeck_deck import Error
+from motifdeck_native import importers
 
 
 def _anchors(path: Path) -> list[Path]:
@@ -30,4 +30,4 @@ def read(path: Path) -> Input:
     if others:
         raise Error(f"{path} holds {len(others) + 1} OTF2 traces; name one, such as {anchor}")
     with progress_bar() as progress:
-        return Input(path, "otf2", source=_importers.read_otf2(bytes(anchor), progress))
+        return Input(path, "otf2", source=importers.read_otf2(bytes(anchor), progress))

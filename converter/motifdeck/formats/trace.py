@@ -20,7 +20,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Input:
-    from motifdeck._trace import open_trace
+    from motifdeck_native.trace import open_trace
 
     if not path.is_dir():
         raise Error(f"{path} is one rank's part of a trace; name its folder, {path.parent}")

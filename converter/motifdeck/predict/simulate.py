@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from motifdeck import _export
+from motifdeck.installed import installed
 from motifdeck.network.layout import Layout, Workload
 from motifdeck.network.simgrid import ALGORITHMS, MOST_COLLECTIVE_BYTES, SMPIRUN_OPTIONS, write_platform
 from motifdeck_deck import Error, format_ranks
 
-PROGRAM = Path(_export.__file__).with_name("libsimulation.so")
+PROGRAM = installed("libsimulation.so")
 # Every rank has a stack with a guard page, and Linux allows a process about 65,000 mappings.
 MOST_RANKS = 16384
 MOST_NODES = 2**17

@@ -3,11 +3,11 @@
 from itertools import chain
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.lowering import INT_BYTES, Abilities, losses, lower_all
 from motifdeck.export.modelnet import write_network
 from motifdeck.export.request import Outcome, Request, write_simulator_script
 from motifdeck.network.topology import Dragonfly
+from motifdeck_native import exporters
 
 
 def write(request: Request, folder: Path) -> Outcome:
@@ -17,7 +17,7 @@ def write(request: Request, folder: Path) -> Outcome:
     workload = "--workload_conf_file=workloads.conf"
     # On its other networks, CODES crashes when the last job of a workload file ends.
     if not isinstance(request.layout.network, Dragonfly):
-        traces, slots = {"job0": _export.side_by_side(jobs, 0)}, [list(chain(*slots))]
+        traces, slots = {"job0": exporters.side_by_side(jobs, 0)}, [list(chain(*slots))]
         workload = f"--workload_file=job0/rank- --num_net_traces={len(slots[0])}"
         if len(jobs) > 1:
             notes.append(
@@ -25,7 +25,7 @@ def write(request: Request, folder: Path) -> Outcome:
             )
     for label, events in traces.items():
         (folder / label).mkdir()
-        _export.write_dumpi(events, str(folder / label / "rank-"), request.progress)
+        exporters.write_dumpi(events, str(folder / label / "rank-"), request.progress)
     (folder / "workloads.conf").write_text("".join(f"{run.ranks} {label}/rank- 0 0\n" for label, run in traces.items()))
     (folder / "allocation.conf").write_text("".join(" ".join(map(str, own)) + "\n" for own in slots))
     write_simulator_script(

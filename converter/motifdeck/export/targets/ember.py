@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.ember_plan import NoEmberMotif, Plan, Repeat, plan_job
 from motifdeck.export.lowering import INT_BYTES, Abilities, losses, lower, state_size
 from motifdeck.export.request import Outcome, PlacedJob, Request, write_simulator_script
 from motifdeck.network.topology import Dragonfly, FatTree, Network
 from motifdeck_deck import Source
+from motifdeck_native import exporters
 
 COLLECTIVES = ("barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall")
 MOST_LOAD_FILE_MOTIFS = 100_000
@@ -134,9 +134,11 @@ def _write_trace(request: Request, job: PlacedJob, folder: Path) -> Source:
     can = Abilities(collectives, self_messages=False, max_bytes=INT_BYTES)
     state_size(request, [job], can, 35, folder)
     events = lower(request, job, can)
-    blocking = _export.with_blocking_receives(events, request.layout.platform.eager_limit, request.progress)
-    seated = _export.side_by_side([blocking], _seats(job))
-    _export.write_otf2(seated, str(folder / job.label), "ember", job.allocation.ranks_per_node, 0, 1, request.progress)
+    blocking = exporters.with_blocking_receives(events, request.layout.platform.eager_limit, request.progress)
+    seated = exporters.side_by_side([blocking], _seats(job))
+    exporters.write_otf2(
+        seated, str(folder / job.label), "ember", job.allocation.ranks_per_node, 0, 1, request.progress
+    )
     return events
 
 

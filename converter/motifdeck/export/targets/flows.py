@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.lowering import Abilities, losses, lower_all
 from motifdeck.export.request import Outcome, Request
 from motifdeck.export.text import csv_field
+from motifdeck_native import exporters
 
 HEADER = "job,source,destination,messages,bytes,collective_messages,collective_bytes,elephant\n"
 
@@ -18,6 +18,6 @@ def write(request: Request, folder: Path) -> Outcome:
     for job, events in zip(request.jobs, jobs, strict=True):
         ends = job.allocation.rank_nodes() if options.by == "nodes" else range(first_rank, first_rank + events.ranks)
         name = csv_field(job.model.name)
-        _export.append_flows(events, str(path), name, list(ends), options.elephant_bytes, request.progress)
+        exporters.append_flows(events, str(path), name, list(ends), options.elephant_bytes, request.progress)
         first_rank += events.ranks
     return Outcome(losses(request, jobs))

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.lowering import Abilities, losses, lower_all
 from motifdeck.export.request import Outcome, Request, write_simulator_script
 from motifdeck_deck import Error
+from motifdeck_native import exporters
 
 
 def write(request: Request, folder: Path) -> Outcome:
@@ -21,7 +21,7 @@ def write(request: Request, folder: Path) -> Outcome:
             "LogGOPSim cannot take a latency, overhead or time per byte of over 2 ms; describe a faster network"
         )
     jobs = lower_all(request, Abilities(), 60, folder)
-    _export.write_goal(_export.side_by_side(jobs, 0), str(folder / "schedule.goal"), request.progress)
+    exporters.write_goal(exporters.side_by_side(jobs, 0), str(folder / "schedule.goal"), request.progress)
     model = " ".join(f"-{letter} {value}" for letter, value in picoseconds.items())
     write_simulator_script(
         folder / "run.sh",

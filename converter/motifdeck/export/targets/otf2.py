@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.lowering import Abilities, losses, lower_all
 from motifdeck.export.request import Outcome, Request, write_script
+from motifdeck_native import exporters
 
 COLLECTIVES = (
     *("barrier", "bcast", "reduce", "allreduce", "scan", "exscan", "gather", "scatter", "allgather", "alltoall"),
@@ -19,7 +19,7 @@ def write(request: Request, folder: Path) -> Outcome:
     places = [job.label for job in request.jobs] if len(jobs) > 1 else ["."]
     for job, events, place in zip(request.jobs, jobs, places, strict=True):
         per_node = job.allocation.ranks_per_node
-        _export.write_otf2(
+        exporters.write_otf2(
             events, str(folder / place), "viewer", per_node, latency_ns, platform.bandwidth / 1e9, request.progress
         )
     write_script(

@@ -4,11 +4,11 @@ from itertools import count
 from pathlib import Path
 from pprint import pformat
 
-from motifdeck import _export
 from motifdeck.export.lowering import Abilities, losses, lower_all
 from motifdeck.export.request import Outcome, Request, write_simulator_script
 from motifdeck.network.layout import Layout
 from motifdeck.network.topology import Dragonfly, FatTree
+from motifdeck_native import exporters
 
 PROGRAM = '''\
 # Each rank plays its file in ranks/. Python 2 only, as PPT is.
@@ -125,7 +125,7 @@ def write(request: Request, folder: Path) -> Outcome:
     layout = request.layout
     jobs = lower_all(request, Abilities(), 35, folder)
     (folder / "ranks").mkdir()
-    _export.write_actions(_export.side_by_side(jobs, 0), f"{folder}/ranks/", request.progress)
+    exporters.write_actions(exporters.side_by_side(jobs, 0), f"{folder}/ranks/", request.progress)
     (folder / "nodes.txt").write_text("".join(f"{node}\n" for node in layout.rank_nodes()))
     interconnect, notes = _interconnect(layout)
     mpi = {"min_pktsz": 0, "max_pktsz": 8192, "resend_intv": 1e6, "call_time": layout.platform.overhead_ns / 1e9}

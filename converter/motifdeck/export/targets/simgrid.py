@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.lowering import INT_BYTES, Abilities, losses, lower_all
 from motifdeck.export.request import Outcome, Request, write_simulator_script
 from motifdeck.network.simgrid import ALGORITHMS, MOST_COLLECTIVE_BYTES, SMPIRUN_OPTIONS, write_platform
+from motifdeck_native import exporters
 
 
 def write(request: Request, folder: Path) -> Outcome:
@@ -14,9 +14,9 @@ def write(request: Request, folder: Path) -> Outcome:
     collectives = tuple(ALGORITHMS) if len(request.jobs) == 1 else ()
     can = Abilities(collectives, max_bytes=INT_BYTES, max_collective_bytes=MOST_COLLECTIVE_BYTES)
     jobs = lower_all(request, can, 35, folder)
-    together = _export.side_by_side(jobs, 0)
+    together = exporters.side_by_side(jobs, 0)
     (folder / "ranks").mkdir()
-    _export.write_actions(together, f"{folder}/ranks/", request.progress)
+    exporters.write_actions(together, f"{folder}/ranks/", request.progress)
     (folder / "ranks.txt").write_text("".join(f"ranks/{rank}.txt\n" for rank in range(together.ranks)))
     write_simulator_script(
         folder / "run.sh",

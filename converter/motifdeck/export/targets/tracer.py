@@ -3,10 +3,10 @@
 from array import array
 from pathlib import Path
 
-from motifdeck import _export
 from motifdeck.export.lowering import INT_BYTES, Abilities, losses, lower_all
 from motifdeck.export.modelnet import write_network
 from motifdeck.export.request import Outcome, Request, write_simulator_script
+from motifdeck_native import exporters
 
 COLLECTIVES = ("barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall")
 
@@ -18,9 +18,9 @@ def write(request: Request, folder: Path) -> Outcome:
     job_list = ["global.map", str(len(jobs))]
     global_map = array("i")
     for index, (job, events, own) in enumerate(zip(request.jobs, jobs, slots, strict=True)):
-        ordered = _export.with_receives_in_send_order(events, request.progress)
+        ordered = exporters.with_receives_in_send_order(events, request.progress)
         per_node = job.allocation.ranks_per_node
-        _export.write_otf2(ordered, str(folder / job.label), "tracer", per_node, 0, 1, request.progress)
+        exporters.write_otf2(ordered, str(folder / job.label), "tracer", per_node, 0, 1, request.progress)
         (folder / f"{job.label}.map").write_bytes(array("i", own).tobytes())
         global_map.extend(number for rank, slot in enumerate(own) for number in (slot, rank, index))
         job_list.append(f"{job.label}/traces.otf2 {job.label}.map {events.ranks} 1")

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from motifdeck_deck._core import Error, Source, even_grid, format_ranks, parse_ranks, source_from_events
 from motifdeck_deck.model import Deck, Job, Kind, ParsedDeck, Row, Scale, Statement, walk
+from motifdeck_native.deck import Error, Source, even_grid, format_ranks, parse_ranks, source_from_events
 
 Progress = Callable[[str, int, int], None]
 """Told of long work: its stage, the units done, and their total."""

@@ -8,7 +8,7 @@ from enum import IntEnum
 from os import PathLike, fspath
 from typing import Any
 
-from motifdeck_deck import _core
+from motifdeck_native import deck as native
 
 
 class Kind(IntEnum):
@@ -79,7 +79,7 @@ class Deck:
     seed: int = 0
 
     def text(self) -> str:
-        return _core.print_deck(self)
+        return native.print_deck(self)
 
 
 class ParsedDeck:
@@ -87,11 +87,11 @@ class ParsedDeck:
 
     def __init__(self, text: str | bytes, file: str = "deck") -> None:
         self.file = file
-        self._parsed = _core.ParsedDeck(text, file)
+        self._parsed = native.ParsedDeck(text, file)
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> ParsedDeck:
-        return cls(_core.read_deck_text(fspath(path)), fspath(path))
+        return cls(native.read_deck_text(fspath(path)), fspath(path))
 
     def model(self) -> Deck:
         """A copy to inspect or edit."""
@@ -107,7 +107,7 @@ class ParsedDeck:
         scales: Iterable[Scale] = (),
         check: bool = True,
         loop_cap: int = 0,
-    ) -> _core.Source:
+    ) -> native.Source:
         """One job's events on this many ranks. `check` first refuses a job that cannot run.
 
         A `loop_cap` ends every loop after that many iterations, for a quick survey.

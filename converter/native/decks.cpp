@@ -1,6 +1,6 @@
 // Decks in Python. They cross as nested tuples, which model.py turns into dataclasses and back.
+#include "bindings.hpp"
 #include "deck/expand.hpp"
-#include "deck/python/bindings.hpp"
 #include "deck/scope.hpp"
 
 namespace motifdeck {

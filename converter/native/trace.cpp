@@ -1,9 +1,7 @@
-#include "deck/python/bindings.hpp"
+#include "bindings.hpp"
 #include "read/trace_source.hpp"
 
-PYBIND11_MODULE(_trace, module) {
-    namespace py = pybind11;
-    py::module_::import("motifdeck_deck");
+void motifdeck::bind_trace(py::module_ module) {
     module.def("open_trace", [](const std::string &folder, const std::vector<int64_t> &ranks) {
         const motifdeck::trace::Trace trace = motifdeck::trace::open_trace(folder, ranks);
         return py::make_tuple(trace.source, trace.summary_timing, trace.unfinished_ranks);

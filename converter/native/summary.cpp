@@ -1,11 +1,11 @@
-// motifdeck._summary. Tables cross as tuples, in the order of the records in summary.py.
-#include "columns.hpp"
+// motifdeck_native.summary. Tables cross as tuples, in the order of the records in summary.py.
+#include "bindings.hpp"
 #include "deck/check/dry_run.hpp"
 #include "deck/keys.hpp"
-#include "deck/python/bindings.hpp"
 #include "deck/text.hpp"
 #include "deck/vocabulary.hpp"
-#include "tally.hpp"
+#include "summary/columns.hpp"
+#include "summary/tally.hpp"
 
 namespace motifdeck::summary {
 namespace {
@@ -80,10 +80,8 @@ std::vector<std::string_view> operation_names() {
 } // namespace
 } // namespace motifdeck::summary
 
-PYBIND11_MODULE(_summary, module) {
-    using namespace motifdeck;
+void motifdeck::bind_summary(py::module_ module) {
     using namespace motifdeck::summary;
-    py::module_::import("motifdeck_deck");
     py::class_<Tally>(module, "Tally")
         .def(py::init<>())
         .def("add",

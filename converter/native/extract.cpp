@@ -1,6 +1,6 @@
+#include "bindings.hpp"
 #include "convert.hpp"
 #include "deck/error.hpp"
-#include "deck/python/bindings.hpp"
 #include "tidy/tidy.hpp"
 
 namespace motifdeck::extract {
@@ -44,13 +44,12 @@ py::dict convert_source(const std::shared_ptr<Source> &source, bool exact, const
 }
 
 } // namespace
+} // namespace motifdeck::extract
 
-PYBIND11_MODULE(_core, module) {
-    py::module_::import("motifdeck_deck");
+void motifdeck::bind_extract(py::module_ module) {
+    using namespace extract;
     module.def("convert", &convert_source);
     module.def("tidy", [](const std::shared_ptr<Source> &source, const py::object &progress) {
         return tidy(source, python_progress(progress));
     });
 }
-
-} // namespace motifdeck::extract

@@ -1,7 +1,7 @@
 // Sources in Python. An event is a dict of the fields that differ from their defaults.
+#include "bindings.hpp"
 #include "deck/error.hpp"
 #include "deck/memory_source.hpp"
-#include "deck/python/bindings.hpp"
 #include "deck/vocabulary.hpp"
 
 #include <algorithm>

@@ -1,12 +1,9 @@
+#include "bindings.hpp"
 #include "deck/error.hpp"
-#include "deck/python/bindings.hpp"
 #include "importers/dumpi/dumpi.hpp"
 #include "importers/otf2/otf2.hpp"
 
-using namespace motifdeck;
-
-PYBIND11_MODULE(_importers, module) {
-    py::module_::import("motifdeck_deck");
+void motifdeck::bind_importers(py::module_ module) {
     module.def("read_dumpi", [](const std::string &path, int64_t ranks, const std::map<int64_t, std::string> &files,
                                 const py::object &progress) {
         return importers::dumpi::read(path, ranks, files, python_progress(progress));

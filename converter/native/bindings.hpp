@@ -1,4 +1,4 @@
-// What every Python module of motifdeck includes.
+// What every part of the Python module includes.
 #pragma once
 
 #include "deck/source.hpp"
@@ -24,5 +24,10 @@ inline Progress python_progress(const py::object &callback) {
 
 void bind_events(py::module_ &module);
 void bind_decks(py::module_ &module);
+void bind_trace(py::module_ module);
+void bind_importers(py::module_ module);
+void bind_extract(py::module_ module);
+void bind_exporters(py::module_ module);
+void bind_summary(py::module_ module);
 
 } // namespace motifdeck

@@ -1,4 +1,4 @@
-#include "deck/python/bindings.hpp"
+#include "bindings.hpp"
 #include "deck/vocabulary.hpp"
 #include "lower/lower.hpp"
 #include "write/writers.hpp"
@@ -36,9 +36,7 @@ void write_to(const Source &source, const std::string &path, const py::object &p
 } // namespace
 } // namespace motifdeck
 
-PYBIND11_MODULE(_export, module) {
-    using namespace motifdeck;
-    py::module_::import("motifdeck_deck");
+void motifdeck::bind_exporters(py::module_ module) {
     module.def("lower", &lower_run);
     module.def("with_blocking_receives", [](const Events &lowered, int64_t eager_bytes, const py::object &progress) {
         return with_blocking_receives(lowered, eager_bytes, python_progress(progress));
