@@ -18,7 +18,7 @@ constexpr std::array call_members = {&Event::comm,  &Event::to,      &Event::tag
 // The parts of an event that its operation uses, as masks and factors, so that hashing takes no branch.
 struct UsedParts {
     uint64_t enums = 0xff;
-    uint16_t flags = 0;
+    uint32_t flags = 0;
     std::array<uint64_t, call_members.size()> factors{};
     uint64_t bytes_factor = 0;
     uint64_t offset_factor = 0;

@@ -2,6 +2,7 @@
 #include "bindings.hpp"
 #include "deck/expand.hpp"
 #include "deck/scope.hpp"
+#include "deck/trust.hpp"
 
 namespace motifdeck {
 namespace {
@@ -84,7 +85,7 @@ py::tuple deck_out(const Deck &deck) {
     for (const Job &job : deck.jobs) {
         jobs.append(py::make_tuple(job.name, body_out(job.body), job.ranks, args_out(job.params),
                                    tables_out(job.tables), job.nodes.text(), job.ranks_per_node, job.congestor,
-                                   args_out(job.notes), job.line));
+                                   args_out(job.notes), job.line, args_out(job.fit), job.memory));
     }
     return py::make_tuple(jobs, deck.seed);
 }
@@ -101,11 +102,59 @@ std::string print_model(py::handle model) {
         job.congestor = given.attr("congestor").cast<bool>();
         job.params = args_in(given.attr("params"));
         job.notes = args_in(given.attr("notes"));
+        job.fit = args_in(given.attr("fit"));
+        job.memory = py::str(given.attr("memory"));
         job.body = body_in(given.attr("body"));
         job.tables = tables_in(given.attr("tables"));
         job.comment = py::str(given.attr("comment"));
     }
     return print_deck(deck);
+}
+
+py::tuple formula_out(const Formula &formula) {
+    py::list args;
+    for (const Formula &arg : formula.args) {
+        args.append(formula_out(arg));
+    }
+    return py::make_tuple(static_cast<int>(formula.form), formula.text, formula.number, args);
+}
+
+Formula formula_in(py::handle given) {
+    Formula formula{static_cast<Formula::Form>(given.attr("form").cast<int>()), py::str(given.attr("text")), 0, {}};
+    for (const py::handle arg : given.attr("args")) {
+        formula.args.push_back(formula_in(arg));
+    }
+    return formula;
+}
+
+py::dict meanings_out(const std::vector<KeyInfo> &keys) {
+    py::dict meanings;
+    for (const KeyInfo &key : keys) {
+        meanings[py::str(key.name)] = static_cast<int>(key.meaning);
+    }
+    return meanings;
+}
+
+py::dict meanings_of(int kind, const std::string &head, const std::vector<std::string> &keys) {
+    Statement statement;
+    statement.kind = static_cast<Kind>(kind);
+    statement.head = head;
+    for (const std::string &key : keys) {
+        statement.with(key, "");
+    }
+    return meanings_out(keys_of(statement));
+}
+
+py::object trust_out(const Deck &deck, size_t job, int64_t ranks, const py::dict &set) {
+    const std::optional<Trust> trust = trust_at(deck, job, ranks, args_in(set));
+    if (!trust) {
+        return py::none();
+    }
+    py::dict assumed;
+    for (const Assumption &assumption : trust->assumed) {
+        assumed[py::str(assumption.word)] = assumption.sentence;
+    }
+    return py::make_tuple(trust->checked, trust->expected_error, trust->axes_undecided, assumed);
 }
 
 ExpandOptions options_in(const py::dict &set, const py::iterable &scales) {
@@ -125,6 +174,7 @@ void bind_decks(py::module_ &module) {
     py::class_<Deck, Parsed>(module, "ParsedDeck")
         .def(py::init([](const std::string &text, const std::string &file) { return parse_deck(text, file); }))
         .def("fields", &deck_out)
+        .def("trust", &trust_out)
         .def("expand", [](const Parsed &deck, size_t job, int64_t ranks, const py::dict &set,
                           const py::iterable &scales, bool check, int64_t loop_cap) {
             ExpandOptions options = options_in(set, scales);
@@ -136,6 +186,11 @@ void bind_decks(py::module_ &module) {
             return expand_job(deck, job, ranks, options);
         });
     module.def("read_deck_text", [](const std::string &path) { return py::bytes(read_deck_text(path)); });
+    module.def("parse_formula", [](std::string_view text) { return formula_out(parse_formula(text)); });
+    module.def("print_formula", [](py::handle formula) { return print_formula(formula_in(formula)); });
+    module.def("meanings", &meanings_of);
+    module.def("fit_meanings", [] { return meanings_out(fit_keys()); });
+    module.def("is_reserved_name", &is_reserved_name);
     module.def("even_grid", &even_grid);
     module.def("print_deck", &print_model);
     module.def("format_ranks", [](const std::vector<int64_t> &ranks) { return RankSet(ranks).text(); });

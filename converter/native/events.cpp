@@ -146,6 +146,7 @@ void bind_events(py::module_ &module) {
         .def_property_readonly("complete", [](const Source &source) { return source.info().complete; })
         .def_property_readonly("ranks_per_node", [](const Source &source) { return source.info().ranks_per_node; })
         .def_property_readonly("threads_per_rank", [](const Source &source) { return source.info().threads_per_rank; })
+        .def_property_readonly("ranks_per_gpu", [](const Source &source) { return source.info().ranks_per_gpu; })
         .def_property_readonly("omitted", [](const Source &source) { return source.info().omitted; })
         .def("site_name", [](const Source &source, uint32_t site) { return decoded(source.site_name(site)); })
         .def("file_name", [](const Source &source, int64_t file) { return decoded(source.file_name(file)); })

@@ -1,7 +1,6 @@
 // motifdeck_native.summary. Tables cross as tuples, in the order of the records in summary.py.
 #include "bindings.hpp"
 #include "deck/check/dry_run.hpp"
-#include "deck/keys.hpp"
 #include "deck/text.hpp"
 #include "deck/vocabulary.hpp"
 #include "summary/columns.hpp"
@@ -58,17 +57,6 @@ py::list file_rows(const Tally &tally) {
     return rows;
 }
 
-py::dict key_kinds(int kind, const std::string &name) {
-    py::dict kinds;
-    for (const KeyInfo &key : keys_of(find_callee(static_cast<Kind>(kind), name))) {
-        kinds[py::str(key.name)] = key.kind == KeyKind::word    ? "word"
-                                   : key.kind == KeyKind::text  ? "text"
-                                   : key.kind == KeyKind::label ? "label"
-                                                                : "value";
-    }
-    return kinds;
-}
-
 std::vector<std::string_view> operation_names() {
     std::vector<std::string_view> names(op_count);
     for (size_t op = 0; op < op_count; ++op) {
@@ -108,6 +96,5 @@ void motifdeck::bind_summary(py::module_ module) {
     module.def("dry_run", [](const Source &source, const py::object &progress) {
         dry_run(source, true, python_progress(progress));
     });
-    module.def("key_kinds", &key_kinds);
     module.def("number_value", [](std::string_view text) { return take_number(text); });
 }

@@ -42,7 +42,7 @@ bool regular(const Directions &directions) {
 std::string axes_text(const std::vector<size_t> &order) {
     std::string text;
     for (const size_t axis : order) {
-        text += library::axis_letters[axis];
+        text += axis_letters[axis];
     }
     return text;
 }

@@ -88,7 +88,7 @@ void propose_sweep(const GridGuess &guess, const Habit &habit, const Directions 
     line.with("directions", library::directions_text(corners)).with("blocks", blocks);
     const std::string order =
         order_text(habit.arrivals.empty() ? steps : Directions(steps.rbegin(), steps.rend()), axes);
-    if (order != library::axis_letters.substr(0, axes)) {
+    if (order != axis_letters.substr(0, axes)) {
         line.with("order", order);
     }
     if (!habit.arrivals.empty()) {

@@ -25,7 +25,7 @@ bool outlasts_pause(Op op) {
 
 Record io_record(const Event &event) {
     Record record(event.op);
-    record.flags = event.flags;
+    record.flags = static_cast<uint16_t>(event.flags);
     record.mode = static_cast<uint8_t>(event.api);
     record.type = static_cast<uint8_t>(event.access);
     record.comm = static_cast<int32_t>(event.comm);

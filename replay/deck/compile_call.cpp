@@ -68,7 +68,7 @@ public:
 
     Call *compile() {
         for (const WordKey &key : info_.words) {
-            if (const std::string *word = statement_.find(key.name)) {
+            if (const std::string *word = word_of(key)) {
                 key.set(call_.event, find_word(key.name, *word, key.words));
             }
         }
@@ -90,7 +90,25 @@ public:
     }
 
 private:
-    Use use(std::string_view key) const { return {View::everyone, mix(context_.line, key[0] * 256 + key.size())}; }
+    Use use(std::string_view key) const {
+        return {View::everyone, mix(context_.line + context_.caller, key[0] * 256 + key.size())};
+    }
+
+    // A buffer's memory falls back on the line's `memory`, then on that of the motif round it, then on the job's.
+    const std::string *word_of(const WordKey &key) const {
+        if (key.words != memory_words) {
+            return statement_.find(key.name);
+        }
+        const bool receives = key.name == "recv_memory" || info_.op == Op::recv || info_.op == Op::mrecv;
+        for (const Statement *line : {&statement_, context_.motif_line}) {
+            const std::string *word = line != nullptr && receives ? line->find("recv_memory") : nullptr;
+            if (word != nullptr || (line != nullptr && (word = line->find("memory")) != nullptr)) {
+                return word;
+            }
+        }
+        const std::string &of_job = program_.expansion.job.memory;
+        return of_job.empty() ? nullptr : &of_job;
+    }
 
     void compile_gap() {
         const std::string *gap = statement_.find("gap");
@@ -276,7 +294,8 @@ Call *compile_call(Program &program, const Statement &statement, OpName name, co
 }
 
 const Node *compile_time(Program &program, std::string_view text, const CallContext &context, uint64_t key) {
-    const Node *time = program.scope.value(text, {View::own, mix(mix(context.line, context.serial), key)});
+    const Node *time =
+        program.scope.value(text, {View::own, mix(mix(context.line + context.caller, context.serial), key)});
     if (time->constant()) {
         whole(time->number, "a time", 0, max_number);
     }

@@ -6,6 +6,10 @@
 namespace motifdeck {
 
 struct CallContext {
+    // The [MOTIF] line that it is part of, if any.
+    const Statement *motif_line = nullptr;
+    // Sets apart the draws of a procedure's lines for each place that calls it.
+    uint64_t caller = 0;
     Scale scale;
     int line = 0;
     bool in_motif = false;

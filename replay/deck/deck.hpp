@@ -1,4 +1,4 @@
-// A deck as written (docs/decks.md). Values stay text until a rank expands them.
+// A deck as written (docs/decks.md). Values are held as text, which formula.hpp reads as trees.
 #pragma once
 
 #include <cstdint>
@@ -8,16 +8,16 @@
 
 namespace motifdeck {
 
-constexpr int deck_version = 1;
+constexpr int deck_version = 2;
 
 struct Arg {
     std::string key;
     std::string value;
-    // Of a parameter, for messages.
+    // Of a parameter or a key of [FIT], for messages.
     int line = 0;
 };
 
-enum class Kind : uint8_t { op, motif, loop, every, when, on, phase };
+enum class Kind : uint8_t { op, motif, loop, every, when, on, phase, procedure, call };
 
 struct Statement {
     Kind kind = Kind::op;
@@ -98,6 +98,11 @@ struct Job {
     std::vector<Arg> params;
     // From [NOTE]: numbers that describe the recorded run, or what the deck leaves out.
     std::vector<Arg> notes;
+    // From [FIT]; see trust.hpp.
+    std::vector<Arg> fit;
+    // From [MEMORY]: where the buffers lie of the lines that do not say. Empty for plain memory.
+    std::string memory;
+    // A [PROC] stands at the top level, before its first [CALL].
     std::vector<Statement> body;
     std::vector<Table> tables;
     std::string comment;

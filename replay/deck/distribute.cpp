@@ -1,6 +1,8 @@
 // Gives each rank of a launch the deck's structure, and only the table rows that it uses.
 #include "deck/deck.hpp"
 #include "deck/entries.hpp"
+#include "deck/formula.hpp"
+#include "deck/keys.hpp"
 #include "deck/print.hpp"
 #include "deck/tables.hpp"
 #include "deck/text.hpp"
@@ -13,21 +15,21 @@ namespace {
 
 using Names = std::unordered_set<std::string>;
 
-void add_names(std::string_view value, Names &names) {
-    for (auto at = value.begin(); at != value.end();) {
-        const auto start = std::find_if(at, value.end(), is_name_char);
-        at = std::find_if_not(start, value.end(), is_name_char);
-        names.insert(lower(std::string(start, at)));
-    }
+void add_value_names(std::string_view value, Names &names) {
+    std::vector<std::string> found;
+    add_names(parse_formula(value), found);
+    names.insert(found.begin(), found.end());
 }
 
 // The names in values that may be message sizes, where a rank also reads its senders' rows.
 void add_size_names(const std::vector<Statement> &body, Names &names) {
     for (const Statement &statement : body) {
-        for (const Arg &arg : statement.args) {
-            const bool time = arg.key == "gap" || arg.key == "gaps" || arg.key == "time";
-            if (statement.kind == Kind::motif ? !time : arg.key == "bytes" || arg.key == "recv_bytes") {
-                add_names(arg.value, names);
+        for (const KeyInfo &key : keys_of(statement)) {
+            const std::string *value = statement.find(key.name);
+            const bool passed_on =
+                statement.kind != Kind::op && is_formula(key.meaning) && key.meaning != Meaning::time;
+            if (value != nullptr && (key.meaning == Meaning::size || passed_on)) {
+                add_value_names(*value, names);
             }
         }
         add_size_names(statement.body, names);
@@ -57,7 +59,7 @@ std::string tables_for_rank(const Job &job, int64_t rank) {
     Names in_sizes;
     add_size_names(job.body, in_sizes);
     for (const Arg &param : job.params) {
-        add_names(param.value, in_sizes);
+        add_value_names(param.value, in_sizes);
     }
     std::string text;
     for (const Table &table : job.tables) {

@@ -117,11 +117,13 @@ enum class Type : uint8_t {
 enum class Reduce : uint8_t { sum, prod, min, max, minloc, maxloc, logical, bitwise, replace, no_op, user };
 // How the payload lies in memory: in pieces of `block` bytes unless it is contiguous.
 enum class Layout : uint8_t { contiguous, strided, irregular };
+// Where a buffer lies: host memory, host memory that a GPU driver has pinned, a GPU's, or shared by both.
+enum class Memory : uint8_t { plain, pinned, device, managed };
 enum class Api : uint8_t { posix, stdio, mpiio, hdf5 };
 enum class Access : uint8_t { read, write, readwrite };
 enum class Work : uint8_t { clock, arithmetic, memory };
 
-enum class Flag : uint16_t {
+enum class Flag : uint32_t {
     in_place = 1U << 0U,
     persistent = 1U << 1U, // one start of a persistent or partitioned request
     polled = 1U << 2U,     // the program tested until this wait, probe or mprobe succeeded
@@ -168,7 +170,10 @@ struct Event {
     Api api = Api::posix;
     Access access = Access::read;
     Work work = Work::clock;
-    uint16_t flags = 0;
+    uint32_t flags = 0;
+    // Of the buffer that is sent from, and of the one received into. A one-sided call or a window has only the first.
+    Memory memory = Memory::plain;
+    Memory recv_memory = Memory::plain;
     // The calling thread, numbered within the rank.
     uint16_t thread = 0;
     // A label for the call site (equal on all ranks for the same place), or the deck line; 0 if unknown.
@@ -199,8 +204,8 @@ struct Event {
     List list;
     List recv_list;
 
-    bool has(Flag flag) const { return (flags & static_cast<uint16_t>(flag)) != 0; }
-    void set(Flag flag) { flags |= static_cast<uint16_t>(flag); }
+    bool has(Flag flag) const { return (flags & static_cast<uint32_t>(flag)) != 0; }
+    void set(Flag flag) { flags |= static_cast<uint32_t>(flag); }
     // Whether the event sends, or takes delivery of, a point-to-point message.
     bool sends() const { return (op == Op::send || op == Op::sendrecv) && to != none && !has(Flag::cancelled); }
     bool receives() const {

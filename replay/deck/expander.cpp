@@ -214,8 +214,8 @@ public:
         info_.ranks = expansion_->ranks;
         for (const Arg &note : expansion_->job.notes) {
             const int64_t value = std::strtoll(note.value.c_str(), nullptr, 10);
-            if (note.key == "ranks_per_node" || note.key == "threads_per_rank") {
-                (note.key == "ranks_per_node" ? info_.ranks_per_node : info_.threads_per_rank) = value;
+            for (const auto &[name, member] : recording_notes) {
+                info_.*member = note.key == name ? value : info_.*member;
             }
         }
     }

@@ -15,15 +15,19 @@ struct Callee {
 // Throws Error, without a place.
 Callee find_callee(Kind kind, std::string_view name);
 
-enum class KeyKind : uint8_t { value, word, text, label, rank_set, groups };
-
 struct KeyInfo {
     std::string_view name;
-    KeyKind kind = KeyKind::value;
+    Meaning meaning = Meaning::number;
     const std::vector<std::string_view> *words = nullptr;
 };
 
 std::vector<KeyInfo> keys_of(const Callee &callee);
+// The keys of any statement, with "" for what follows its tag. A procedure's own parameters are numbers.
+// Throws Error, without a place.
+std::vector<KeyInfo> keys_of(const Statement &statement);
+
+// Refuses a phrase with a word that is not the key's. Throws Error, without a place.
+void check_phrase(const KeyInfo &key, std::string_view phrase);
 
 // The place of a word among a key's choices. Throws Error, without a place.
 size_t find_word(std::string_view key, std::string_view word, const std::vector<std::string_view> &words);

@@ -7,6 +7,8 @@ namespace motifdeck {
 
 constexpr int64_t max_deck_bytes = int64_t{2} << 30;
 constexpr int max_block_depth = 64;
+// With each procedure written out where it is called.
+constexpr int64_t max_statements = 50'000'000;
 constexpr int max_value_depth = 200;
 constexpr int64_t max_value_terms = 100'000;
 constexpr int64_t max_ranks = int64_t{1} << 24;

@@ -5,6 +5,8 @@
 
 namespace motifdeck {
 
+constexpr std::string_view axis_letters = "xyztuvw";
+
 // One [MOTIF] line, as one rank sees it. Asking for a key that the line lacks gives its default.
 class MotifCall {
 public:
@@ -30,11 +32,30 @@ public:
     [[noreturn]] virtual void fail(const std::string &message) const = 0;
 };
 
+// What a key holds. Whatever treats sizes, times or the author's own words apart asks this, and keeps no list.
+enum class Meaning : uint8_t {
+    // Formulas.
+    size,   // bytes, or cells
+    time,   // nanoseconds
+    count,  // how many times, or how many of something
+    peer,   // a rank
+    number, // anything else: a grid, a condition, a tag, a slot's name
+    // Not formulas.
+    word,     // one of the key's words
+    phrase,   // the key's words, numbers and signs, as in calls=irecv+send,wait
+    text,     // the author's own text, such as a path
+    label,    // the author's own name for something
+    rank_set, // 0,2,4-5
+    groups,   // 0-1|2-3
+};
+constexpr bool is_formula(Meaning meaning) { return meaning <= Meaning::number; }
+
 struct MotifKey {
     std::string_view name;
+    Meaning meaning;
     // As it would be written in a deck; empty if there is none, and the motif must then ask `has`.
     std::string_view fallback;
-    // The choices, if the value is a word. The single choice "*" allows any text.
+    // The choices of a word, or what a phrase is made of. There, `axis_letters` stands for any run of those letters.
     std::vector<std::string_view> words = {};
     // StressBench's letter for this key, as in `-x 2000`.
     char flag = 0;
@@ -43,6 +64,7 @@ struct MotifKey {
 struct Motif {
     std::string_view name;
     // Besides those of every line: gap, gaps, iterations (-i), on, if and name.
+    // The keys memory and recv_memory, which all motifs also take, reach each buffer of the expansion.
     std::vector<MotifKey> keys;
     // [OP] lines, collectives and blocks. The names of its requests and open files are its own, and
     // a bare `wait` waits for its own requests only. Communicators and tags are the deck's.

@@ -58,7 +58,7 @@ int64_t MotifLine::integer(std::string_view key) const {
 
 std::string MotifLine::word(std::string_view key) const {
     const MotifKey *known = find_key(key);
-    if (known == nullptr || known->words.empty() || known->words[0] == "*") {
+    if (known == nullptr || known->meaning != Meaning::word) {
         return std::string(unquoted(text(key)));
     }
     return lower(known->words[find_word(key, text(key), known->words)]);

@@ -82,8 +82,9 @@ private:
 
     void add(const std::string &tag, const std::string &text) {
         constexpr std::pair<std::string_view, Kind> kinds[] = {
-            {"op", Kind::op},   {"motif", Kind::motif}, {"loop", Kind::loop},  {"every", Kind::every},
-            {"if", Kind::when}, {"on", Kind::on},       {"phase", Kind::phase}};
+            {"op", Kind::op},       {"motif", Kind::motif},    {"loop", Kind::loop},
+            {"every", Kind::every}, {"if", Kind::when},        {"on", Kind::on},
+            {"phase", Kind::phase}, {"proc", Kind::procedure}, {"call", Kind::call}};
         for (const auto &[name, kind] : kinds) {
             if (tag == name) {
                 return add_statement(kind, text);
@@ -99,16 +100,19 @@ private:
     }
 
     void add_statement(Kind kind, const std::string &text) {
-        const bool call = kind == Kind::op || kind == Kind::motif;
+        const bool call = kind == Kind::op || kind == Kind::motif || kind == Kind::call;
         Words words = kind == Kind::motif && has_flags(text) ? split_flags(text) : split_keys(text);
         Statement statement;
         statement.kind = kind;
-        statement.head = call || kind == Kind::phase ? lower(words.head) : words.head;
+        statement.head = call || kind == Kind::phase || kind == Kind::procedure ? lower(words.head) : words.head;
         statement.args = std::move(words.args);
         statement.line = line_;
         if (statement.head.empty()) {
             throw Error(statement.args.empty() || call ? "this tag needs a name, a count or a condition after it"
                                                        : "expected a value before the first key; to compare, write ==");
+        }
+        if (kind == Kind::procedure && !blocks_.empty()) {
+            throw Error("[PROC] cannot stand inside a block; is an [END] missing?");
         }
         if (call) {
             body().push_back(std::move(statement));
@@ -128,7 +132,7 @@ private:
             Statement statement = std::move(block.statement);
             blocks_.pop_back();
             body().push_back(std::move(statement));
-        } else if (block.in_else || block.statement.kind == Kind::loop || block.statement.kind == Kind::phase) {
+        } else if (block.in_else || block.statement.kind == Kind::loop || block.statement.kind >= Kind::phase) {
             throw Error("[ELSE] comes once, in an [EVERY], [IF] or [ON] block");
         } else {
             block.in_else = true;
@@ -137,7 +141,7 @@ private:
 
     void add_header(const std::string &tag, std::string_view text) {
         if (tag == "params" || tag == "note") {
-            add_values(tag == "note", split_keys(text));
+            add_values(tag == "note", keys_alone(text));
         } else if (tag == "job_name") {
             start_job(std::string(text));
         } else if (tag == "deck") {
@@ -157,22 +161,36 @@ private:
         } else if (tag == "nid_list") {
             refuse_repeat(job().nodes.size() != 0);
             job().nodes = RankSet::parse(text);
+        } else if (tag == "fit") {
+            for (Arg arg : keys_alone(text)) {
+                arg.line = line_;
+                job().fit.push_back(std::move(arg));
+            }
+        } else if (tag == "memory") {
+            refuse_repeat(!job().memory.empty());
+            job().memory = memory_words[find_word("memory", text, memory_words)];
         } else if (tag == "congestor") {
             job().congestor = true;
         } else {
             throw Error(
                 "there is no tag " + shown(tag) +
-                suggestion(tag, {"DECK", "SEED", "JOB_NAME", "RANKS", "NID_LIST", "NUM_CORES", "CONGESTOR", "PARAMS",
-                                 "NOTE", "TABLE", "OP", "MOTIF", "LOOP", "EVERY", "IF", "ON", "PHASE", "ELSE", "END"}));
+                suggestion(tag, {"DECK",  "SEED",  "JOB_NAME", "RANKS", "NID_LIST", "NUM_CORES", "CONGESTOR", "PARAMS",
+                                 "NOTE",  "TABLE", "OP",       "MOTIF", "LOOP",     "EVERY",     "IF",        "ON",
+                                 "PHASE", "PROC",  "CALL",     "FIT",   "MEMORY",   "ELSE",      "END"}));
         }
     }
 
-    void add_values(bool notes, const Words &words) {
+    static std::vector<Arg> keys_alone(std::string_view text) {
+        Words words = split_keys(text);
         if (!words.head.empty()) {
             throw Error("expected name=value, not " + shown(words.head));
         }
+        return std::move(words.args);
+    }
+
+    void add_values(bool notes, const std::vector<Arg> &args) {
         std::vector<Arg> &values = notes ? job().notes : deck_.jobs.empty() ? shared_params_ : job().params;
-        for (Arg arg : words.args) {
+        for (Arg arg : args) {
             if (notes && arg.value.find_first_not_of("0123456789.e+-") != std::string::npos) {
                 throw Error("a note is a number, not " + shown(arg.value));
             }

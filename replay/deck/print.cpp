@@ -90,11 +90,11 @@ void print_comment(std::string &text, int depth, std::string_view comment) {
 }
 
 void print_body(std::string &text, int depth, const std::vector<Statement> &body) {
-    constexpr std::array tags = {"[OP]", "[MOTIF]", "[LOOP]", "[EVERY]", "[IF]", "[ON]", "[PHASE]"};
+    constexpr std::array tags = {"[OP]", "[MOTIF]", "[LOOP]", "[EVERY]", "[IF]", "[ON]", "[PHASE]", "[PROC]", "[CALL]"};
     for (const Statement &statement : body) {
         print_comment(text, depth, statement.comment);
         LineWriter(text, depth, tags.at(static_cast<size_t>(statement.kind))).add(statement.head).add(statement.args);
-        if (statement.kind == Kind::op || statement.kind == Kind::motif) {
+        if (statement.kind == Kind::op || statement.kind == Kind::motif || statement.kind == Kind::call) {
             continue;
         }
         print_body(text, depth + 1, statement.body);
@@ -132,6 +132,8 @@ void print_job(std::string &text, const Job &job) {
     header("[CONGESTOR]", job.congestor, "");
     header("[NOTE]", !job.notes.empty(), job.notes);
     header("[PARAMS]", !job.params.empty(), job.params);
+    header("[FIT]", !job.fit.empty(), job.fit);
+    header("[MEMORY]", !job.memory.empty(), job.memory);
     print_body(text, 0, job.body);
     for (const Table &table : job.tables) {
         text += print_table(table);

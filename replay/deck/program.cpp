@@ -8,6 +8,7 @@
 #include "deck/motif_line.hpp"
 #include "deck/random.hpp"
 #include "deck/text.hpp"
+#include "deck/trust.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -58,7 +59,7 @@ private:
     private:
         JobCompiler &owner_;
         State state_;
-        size_t bindings_;
+        Scope::Mark bindings_;
     };
 
     void compile(const std::vector<Statement> &body) {
@@ -89,7 +90,7 @@ private:
         switch (statement.kind) {
         case Kind::op:
         case Kind::motif:
-            return compile_line(statement);
+            return guard_line(statement, [&] { compile_once(statement); });
         case Kind::loop:
             if (const std::string *value = statement.find("value")) {
                 return compile_let(*statement.find("index"), *value, statement.body);
@@ -104,17 +105,38 @@ private:
         case Kind::phase:
             enter_phase(statement.head);
             return body();
+        case Kind::procedure:
+            procedures_[statement.head] = &statement;
+            return;
+        case Kind::call:
+            return compile_procedure(statement);
         }
+    }
+
+    void compile_procedure(const Statement &call) {
+        const Statement &procedure = *procedures_.at(call.head);
+        std::vector<Arg> arguments = procedure.args;
+        for (Arg &arg : arguments) {
+            const std::string *given = call.find(arg.key);
+            arg.value = given != nullptr ? *given : arg.value;
+        }
+        const Part body = [&] {
+            const Nested nested(*this);
+            scope_.enter_procedure(arguments);
+            state_.context.caller = mix(state_.context.caller, call.line);
+            compile(procedure.body);
+        };
+        guard_line(call, body);
     }
 
     using Part = std::function<void()>;
 
-    void compile_line(const Statement &statement) {
+    // Runs `once` as the line's keys on, if and iterations say.
+    void guard_line(const Statement &statement, const Part &once) {
         const std::string *on = statement.find("on");
         const std::string *condition = statement.find("if");
         const std::string *iterations = statement.find("iterations");
         const Part nothing = [] {};
-        const Part once = [&] { compile_once(statement); };
         const Part repeated = [&] { iterations != nullptr ? compile_loop(*iterations, nullptr, once) : once(); };
         const Part guarded = [&] { condition != nullptr ? compile_if(*condition, repeated, nothing) : repeated(); };
         decided(on == nullptr || RankSet::parse(*on).contains(program_.rank), true, guarded, nothing);
@@ -153,6 +175,7 @@ private:
         calls_in_motif_ = context.in_motif ? calls_in_motif_ : 0;
         context.later_gap = later_gap != nullptr ? later_gap : context.later_gap;
         context.in_motif = true;
+        context.motif_line = &statement;
         compile(body);
     }
 
@@ -304,7 +327,7 @@ private:
     }
 
     const Node *value(const std::string &text, uint64_t key) {
-        return scope_.value(text, {View::everyone, mix(state_.context.line, key)});
+        return scope_.value(text, {View::everyone, mix(state_.context.line + state_.context.caller, key)});
     }
 
     size_t open_variable() {
@@ -326,6 +349,7 @@ private:
     std::vector<Step> &steps_;
     const ExpandOptions &options_;
     State state_;
+    std::unordered_map<std::string_view, const Statement *> procedures_;
     uint64_t calls_in_motif_ = 0;
 };
 
@@ -342,6 +366,7 @@ Expansion::Expansion(std::shared_ptr<const Deck> whole_deck, size_t index, int64
     if (ranks < 1 || ranks > max_ranks) {
         throw Error("a job has from 1 to " + std::to_string(max_ranks) + " ranks, not " + std::to_string(ranks));
     }
+    check_rank_count(job, deck->file, ranks);
 }
 
 Program::Program(const Expansion &shared, int64_t own_rank)

@@ -124,7 +124,15 @@ const Node *Scope::apply(Term term, std::vector<const Node *> args) {
 void Scope::bind(const std::string &name, size_t place) {
     Node *node = make(Term::variable);
     node->key = place;
-    bound_.emplace_back(name, node);
+    bound_.push_back({name, node});
+}
+
+void Scope::enter_procedure(const std::vector<Arg> &arguments) {
+    const size_t end = bound_.size();
+    for (const Arg &arg : arguments) {
+        bound_.push_back({arg.key, nullptr, parse_formula(arg.value), first_visible_, end});
+    }
+    first_visible_ = end;
 }
 
 const Node *Scope::value(std::string_view text, const Use &use) {

@@ -1,6 +1,7 @@
 // The names that a job's values may use, and the reading of a value's text.
 #pragma once
 
+#include "deck/formula.hpp"
 #include "deck/value.hpp"
 
 #include <deque>
@@ -59,9 +60,19 @@ public:
 
     // Names the value of the variable at `place`, or a constant, until `unbind`.
     void bind(const std::string &name, size_t place);
-    void bind(const std::string &name, const Node *constant) { bound_.emplace_back(name, constant); }
-    size_t bindings() const { return bound_.size(); }
-    void unbind(size_t bindings) { bound_.resize(bindings); }
+    void bind(const std::string &name, const Node *constant) { bound_.push_back({name, constant}); }
+    // Starts a procedure's body, which sees only these names. Each use of one reads its value as the caller would.
+    void enter_procedure(const std::vector<Arg> &arguments);
+
+    struct Mark {
+        size_t first_visible;
+        size_t bindings;
+    };
+    Mark bindings() const { return {first_visible_, bound_.size()}; }
+    void unbind(Mark mark) {
+        first_visible_ = mark.first_visible;
+        bound_.resize(mark.bindings);
+    }
 
     size_t nodes() const { return nodes_.size(); }
     // Whether the last text read differs between ranks, or would if it ran.
@@ -69,13 +80,22 @@ public:
 
 private:
     friend class ValueReader;
+    struct Binding {
+        std::string name;
+        // Null for a procedure's argument, which is a formula and the bindings that it sees.
+        const Node *node = nullptr;
+        Formula argument = {};
+        size_t first_visible = 0;
+        size_t end_visible = 0;
+    };
     Node *make(Term term);
 
     const JobNames &names_;
     int64_t rank_;
     int64_t ranks_;
     std::deque<Node> nodes_;
-    std::vector<std::pair<std::string, const Node *>> bound_;
+    std::vector<Binding> bound_;
+    size_t first_visible_ = 0;
     bool used_rank_ = false;
 };
 

@@ -30,10 +30,18 @@ struct RunInfo {
     // 0 if unknown.
     int64_t ranks_per_node = 0;
     int64_t threads_per_rank = 0;
+    int64_t ranks_per_gpu = 0;
     // What the events leave out, with how many times: a call that cannot be replayed
     // ("MPI_Comm_spawn") or a fault ("missing_ranks"). Keys reach the deck, so each is an identifier
     // from motifdeck's own source, never text from the input.
     std::map<std::string, int64_t> omitted;
+};
+
+// The numbers of a RunInfo that a deck keeps in [NOTE].
+constexpr std::pair<const char *, int64_t RunInfo::*> recording_notes[] = {
+    {"ranks_per_node", &RunInfo::ranks_per_node},
+    {"threads_per_rank", &RunInfo::threads_per_rank},
+    {"ranks_per_gpu", &RunInfo::ranks_per_gpu},
 };
 
 class Source {

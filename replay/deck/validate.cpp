@@ -3,8 +3,10 @@
 #include "deck/error.hpp"
 #include "deck/expand.hpp"
 #include "deck/keys.hpp"
+#include "deck/limits.hpp"
 #include "deck/scope.hpp"
 #include "deck/text.hpp"
+#include "deck/trust.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -17,6 +19,9 @@ public:
     JobValidator(const Job &job, const std::string &file) : file_(file), names_(job, file, {}) {
         for (const Arg &param : job.params) {
             placed(param.line, [&] { Scope(names_, 0, 0).items(param.key, {}); });
+        }
+        for (const Arg &arg : job.fit) {
+            placed(arg.line, [&] { validate_arg(find_key(fit_keys(), arg.key, "[FIT]"), arg.value); });
         }
         validate(job.body);
     }
@@ -31,41 +36,99 @@ private:
         }
     }
 
-    void validate(const std::vector<Statement> &body) {
+    // A body with its procedures written out.
+    struct Extent {
+        int64_t statements = 0;
+        int depth = 0;
+    };
+    struct Procedure {
+        const Statement *definition;
+        Extent extent;
+    };
+
+    Extent validate(const std::vector<Statement> &body) {
+        Extent all;
         for (const Statement &statement : body) {
             const size_t outer = indices_.size();
             placed(statement.line, [&] { validate(statement); });
-            validate(statement.body);
-            validate(statement.otherwise);
+            const Extent inner =
+                statement.kind == Kind::call ? procedures_.at(statement.head).extent : validate(statement.body);
+            const Extent other = validate(statement.otherwise);
             indices_.resize(outer);
+            if (statement.kind == Kind::procedure) {
+                procedures_[statement.head] = {&statement, inner};
+                continue;
+            }
+            all.statements += 1 + inner.statements + other.statements;
+            all.depth = std::max(all.depth, 1 + std::max(inner.depth, other.depth));
+            if (all.statements > max_statements || all.depth > max_block_depth + 1) {
+                throw Error(file_, statement.line,
+                            "with its procedures written out, a job may have at most " +
+                                std::to_string(max_statements) + " statements, nested " +
+                                std::to_string(max_block_depth) + " deep");
+            }
         }
+        return all;
     }
 
     void validate(const Statement &statement) {
-        switch (statement.kind) {
-        case Kind::op:
-        case Kind::motif:
-            if (statement.find("iterations") != nullptr) {
-                indices_.emplace_back("i");
-            }
-            return validate_args(statement, keys_of(find_callee(statement.kind, statement.head)));
-        case Kind::loop:
-            validate_value(statement.head);
-            validate_args(statement, {{"index", KeyKind::label}});
-            return open_loop(statement.find("index"));
-        case Kind::every:
-            if (indices_.empty()) {
-                throw Error("[EVERY] counts a loop's iterations, and there is no [LOOP] round it");
-            }
-            validate_value(statement.head);
-            return validate_args(statement, {{"at"}});
-        case Kind::when:
-            validate_value(statement.head);
-            return validate_args(statement, {});
-        default:
-            validate_arg({"", statement.kind == Kind::on ? KeyKind::rank_set : KeyKind::label}, statement.head);
-            return validate_args(statement, {});
+        const bool line = statement.kind == Kind::op || statement.kind == Kind::motif || statement.kind == Kind::call;
+        const std::vector<KeyInfo> keys = keys_of(statement);
+        if (statement.kind == Kind::every && std::count(indices_.begin(), indices_.end(), "i") == 0) {
+            throw Error("[EVERY] counts a loop's iterations, and there is no [LOOP] round it");
         }
+        if (line && statement.find("iterations") != nullptr) {
+            indices_.emplace_back("i");
+        }
+        if (statement.kind >= Kind::loop) {
+            const KeyInfo &head = find_key(keys, "", "");
+            is_formula(head.meaning) ? validate_value(statement.head) : validate_arg(head, statement.head);
+        }
+        for (const Arg &arg : statement.args) {
+            const KeyInfo &key = find_key(keys, arg.key, line ? statement.head : "this block");
+            if (statement.find(arg.key) != &arg.value) {
+                throw Error(shown(arg.key) + " is given twice");
+            }
+            validate_arg(key, arg.value);
+        }
+        if (statement.kind == Kind::loop) {
+            open_loop(statement.find("index"));
+        } else if (statement.kind == Kind::procedure) {
+            open_procedure(statement);
+        } else if (statement.kind == Kind::call) {
+            validate_call(statement);
+        }
+    }
+
+    void open_procedure(const Statement &procedure) {
+        if (procedures_.count(procedure.head) != 0) {
+            throw Error("there is already a procedure " + shown(procedure.head));
+        }
+        for (const Arg &arg : procedure.args) {
+            if (!is_free_name(arg.key) || is_guard(arg.key)) {
+                throw Error(shown(arg.key) + " cannot name a procedure's parameter; choose a new word");
+            }
+            indices_.push_back(arg.key);
+        }
+    }
+
+    void validate_call(const Statement &call) const {
+        const auto found = procedures_.find(call.head);
+        if (found == procedures_.end()) {
+            throw Error("no [PROC] " + shown(call.head) + " ends before this line");
+        }
+        for (const Arg &arg : call.args) {
+            if (!is_guard(arg.key) && found->second.definition->find(arg.key) == nullptr) {
+                throw Error("procedure " + shown(call.head) + " has no parameter " + shown(arg.key));
+            }
+        }
+    }
+
+    static bool is_guard(std::string_view key) { return key == "on" || key == "if" || key == "iterations"; }
+
+    bool is_free_name(const std::string &name) const {
+        return is_name(name) && !is_reserved_name(name) && names_.params.count(name) == 0 &&
+               names_.tables.count(name) == 0;
     }
 
     void open_loop(const std::string *index) {
@@ -74,55 +137,49 @@ private:
             return;
         }
         const std::string name = lower(*index);
-        if (!is_name(name) || (is_reserved_name(name) && name != "i") || names_.params.count(name) != 0 ||
-            names_.tables.count(name) != 0) {
+        if (name != "i" && !is_free_name(name)) {
             throw Error(shown(name) + " cannot name an index; choose a new word that starts with a letter");
         }
         indices_.push_back(name);
     }
 
-    void validate_args(const Statement &statement, const std::vector<KeyInfo> &keys) {
-        for (const Arg &arg : statement.args) {
-            const auto key =
-                std::find_if(keys.begin(), keys.end(), [&](const KeyInfo &k) { return k.name == arg.key; });
-            if (key == keys.end()) {
-                std::vector<std::string_view> names;
-                names.reserve(keys.size());
-                for (const KeyInfo &known : keys) {
-                    names.push_back(known.name);
-                }
-                const bool call = statement.kind == Kind::op || statement.kind == Kind::motif;
-                throw Error((call ? statement.head : "this block") + " has no key " + shown(arg.key) +
-                            suggestion(arg.key, names));
+    static const KeyInfo &find_key(const std::vector<KeyInfo> &keys, const std::string &name,
+                                   const std::string &owner) {
+        std::vector<std::string_view> names;
+        for (const KeyInfo &key : keys) {
+            if (key.name == name) {
+                return key;
             }
-            if (statement.find(arg.key) != &arg.value) {
-                throw Error(shown(arg.key) + " is given twice");
+            if (!key.name.empty()) {
+                names.push_back(key.name);
             }
-            validate_arg(*key, arg.value);
         }
+        throw Error(owner + " has no key " + shown(name) + suggestion(name, names));
     }
 
     void validate_arg(const KeyInfo &key, const std::string &value) {
-        switch (key.kind) {
-        case KeyKind::value:
+        switch (key.meaning) {
+        default:
             return validate_value(value, true);
-        case KeyKind::word:
+        case Meaning::phrase:
+            return check_phrase(key, value);
+        case Meaning::word:
             find_word(key.name, value, *key.words);
             return;
-        case KeyKind::label:
+        case Meaning::label:
             if (!is_label(value)) {
                 throw Error("a name is one word of letters, digits, '_', '-' and '.', not " + shown(value));
             }
             return;
-        case KeyKind::rank_set:
-            RankSet::parse(value);
+        case Meaning::rank_set:
+            RankSet::parse(unquoted(value));
             return;
-        case KeyKind::groups:
+        case Meaning::groups:
             for (const std::string_view group : split(value, '|')) {
                 RankSet::parse(group);
             }
             return;
-        case KeyKind::text:
+        case Meaning::text:
             return;
         }
     }
@@ -144,7 +201,9 @@ private:
 
     const std::string &file_;
     JobNames names_;
+    // Loop indices, and a procedure's parameters.
     std::vector<std::string> indices_;
+    std::unordered_map<std::string, Procedure> procedures_;
 };
 
 void add_phases(const std::vector<Statement> &body, std::vector<std::string_view> &phases) {

@@ -1,5 +1,6 @@
-// The grammar of values.
+// Gives a formula its meaning for one rank: looks up names and functions, and works out what is fixed.
 #include "deck/error.hpp"
+#include "deck/formula.hpp"
 #include "deck/limits.hpp"
 #include "deck/random.hpp"
 #include "deck/scope.hpp"
@@ -14,20 +15,21 @@ namespace {
 
 struct Operator {
     std::string_view sign;
-    int strength;
     Term term;
     bool swapped = false;
 };
 
-// Longer signs come before their prefixes.
+// A unary operator takes 0 as its left side.
 constexpr Operator operators[] = {
-    {"||", 1, Term::either},  {"&&", 2, Term::both},       {"==", 3, Term::equal},
-    {"!=", 3, Term::unequal}, {"<=", 3, Term::less_equal}, {">=", 3, Term::less_equal, true},
-    {"<", 3, Term::less},     {">", 3, Term::less, true},  {"+", 4, Term::add},
-    {"-", 4, Term::subtract}, {"*", 5, Term::multiply},    {"//", 5, Term::floor_divide},
-    {"/", 5, Term::divide},   {"%", 5, Term::modulo},      {"^", 7, Term::power},
+    {"+", Term::add},         {"-", Term::subtract},
+    {"*", Term::multiply},    {"//", Term::floor_divide},
+    {"/", Term::divide},      {"%", Term::modulo},
+    {"^", Term::power},       {"||", Term::either},
+    {"&&", Term::both},       {"==", Term::equal},
+    {"!", Term::equal},       {"!=", Term::unequal},
+    {"<=", Term::less_equal}, {">=", Term::less_equal, true},
+    {"<", Term::less},        {">", Term::less, true},
 };
-constexpr int sign_strength = 6;
 
 struct Function {
     std::string_view name;
@@ -68,26 +70,15 @@ public:
 
     ValueReader(Scope &scope, const Use &use) : scope_(scope), use_(use) {}
 
-    Items whole(std::string_view text) {
-        const std::string_view outer = std::exchange(rest_, text);
-        Items items = list();
-        if (!trim(rest_).empty()) {
-            throw Error("cannot make sense of " + shown(trim(rest_)) + " in " + shown(text));
-        }
-        rest_ = outer;
+    Items whole(const Formula &formula) {
+        Items items;
+        add_items(formula, items);
         return items;
     }
 
     bool used_rank = false;
 
 private:
-    bool take(std::string_view sign) {
-        rest_ = trim(rest_);
-        const bool there = rest_.substr(0, sign.size()) == sign;
-        rest_.remove_prefix(there ? sign.size() : 0);
-        return there;
-    }
-
     void count_terms(size_t terms) {
         terms_ += static_cast<int64_t>(terms);
         if (terms_ > max_value_terms) {
@@ -95,29 +86,19 @@ private:
         }
     }
 
-    void go_deeper() {
-        if (++depth_ > max_value_depth) {
-            throw Error("a value may nest at most " + std::to_string(max_value_depth) + " deep");
+    void add_items(const Formula &formula, Items &items) {
+        const Node *item = read(formula);
+        if (item->term == Term::list) {
+            items.insert(items.end(), item->args.begin(), item->args.end());
+        } else {
+            items.push_back(item);
         }
     }
 
-    Items list() {
+    Items items_of(const std::vector<Formula> &formulas) {
         Items items;
-        do {
-            const Node *item = expression(0);
-            if (item->term == Term::list) {
-                items.insert(items.end(), item->args.begin(), item->args.end());
-            } else {
-                items.push_back(item);
-            }
-        } while (take(","));
-        return items;
-    }
-
-    Items enclosed_list() {
-        Items items = list();
-        if (!take(")")) {
-            throw Error(rest_.empty() ? "a ')' is missing" : "expected ')' before " + shown(rest_));
+        for (const Formula &formula : formulas) {
+            add_items(formula, items);
         }
         return items;
     }
@@ -131,58 +112,33 @@ private:
         return node;
     }
 
-    const Node *apply(Term term, const Node *a, const Node *b) {
-        if (a->term == Term::list || b->term == Term::list) {
+    const Node *read(const Formula &formula) {
+        count_terms(1);
+        if (++depth_ > max_value_depth) {
+            throw Error("a value may nest at most " + std::to_string(max_value_depth) + " deep");
+        }
+        using Form = Formula::Form;
+        const Node *node = formula.form == Form::number ? scope_.constant(formula.number)
+                           : formula.form == Form::name ? lookup(formula.text)
+                           : formula.form == Form::call ? call(formula.text, formula.args)
+                           : formula.form == Form::list ? joined(items_of(formula.args))
+                                                        : operate(formula);
+        --depth_;
+        return node;
+    }
+
+    const Node *operate(const Formula &formula) {
+        const auto *op = std::find_if(std::begin(operators), std::end(operators),
+                                      [&](const Operator &known) { return known.sign == formula.text; });
+        const Node *left = formula.args.size() == 1 ? scope_.constant(0) : read(formula.args[0]);
+        const Node *right = read(formula.args.back());
+        if (left->term == Term::list || right->term == Term::list) {
             throw Error("a list cannot be used in arithmetic");
         }
-        return scope_.apply(term, {a, b});
+        return op->swapped ? scope_.apply(op->term, {right, left}) : scope_.apply(op->term, {left, right});
     }
 
-    const Node *expression(int weakest) {
-        const int outer_depth = depth_;
-        go_deeper();
-        const Node *left = operand();
-        while (!(rest_ = trim(rest_)).empty()) {
-            const auto *op = std::find_if(std::begin(operators), std::end(operators),
-                                          [&](const Operator &o) { return rest_.substr(0, o.sign.size()) == o.sign; });
-            if (op == std::end(operators) || op->strength < weakest) {
-                break;
-            }
-            take(op->sign);
-            const Node *right = expression(op->term == Term::power ? sign_strength : op->strength + 1);
-            left = op->swapped ? apply(op->term, right, left) : apply(op->term, left, right);
-            // A chain of operators is as deep a tree as nested parentheses.
-            if (!left->constant()) {
-                go_deeper();
-            }
-        }
-        depth_ = outer_depth;
-        return left;
-    }
-
-    const Node *operand() {
-        count_terms(1);
-        if (take("(")) {
-            return joined(enclosed_list());
-        }
-        for (const auto &[sign, term] : {std::pair("-", Term::subtract), {"+", Term::add}, {"!", Term::equal}}) {
-            if (take(sign)) {
-                return apply(term, scope_.constant(0), expression(sign_strength));
-            }
-        }
-        if (rest_.empty() || !(is_name_char(rest_[0]) || rest_[0] == '.')) {
-            throw Error(rest_.empty() ? "the value ends too soon" : "expected a number or a name, not " + shown(rest_));
-        }
-        if (is_digit(rest_[0]) || rest_[0] == '.') {
-            return scope_.constant(take_number(rest_));
-        }
-        const std::string name =
-            lower(rest_.substr(0, std::find_if_not(rest_.begin(), rest_.end(), is_name_char) - rest_.begin()));
-        rest_.remove_prefix(name.size());
-        return take("(") ? call(name) : lookup(name);
-    }
-
-    const Node *call(const std::string &name) {
+    const Node *call(const std::string &name, const std::vector<Formula> &given) {
         const auto *function =
             std::find_if(std::begin(functions), std::end(functions), [&](const Function &f) { return f.name == name; });
         if (function == std::end(functions)) {
@@ -193,7 +149,7 @@ private:
             throw Error("there is no function " + shown(name) + suggestion(name, names));
         }
         const bool outer_shared = std::exchange(shared_, shared_ || name == "shared");
-        Items args = enclosed_list();
+        Items args = items_of(given);
         shared_ = outer_shared;
         if (args.size() < function->least || args.size() > function->most) {
             throw Error(name + " takes " + (function->most == any_number ? "at least " : "") +
@@ -245,12 +201,9 @@ private:
 
     const Node *lookup(const std::string &name) {
         // A parameter means the same wherever it is used, so it cannot see a loop.
-        if (visible_params_ == SIZE_MAX) {
-            const auto &bound = scope_.bound_;
-            const auto found =
-                std::find_if(bound.rbegin(), bound.rend(), [&](const auto &b) { return b.first == name; });
-            if (found != bound.rend()) {
-                return found->second;
+        for (size_t at = end_visible_; visible_params_ == SIZE_MAX && at-- > first_visible_;) {
+            if (const Scope::Binding &binding = scope_.bound_[at]; binding.name == name) {
+                return binding.node != nullptr ? binding.node : argument(binding);
             }
         }
         if (is_reserved_name(name)) {
@@ -272,6 +225,15 @@ private:
         }
         std::sort(known.begin(), known.end());
         throw Error("there is no parameter or table " + shown(name) + suggestion(name, known));
+    }
+
+    const Node *argument(const Scope::Binding &binding) {
+        const size_t first = std::exchange(first_visible_, binding.first_visible);
+        const size_t end = std::exchange(end_visible_, binding.end_visible);
+        const Node *node = read(binding.argument);
+        first_visible_ = first;
+        end_visible_ = end;
+        return node;
     }
 
     const Node *built_in(const std::string &name) {
@@ -323,7 +285,7 @@ private:
         }
         const size_t outer_visible = std::exchange(visible_params_, param.order);
         const bool outer_used_rank = std::exchange(used_rank, false);
-        items = whole(param.text);
+        items = whole(parse_formula(param.text));
         if (param.items != 0 && items.size() != param.items) {
             throw Error(std::to_string(param.items) + " names need as many values, but " + shown(param.text) + " has " +
                         std::to_string(items.size()));
@@ -342,7 +304,9 @@ private:
 
     Scope &scope_;
     const Use &use_;
-    std::string_view rest_;
+    // Of the scope's bindings. A procedure's argument sees those of its caller.
+    size_t first_visible_ = scope_.first_visible_;
+    size_t end_visible_ = scope_.bound_.size();
     size_t visible_params_ = SIZE_MAX;
     int64_t terms_ = 0;
     uint64_t draws_ = 0;
@@ -351,8 +315,13 @@ private:
 };
 
 std::vector<const Node *> Scope::items(std::string_view text, const Use &use) {
+    constexpr size_t most_plain_digits = 15;
+    if (!text.empty() && text.size() <= most_plain_digits && std::all_of(text.begin(), text.end(), is_digit)) {
+        used_rank_ = false;
+        return {constant(static_cast<double>(whole_number(text, max_number)))};
+    }
     ValueReader reader(*this, use);
-    std::vector<const Node *> items = reader.whole(text);
+    std::vector<const Node *> items = reader.whole(parse_formula(text));
     used_rank_ = reader.used_rank;
     return items;
 }

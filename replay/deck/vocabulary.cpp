@@ -12,7 +12,7 @@ WordKey flag_key(std::string_view name) {
             {"no", "yes"},
             [](const Event &event) -> size_t { return event.has(flag) ? 1 : 0; },
             [](Event &event, size_t word) {
-                event.flags &= ~static_cast<uint16_t>(flag);
+                event.flags &= ~static_cast<uint32_t>(flag);
                 if (word != 0) {
                     event.set(flag);
                 }
@@ -57,6 +57,9 @@ std::vector<OpInfo> build_op_table() {
                                                          "float_int", "double_int", "double_double"});
     const WordKey reduce = enum_key<&Event::reduce>(
         "op", {"sum", "prod", "min", "max", "minloc", "maxloc", "logical", "bitwise", "replace", "no_op", "user"});
+    const WordKey memory = enum_key<&Event::memory>("memory", memory_words);
+    const WordKey memory_in = enum_key<&Event::recv_memory>("memory", memory_words);
+    const WordKey recv_memory = enum_key<&Event::recv_memory>("recv_memory", memory_words);
     const WordKey in_place = flag_key<Flag::in_place>("in_place");
     const WordKey persistent = flag_key<Flag::persistent>("persistent");
     const WordKey polled = flag_key<Flag::polled>("polled");
@@ -65,8 +68,8 @@ std::vector<OpInfo> build_op_table() {
     const WordKey collective = flag_key<Flag::collective>("collective");
     const WordKey local = flag_key<Flag::local>("local");
 
-    const std::vector<WordKey> moves = {in_place, persistent, layout};
-    const std::vector<WordKey> reduces = {type, reduce, in_place, persistent};
+    const std::vector<WordKey> moves = {in_place, persistent, layout, memory, recv_memory};
+    const std::vector<WordKey> reduces = {type, reduce, in_place, persistent, memory, recv_memory};
     const std::vector<ListKey> groups = {{"members", &Event::list}, {"remote", &Event::recv_list}};
     const std::vector<ListKey> peers = {{"peers", &Event::list}};
     const std::vector<NumberKey> remote_access = {window, to, offset, size, block};
@@ -81,8 +84,9 @@ std::vector<OpInfo> build_op_table() {
     add(Op::compute, "compute", false, {{"time", &Event::gap_ns, Role::time}, {"threads", &Event::count, Role::number}},
         {enum_key<&Event::work>("work", {"clock", "arithmetic", "memory"})});
     add(Op::send, "send", true, {comm, to, tag, sent, block, partitions},
-        {mode, layout, detached, persistent, cancelled});
-    add(Op::recv, "recv", true, {comm, from, tag_in, received, block, partitions}, {layout, persistent, cancelled});
+        {mode, layout, detached, persistent, cancelled, memory});
+    add(Op::recv, "recv", true, {comm, from, tag_in, received, block, partitions},
+        {layout, persistent, cancelled, memory_in});
     add(Op::sendrecv, "sendrecv", true,
         {comm,
          to,
@@ -92,10 +96,10 @@ std::vector<OpInfo> build_op_table() {
          {"recv_tag", &Event::recv_tag, Role::tag},
          {"recv_bytes", &Event::recv_bytes, Role::received},
          block},
-        {layout, in_place, detached});
+        {layout, in_place, detached, memory, recv_memory});
     add(Op::probe, "probe", false, {comm, from, tag_in}, {polled});
     add(Op::mprobe, "mprobe", false, {comm, from, tag_in, received, {"new", &Event::made, Role::request}}, {polled});
-    add(Op::mrecv, "mrecv", true, {{"message", &Event::handle, Role::request}, block}, {layout});
+    add(Op::mrecv, "mrecv", true, {{"message", &Event::handle, Role::request}, block}, {layout, memory_in});
     add(Op::pready, "pready", false, {request, {"first", &Event::offset, Role::number}, count});
     add(Op::wait, "wait", false, {}, {polled}, {{"requests", &Event::list}});
     add(Op::poll, "poll", false, {count});
@@ -133,12 +137,12 @@ std::vector<OpInfo> build_op_table() {
         {{"destinations", &Event::list}, {"sources", &Event::recv_list}});
     add(Op::comm_free, "comm_free", false, {comm});
 
-    add(Op::win_create, "win_create", false, {comm, {"new", &Event::made, Role::window}, size});
+    add(Op::win_create, "win_create", false, {comm, {"new", &Event::made, Role::window}, size}, {memory});
     add(Op::win_free, "win_free", false, {window});
-    add(Op::put, "put", true, remote_access, {layout});
-    add(Op::get, "get", true, remote_access, {layout});
-    add(Op::accumulate, "accumulate", true, remote_access, {layout, type, reduce});
-    add(Op::get_accumulate, "get_accumulate", true, remote_access, {layout, type, reduce});
+    add(Op::put, "put", true, remote_access, {layout, memory});
+    add(Op::get, "get", true, remote_access, {layout, memory});
+    add(Op::accumulate, "accumulate", true, remote_access, {layout, type, reduce, memory});
+    add(Op::get_accumulate, "get_accumulate", true, remote_access, {layout, type, reduce, memory});
     add(Op::fence, "fence", false, {window});
     add(Op::lock, "lock", false, {window, to}, {flag_key<Flag::exclusive>("exclusive")});
     add(Op::unlock, "unlock", false, {window, to});

@@ -47,6 +47,8 @@ struct ListKey {
     List Event::*member;
 };
 
+inline const std::vector<std::string_view> memory_words = {"plain", "pinned", "device", "managed"};
+
 struct OpInfo {
     Op op;
     std::string_view name;

@@ -27,7 +27,7 @@ CASES = [
     ("[EVERY] 3\n[END]", 1, "no [LOOP]"),
     ("[IF] rank=0\n[END]", 1, "write =="),
     ("barrier", 1, "expected a tag"),
-    ("[DECK] 2", 1, "upgrade motifdeck"),
+    ("[DECK] 3", 1, "upgrade motifdeck"),
     ("[PARAMS] steps=3\n[IF] 0\n[LOOP] stepz\n[END]\n[END]", 3, "did you mean 'steps'"),
     ("[PARAMS] a=b b=1\n[MOTIF] barrier", 1, "before it is set"),
     ("[PARAMS] rank=1\n[MOTIF] barrier", 1, "is taken"),

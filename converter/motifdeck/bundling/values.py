@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
-from motifdeck_deck import Job, Kind, Statement
-from motifdeck_native import summary
+from motifdeck_deck import Job, Kind, Meaning, Statement
 
 TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?(?: ?(?:[num]?s|(?:[kmgt]i?)?b)\b)?)|(?P<name>[^\W\d]\w*)|[^\w\s]",
@@ -34,13 +32,13 @@ class Value(NamedTuple):
             self.statement.head = text
 
 
-key_kinds = cache(summary.key_kinds)
+KINDS = {Meaning.WORD: "word", Meaning.PHRASE: "word", Meaning.TEXT: "text", Meaning.LABEL: "label"}
 
 
 def values(job: Job) -> Iterator[Value]:
     for statement in job.walk():
         if statement.kind in (Kind.OP, Kind.MOTIF):
-            kinds = key_kinds(statement.kind, statement.head)
+            kinds = {key: KINDS.get(meaning, "value") for key, meaning in statement.meanings().items()}
         else:
             kinds = {"index": "index", "at": "value"}
             yield Value(statement, HEAD, "label" if statement.kind == Kind.PHASE else "value")

@@ -84,20 +84,22 @@ std::vector<Pass> parse_calls(std::string_view text) {
 }
 
 std::vector<MotifKey> exchange_keys(std::string_view calls) {
+    std::vector<std::string_view> words(std::begin(call_names), std::end(call_names));
+    words.insert(words.end(), {"alltoall", "alltoallv"});
     return {
-        {"calls", calls, {"*"}},
-        {"overlap", ""},
-        {"tag", ""},
-        {"count_bytes", "4"},
-        {"comm", ""},
-        {"layout", "contiguous", {"*"}},
-        {"recv_layout", "", {"*"}},
-        {"block", "8"},
-        {"mode", "standard", {"standard", "synchronous", "buffered", "ready"}},
-        {"detached", "no", {"no", "yes"}},
-        {"persistent", "no", {"no", "yes"}},
-        {"polled", "no", {"no", "yes"}},
-        {"in_place", "no", {"no", "yes"}},
+        {"calls", Meaning::phrase, calls, words},
+        {"overlap", Meaning::time, ""},
+        {"tag", Meaning::number, ""},
+        {"count_bytes", Meaning::size, "4"},
+        {"comm", Meaning::number, ""},
+        {"layout", Meaning::phrase, "contiguous", {"contiguous", "strided", "irregular"}},
+        {"recv_layout", Meaning::phrase, "", {"contiguous", "strided", "irregular"}},
+        {"block", Meaning::size, "8"},
+        {"mode", Meaning::word, "standard", {"standard", "synchronous", "buffered", "ready"}},
+        {"detached", Meaning::word, "no", {"no", "yes"}},
+        {"persistent", Meaning::word, "no", {"no", "yes"}},
+        {"polled", Meaning::word, "no", {"no", "yes"}},
+        {"in_place", Meaning::word, "no", {"no", "yes"}},
     };
 }
 

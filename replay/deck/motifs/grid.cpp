@@ -183,7 +183,10 @@ Grid read_extents(const MotifCall &call, int64_t ranks) {
 }
 
 std::vector<MotifKey> grid_keys(std::string_view fallback) {
-    return {{"grid", fallback}, {"fastest", "first", {"first", "last"}}, {"members", "", {"*"}}, {"order", "", {"*"}}};
+    return {{"grid", Meaning::number, fallback},
+            {"fastest", Meaning::word, "first", {"first", "last"}},
+            {"members", Meaning::rank_set, "", {}},
+            {"order", Meaning::phrase, "", {axis_letters}}};
 }
 
 PlacedGrid read_grid(const MotifCall &call) {
@@ -239,9 +242,10 @@ std::vector<Direction> read_directions(const MotifCall &call, std::string_view k
 }
 
 std::vector<MotifKey> cell_keys(size_t axes) {
-    std::vector<MotifKey> keys = {{"cells", ""}, {"cell_bytes", "8"}, {"fields", "1"}};
+    std::vector<MotifKey> keys = {
+        {"cells", Meaning::size, ""}, {"cell_bytes", Meaning::size, "8"}, {"fields", Meaning::count, "1"}};
     for (size_t axis = 0; axis < std::min<size_t>(axes, 3); ++axis) {
-        keys.push_back({axis_letters.substr(axis, 1), "", {}, axis_letters[axis]});
+        keys.push_back({axis_letters.substr(axis, 1), Meaning::size, "", {}, axis_letters[axis]});
     }
     return keys;
 }

@@ -8,7 +8,6 @@
 
 namespace motifdeck::library {
 
-constexpr std::string_view axis_letters = "xyztuvw";
 constexpr size_t max_axes = axis_letters.size();
 
 // A step of -1, 0 or 1 along each axis.

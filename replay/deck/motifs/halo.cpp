@@ -219,16 +219,16 @@ std::vector<Statement> expand_halo(const MotifCall &call) {
 
 std::vector<MotifKey> halo_keys(std::string_view grid, size_t axes) {
     std::vector<MotifKey> keys = {
-        {"periodic", "no"},
-        {"neighbors", "faces", {"*"}},
-        {"first", "minus", {"minus", "plus"}},
-        {"by_axis", "no", {"no", "yes"}},
-        {"receive", "opposite", {"*"}},
-        {"self", "no", {"no", "yes"}},
-        {"twins", "both", {"both", "once"}},
-        {"bytes", "1KiB"},
-        {"back_bytes", ""},
-        {"depth", "1"},
+        {"periodic", Meaning::number, "no"},
+        {"neighbors", Meaning::phrase, "faces", {"faces", "edges", "all", axis_letters}},
+        {"first", Meaning::word, "minus", {"minus", "plus"}},
+        {"by_axis", Meaning::word, "no", {"no", "yes"}},
+        {"receive", Meaning::phrase, "opposite", {"opposite", "same", axis_letters}},
+        {"self", Meaning::word, "no", {"no", "yes"}},
+        {"twins", Meaning::word, "both", {"both", "once"}},
+        {"bytes", Meaning::size, "1KiB"},
+        {"back_bytes", Meaning::size, ""},
+        {"depth", Meaning::count, "1"},
     };
     append(keys, grid_keys(grid));
     append(keys, cell_keys(axes));

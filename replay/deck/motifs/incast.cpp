@@ -92,18 +92,18 @@ std::vector<Statement> expand_incast(const MotifCall &call) {
 
 std::vector<Motif> incast_motifs() {
     const std::vector<MotifKey> keys = {
-        {"bytes", "1KiB"},
-        {"root", "0"},
-        {"group", ""},
-        {"receive", "all", {"all", "irecv", "recv"}},
-        {"send", "send", {"send", "isend"}},
-        {"mode", "standard", {"standard", "synchronous", "buffered", "ready"}},
-        {"handshake", "no", {"no", "yes"}},
-        {"handshake_bytes", "0"},
-        {"comm", ""},
-        {"handle", ""},
-        {"write_bytes", ""},
-        {"write_block", "0"},
+        {"bytes", Meaning::size, "1KiB"},
+        {"root", Meaning::peer, "0"},
+        {"group", Meaning::number, ""},
+        {"receive", Meaning::word, "all", {"all", "irecv", "recv"}},
+        {"send", Meaning::word, "send", {"send", "isend"}},
+        {"mode", Meaning::word, "standard", {"standard", "synchronous", "buffered", "ready"}},
+        {"handshake", Meaning::word, "no", {"no", "yes"}},
+        {"handshake_bytes", Meaning::size, "0"},
+        {"comm", Meaning::number, ""},
+        {"handle", Meaning::number, ""},
+        {"write_bytes", Meaning::size, ""},
+        {"write_block", Meaning::size, "0"},
     };
     return {{"incast", keys, library::expand_incast}};
 }

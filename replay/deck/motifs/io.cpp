@@ -221,26 +221,26 @@ std::vector<Statement> expand_stressbench_mpiio(const MotifCall &call) {
 } // namespace
 
 std::vector<Motif> io_motifs() {
-    const MotifKey path = {"path", "", {"*"}, 'f'};
+    const MotifKey path = {"path", Meaning::text, "", {}, 'f'};
     const std::vector<MotifKey> read_keys = {
-        {"bytes", "1MiB"},
-        {"transfer", ""},
-        {"api", "posix", {"posix", "stdio", "mpiio", "hdf5"}},
-        {"layout", "per_rank", {"per_rank", "shared"}},
-        {"files", ""},
-        {"collective", "no", {"no", "yes"}},
-        {"segments", "1"},
-        {"access", "", {"readwrite"}},
-        {"block", "0"},
-        {"stride", ""},
-        {"offset", ""},
-        {"order", "sequential", {"sequential", "random"}},
-        {"file", "0"},
+        {"bytes", Meaning::size, "1MiB"},
+        {"transfer", Meaning::size, ""},
+        {"api", Meaning::word, "posix", {"posix", "stdio", "mpiio", "hdf5"}},
+        {"layout", Meaning::word, "per_rank", {"per_rank", "shared"}},
+        {"files", Meaning::count, ""},
+        {"collective", Meaning::word, "no", {"no", "yes"}},
+        {"segments", Meaning::count, "1"},
+        {"access", Meaning::word, "", {"readwrite"}},
+        {"block", Meaning::size, "0"},
+        {"stride", Meaning::size, ""},
+        {"offset", Meaning::number, ""},
+        {"order", Meaning::word, "sequential", {"sequential", "random"}},
+        {"file", Meaning::number, "0"},
         path,
     };
     std::vector<MotifKey> write_keys = read_keys;
-    write_keys.push_back({"sync", "no", {"no", "yes", "each"}});
-    write_keys.push_back({"truncate", "", {"no", "yes"}});
+    write_keys.push_back({"sync", Meaning::word, "no", {"no", "yes", "each"}});
+    write_keys.push_back({"truncate", Meaning::word, "", {"no", "yes"}});
     const std::vector<std::string_view> calls = {
         "mpi_file_write",  "mpi_file_write_all",  "mpi_file_write_at",  "mpi_file_write_at_all",
         "mpi_file_iwrite", "mpi_file_iwrite_all", "mpi_file_iwrite_at", "mpi_file_iwrite_at_all",
@@ -251,10 +251,10 @@ std::vector<Motif> io_motifs() {
         {"read", read_keys, expand_read_or_write<false>},
         {"write", write_keys, expand_read_or_write<true>},
         {"mpiio",
-         {{"bytes", "1MiB", {}, 's'},
-          {"transfer_kib", "", {}, 'm'},
-          {"call", "mpi_file_write_all", calls, 'n'},
-          {"file", "0"},
+         {{"bytes", Meaning::size, "1MiB", {}, 's'},
+          {"transfer_kib", Meaning::size, "", {}, 'm'},
+          {"call", Meaning::word, "mpi_file_write_all", calls, 'n'},
+          {"file", Meaning::number, "0"},
           path},
          expand_stressbench_mpiio},
     };

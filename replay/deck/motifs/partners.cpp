@@ -117,20 +117,30 @@ std::vector<MotifKey> with_exchange(std::vector<MotifKey> keys, std::string_view
 
 std::vector<Motif> partner_motifs() {
     using namespace library;
-    const MotifKey bytes{"bytes", "1KiB"};
-    const MotifKey seed{"seed", "0"};
-    const MotifKey shuffle{"shuffle", "yes", {"no", "yes"}};
+    const MotifKey bytes{"bytes", Meaning::size, "1KiB"};
+    const MotifKey seed{"seed", Meaning::number, "0"};
+    const MotifKey shuffle{"shuffle", Meaning::word, "yes", {"no", "yes"}};
     const std::string_view posted = "irecv,isend,wait";
     return {
         {"ring",
-         with_exchange({bytes, {"shift", "1"}, {"token", "no", {"no", "yes"}}, {"self", "no", {"no", "yes"}}},
+         with_exchange({bytes,
+                        {"shift", Meaning::number, "1"},
+                        {"token", Meaning::word, "no", {"no", "yes"}},
+                        {"self", Meaning::word, "no", {"no", "yes"}}},
                        "sendrecv"),
          expand_ring},
         {"permutation", with_exchange({bytes, seed}, "sendrecv"), expand_permutation},
-        {"unstructured", with_exchange({bytes, {"neighbors", "6"}, shuffle, seed, {"links", "", {"*"}}}, posted),
+        {"unstructured",
+         with_exchange({bytes, {"neighbors", Meaning::count, "6"}, shuffle, seed, {"links", Meaning::phrase, "", {}}},
+                       posted),
          expand_unstructured},
         {"small_messages",
-         with_exchange({{"bytes", "8"}, {"partners", "8"}, {"messages", "16"}, shuffle, seed}, posted),
+         with_exchange({{"bytes", Meaning::size, "8"},
+                        {"partners", Meaning::count, "8"},
+                        {"messages", Meaning::count, "16"},
+                        shuffle,
+                        seed},
+                       posted),
          expand_small_messages},
     };
 }

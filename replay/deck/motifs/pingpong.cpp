@@ -75,10 +75,14 @@ std::vector<Statement> expand_measurement(const MotifCall &call) {
 std::vector<Motif> pingpong_motifs() {
     using namespace library;
     const std::vector<MotifKey> keys = {
-        {"bytes", ""}, {"max_bytes", "4MiB"}, {"repeats", "1"}, {"peer", "1"}, {"pairs", "one", {"one", "all"}},
+        {"bytes", Meaning::size, ""},
+        {"max_bytes", Meaning::size, "4MiB"},
+        {"repeats", Meaning::count, "1"},
+        {"peer", Meaning::peer, "1"},
+        {"pairs", Meaning::word, "one", {"one", "all"}},
     };
     std::vector<MotifKey> windowed = keys;
-    append(windowed, {{"window", "64"}, {"both_ways", "no", {"no", "yes"}}});
+    append(windowed, {{"window", Meaning::count, "64"}, {"both_ways", Meaning::word, "no", {"no", "yes"}}});
     return {
         {"pingpong", keys, expand_measurement<round_trip>},
         {"bandwidth", windowed, expand_measurement<window_trip>},

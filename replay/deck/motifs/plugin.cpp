@@ -5,7 +5,7 @@ namespace motifdeck {
 
 std::vector<Motif> plugin_motifs() {
     const auto expand = [](const MotifCall & /*call*/) { return std::vector{op("plugin")}; };
-    return {{"plugin", {{"library", "", {"*"}}, {"args", "", {"*"}}}, expand}};
+    return {{"plugin", {{"library", Meaning::text, "", {}}, {"args", Meaning::text, "", {}}}, expand}};
 }
 
 } // namespace motifdeck

@@ -159,8 +159,11 @@ std::vector<Statement> expand_sweep(const MotifCall &call) {
 
 std::vector<MotifKey> sweep_keys(std::string_view grid, std::string_view octants, size_t domain_axes) {
     std::vector<MotifKey> keys = {
-        {"octants", octants}, {"directions", "", {"*"}}, {"blocks", "1"}, {"bytes", "1KiB"}, {"k_block", ""},
-        {"angles", "1"},      {"angle_block", ""},       {"time", ""},    {"block_gap", ""}, {"send_order", "", {"*"}},
+        {"octants", Meaning::count, octants}, {"directions", Meaning::phrase, "", {axis_letters}},
+        {"blocks", Meaning::count, "1"},      {"bytes", Meaning::size, "1KiB"},
+        {"k_block", Meaning::count, ""},      {"angles", Meaning::count, "1"},
+        {"angle_block", Meaning::count, ""},  {"time", Meaning::time, ""},
+        {"block_gap", Meaning::time, ""},     {"send_order", Meaning::phrase, "", {axis_letters}},
     };
     append(keys, grid_keys(grid));
     append(keys, cell_keys(domain_axes));

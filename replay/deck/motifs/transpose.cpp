@@ -159,7 +159,9 @@ std::vector<Statement> expand_fft3d(const MotifCall &call) {
 
 std::vector<MotifKey> transpose_keys(std::vector<MotifKey> keys, std::string_view calls) {
     const std::vector<std::string_view> pairings = {"shift", "back", "xor", "ascending", "sum"};
-    append(keys, {{"pairing", "shift", pairings}, {"recv_pairing", "", pairings}, {"self", "no", {"no", "yes"}}});
+    append(keys, {{"pairing", Meaning::word, "shift", pairings},
+                  {"recv_pairing", Meaning::word, "", pairings},
+                  {"self", Meaning::word, "no", {"no", "yes"}}});
     append(keys, exchange_keys(calls));
     return keys;
 }
@@ -170,18 +172,21 @@ std::vector<MotifKey> transpose_keys(std::vector<MotifKey> keys, std::string_vie
 std::vector<Motif> transpose_motifs() {
     using namespace library;
     const std::vector<MotifKey> fft = {
-        {"grid", "grid(ranks,2)"},
-        {"cells", "128"},
-        {"x", "", {}, 'x'},
-        {"y", "", {}, 'y'},
-        {"z", "", {}, 'z'},
-        {"cell_bytes", "16"},
-        {"fields", "1"},
-        {"direction", "forward", {"forward", "backward", "both"}},
-        {"time", ""},
+        {"grid", Meaning::number, "grid(ranks,2)"},
+        {"cells", Meaning::size, "128"},
+        {"x", Meaning::size, "", {}, 'x'},
+        {"y", Meaning::size, "", {}, 'y'},
+        {"z", Meaning::size, "", {}, 'z'},
+        {"cell_bytes", Meaning::size, "16"},
+        {"fields", Meaning::count, "1"},
+        {"direction", Meaning::word, "forward", {"forward", "backward", "both"}},
+        {"time", Meaning::time, ""},
     };
     return {
-        {"transpose", transpose_keys({{"grid", "ranks"}, {"along", ""}, {"bytes", "1KiB"}}, "alltoall"),
+        {"transpose",
+         transpose_keys(
+             {{"grid", Meaning::number, "ranks"}, {"along", Meaning::number, ""}, {"bytes", Meaning::size, "1KiB"}},
+             "alltoall"),
          expand_transpose},
         {"fft3d", transpose_keys(fft, "alltoallv"), expand_fft3d},
     };

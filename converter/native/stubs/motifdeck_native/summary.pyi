@@ -24,8 +24,5 @@ def event_rows(source: Source, rank: int, first_rank: int, max_events: int, /) -
 def dry_run(source: Source, progress: Progress | None, /) -> None:
     """Match every call with its partner. Raises Error if the run could not end."""
 
-def key_kinds(kind: int, name: str, /) -> dict[str, str]:
-    """What each key of an operation or motif takes: a `value`, one of its own `word`s, any `text`, or a `label`."""
-
 def number_value(text: str, /) -> float:
     """A deck's number, with its unit, in bytes or nanoseconds."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cache
 from os import PathLike, fspath
 from typing import Any
 
@@ -19,6 +20,31 @@ class Kind(IntEnum):
     IF = 4
     ON = 5
     PHASE = 6
+    PROC = 7
+    CALL = 8
+
+
+class Meaning(IntEnum):
+    """What a key holds; replay/deck/motif.hpp says more."""
+
+    SIZE = 0
+    TIME = 1
+    COUNT = 2
+    PEER = 3
+    NUMBER = 4
+    WORD = 5
+    PHRASE = 6
+    TEXT = 7
+    LABEL = 8
+    RANK_SET = 9
+    GROUPS = 10
+
+    @property
+    def is_formula(self) -> bool:
+        return self <= Meaning.NUMBER
+
+
+FIT_MEANINGS = {key: Meaning(meaning) for key, meaning in native.fit_meanings().items()}
 
 
 @dataclass
@@ -31,6 +57,17 @@ class Statement:
     otherwise: list[Statement] = field(default_factory=list)
     line: int = 0
     comment: str = ""
+
+    def meanings(self) -> Mapping[str, Meaning]:
+        """Of each key that it may have, and under "" of a block's or a call's head."""
+        names_keys = self.kind in (Kind.PROC, Kind.CALL)
+        head = self.head if self.kind in (Kind.OP, Kind.MOTIF) else ""
+        return _meanings(self.kind, head, tuple(self.args) if names_keys else ())
+
+
+@cache
+def _meanings(kind: Kind, head: str, keys: tuple[str, ...]) -> Mapping[str, Meaning]:
+    return {key: Meaning(meaning) for key, meaning in native.meanings(kind, head, keys).items()}
 
 
 @dataclass
@@ -56,6 +93,9 @@ class Job:
     congestor: bool = False
     notes: dict[str, str] = field(default_factory=dict)
     line: int = 0
+    fit: dict[str, str] = field(default_factory=dict)
+    """The keys of [FIT]; see FIT_MEANINGS."""
+    memory: str = ""
     comment: str = ""
 
     def walk(self) -> Iterator[Statement]:
@@ -71,6 +111,19 @@ class Scale:
     compute: float = 1
     bytes: float = 1
     iterations: float = 1
+
+
+@dataclass(frozen=True)
+class Trust:
+    """What a fitted job says of itself, for one rank count."""
+
+    checked: list[int]
+    """The rank counts of the runs that it gives back."""
+    expected_error: float
+    """The share by which bytes or messages may be off."""
+    axes_undecided: bool
+    assumed: dict[str, str]
+    """Each assumption's word in the language, and a sentence that says what it means."""
 
 
 @dataclass
@@ -97,6 +150,11 @@ class ParsedDeck:
         """A copy to inspect or edit."""
         jobs, seed = self._parsed.fields()
         return Deck([_job(*job) for job in jobs], seed)
+
+    def trust(self, ranks: int, job: int = 0, *, params: Mapping[str, object] | None = None) -> Trust | None:
+        """None for a job without [FIT]."""
+        fields = self._parsed.trust(job, ranks, dict(params or {}))
+        return Trust(*fields) if fields else None
 
     def expand(
         self,
