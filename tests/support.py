@@ -11,10 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from corpus.scoring import ARCHIVES, unpack
 from motifdeck_deck import ParsedDeck
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
+WORKLOADS = ROOT / "tests/workloads"
+TESTBED = ROOT / "tests/testbed"
 BIN = Path(sys.executable).parent
 ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -32,6 +35,7 @@ ENV = {
     "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
 }
 
+# Third parties' sample logs are not part of the project.
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the folder ../shared is absent")
 
 
@@ -150,6 +154,24 @@ def expand(text, ranks, **options):
 
 def workload(name, folder, ranks):
     """Prepare a production code's run in `folder`, and return its command."""
-    script = SHARED / "workloads" / f"{name}.sh"
+    script = WORKLOADS / f"{name}.sh"
     run("sh", script, "prepare", folder, ranks)
     return run("sh", script, "command").stdout.split()
+
+
+def corpus_runs(code, folder):
+    """Unpack a real code's recordings from tests/corpus into `folder`, and return its traces, smallest first."""
+    return unpack(ARCHIVES[code], folder)
+
+
+@cache
+def has_testbed():
+    """Whether this machine lets tests/testbed make its hosts, which takes root and iproute2."""
+    return run(TESTBED, 1, "1gbit", "true", status=None).returncode == 0
+
+
+def on_testbed(hosts, rate, *command, trunk=None, env=None, **options):
+    """`run` a command on the head node of a private cluster, or skip the test where none can be made."""
+    if not has_testbed():
+        pytest.skip("tests/testbed needs root, iproute2 and network namespaces")
+    return run(TESTBED, hosts, rate, *command, env=(env or {}) | {"TRUNK": trunk or ""}, **options)
