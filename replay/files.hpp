@@ -6,6 +6,7 @@
 
 #include <mpi.h>
 
+#include <map>
 #include <set>
 
 namespace motifdeck {
@@ -16,6 +17,10 @@ struct FileOptions {
     bool sync_writes = false;
     // The scratch folder stays after the run.
     bool keep_files = false;
+    // MPI-IO hints for every file, in place of the deck's hints of the same keys.
+    std::map<std::string, std::string> hints;
+    // The deck's own hints are left out.
+    bool ignore_deck_hints = false;
 };
 
 // One rank's part in what the results say about files.
@@ -27,6 +32,13 @@ struct FileReport {
     int64_t verified_bytes = 0;
     // Sentences for the user, such as a call replaced by the nearest one. Equal ones are shown once.
     std::set<std::string> notes;
+};
+
+// What a rank's workers did on one deck line. The time is that of the busiest.
+struct WorkerTally {
+    int64_t io_ns = 0;
+    int64_t bytes_read = 0;
+    int64_t bytes_written = 0;
 };
 
 // A collective call reports a fault through `together`. The others throw Error without a place: the engine
@@ -43,7 +55,10 @@ public:
 
     // One I/O event. `comm` is its communicator, for `open`. `request` is null for a blocking call; otherwise it
     // holds MPI_REQUEST_NULL and may be given a request, which the engine completes before it calls `completed`.
-    virtual void run(const Event &event, MPI_Comm comm, MPI_Request *request) = 0;
+    // Returns the bytes that a read or write moves. A worker's event is only handed over, gap and all, and gives 0.
+    virtual int64_t run(const Event &event, MPI_Comm comm, MPI_Request *request) = 0;
+    // Waits for all workers, and returns what they did since the last call, by deck line.
+    virtual std::map<uint32_t, WorkerTally> finish_workers() = 0;
     virtual void completed(int64_t request_slot) = 0;
 
     virtual FileReport report() const = 0;

@@ -27,6 +27,8 @@ constexpr std::pair<const char *, int64_t Event::*> number_fields[] = {
     {"handle", &Event::handle},
     {"made", &Event::made},
     {"file", &Event::file},
+    {"folder", &Event::folder},
+    {"worker", &Event::worker},
     {"offset", &Event::offset},
     {"count", &Event::count},
     {"block", &Event::block},

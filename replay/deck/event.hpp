@@ -80,17 +80,27 @@ enum class Op : uint8_t {
     win_complete,
     win_wait,
 
-    // A file is a number that all ranks agree on; ranks that name the same number share the file.
-    open,   // file, made (a file slot), api, access, comm (for MPI-IO and HDF5), creation flags
-    close,  // handle (a file slot)
-    read,   // handle, bytes, offset (none: where the last access ended), Flag::collective;
-            // a file view cuts the access into pieces of `block` bytes, `stride` bytes apart
-    write,  // as read
-    sync,   // handle; Flag::local flushes only the process's own buffer
-    resize, // handle, bytes
-    stat,   // file
-    unlink, // file
-    rename, // file, made (its new number)
+    // A file or a folder is a number that all ranks agree on; ranks that name the same number share it. An operation
+    // with `file` also has the `folder` that it lies in (none: the top one). All may have `worker`.
+    open,      // file, made (a file slot), api, access, comm (for MPI-IO and HDF5), the flags of open(2)
+    close,     // handle (a file slot)
+    read,      // handle, bytes, offset (none: where the last access ended), via, Flag::collective;
+               // a file view cuts the access into pieces of `block` bytes, `stride` bytes apart
+    write,     // as read
+    sync,      // handle, Flag::dsync; Flag::local flushes only the process's own buffer
+    resize,    // handle, bytes; Flag::allocate reserves the bytes from `offset` on, and never shortens
+    stat,      // file; Flag::missing if it is not there, Flag::directory if it is a folder
+    unlink,    // file
+    rename,    // file, made (its new number), offset (its new folder), Flag::directory
+    mkdir,     // file
+    rmdir,     // file
+    readdir,   // file, count (its entries): reads a whole folder
+    fstat,     // handle
+    buffer,    // handle, block: the size of the stream's buffer. With 0, each piece of an access is a system call.
+    hint,      // hint, and offset (its number) or hint_word: for this rank's next open or set_hints
+    set_hints, // handle: collective
+    exit,      // the worker ends; its number is then free
+    join,      // tag (a worker; 0 for all): the rank waits for what that has been given so far
 
     plugin, // a user's own motif; its arguments are on deck line `site`
 };
@@ -121,6 +131,12 @@ enum class Layout : uint8_t { contiguous, strided, irregular };
 enum class Memory : uint8_t { plain, pinned, device, managed };
 enum class Api : uint8_t { posix, stdio, mpiio, hdf5 };
 enum class Access : uint8_t { read, write, readwrite };
+// How a read or write reaches the file: by its handle's own interface, by the descriptor under a stream, or within the
+// kernel. There the read only names the source, for the write that follows it.
+enum class Via : uint8_t { api, descriptor, sendfile, copy_file_range };
+// An MPI-IO hint is a place in hint_keys, and its value a number or a place in hint_words (vocabulary.hpp).
+enum class Hint : uint8_t {};
+enum class HintWord : uint8_t { number };
 enum class Work : uint8_t { clock, arithmetic, memory };
 
 enum class Flag : uint32_t {
@@ -137,6 +153,12 @@ enum class Flag : uint32_t {
     local = 1U << 10U,
     setup = 1U << 11U, // runs before the timed phase; such events lead the stream
     aside = 1U << 12U, // failed polls, none of them from the place of the call that follows: they did not wait for it
+    sync = 1U << 13U,
+    dsync = 1U << 14U,
+    direct = 1U << 15U,
+    directory = 1U << 16U,
+    missing = 1U << 17U,
+    allocate = 1U << 18U,
 };
 
 // A view of numbers that the event's stream owns.
@@ -178,6 +200,9 @@ struct Event {
     uint16_t thread = 0;
     // A label for the call site (equal on all ranks for the same place), or the deck line; 0 if unknown.
     uint32_t site = 0;
+    Via via = Via::api;
+    Hint hint = {};
+    HintWord hint_word = HintWord::number;
 
     // Compute since the same thread's previous event ended.
     int64_t gap_ns = 0;
@@ -197,6 +222,11 @@ struct Event {
     int64_t handle = none;
     int64_t made = none;
     int64_t file = none;
+    int64_t folder = none;
+    // The forked process that makes a file operation; 0 is the rank itself. A worker's event takes none of the rank's
+    // time. It stands before the rank's first event that ended after it. Its gap_ns is the worker's own: since that
+    // worker's last event, or for its first, since the end of the rank's last.
+    int64_t worker = 0;
     int64_t offset = none;
     int64_t count = 0;
     int64_t block = 0;
@@ -217,6 +247,6 @@ constexpr bool is_collective(Op op) { return op >= Op::barrier && op <= Op::neig
 constexpr bool is_neighbor(Op op) { return op >= Op::neighbor_allgather && op <= Op::neighbor_alltoallv; }
 constexpr bool makes_comm(Op op) { return op >= Op::comm_dup && op <= Op::comm_graph; }
 constexpr bool is_one_sided(Op op) { return op >= Op::win_create && op <= Op::win_wait; }
-constexpr bool is_io(Op op) { return op >= Op::open && op <= Op::rename; }
+constexpr bool is_io(Op op) { return op >= Op::open && op <= Op::join; }
 
 } // namespace motifdeck

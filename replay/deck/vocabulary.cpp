@@ -48,7 +48,8 @@ std::vector<OpInfo> build_op_table() {
     const NumberKey new_comm{"new", &Event::made, Role::comm};
     const NumberKey window{"window", &Event::handle, Role::window};
     const NumberKey handle{"handle", &Event::handle, Role::open_file};
-    const NumberKey file{"file", &Event::file, Role::number};
+    const NumberKey file{"file", &Event::file, Role::number, true};
+    const NumberKey folder{"folder", &Event::folder, Role::number, true};
 
     const WordKey mode = enum_key<&Event::mode>("mode", {"standard", "synchronous", "buffered", "ready"});
     const WordKey layout = enum_key<&Event::layout>("layout", {"contiguous", "strided", "irregular"});
@@ -152,18 +153,39 @@ std::vector<OpInfo> build_op_table() {
     add(Op::win_complete, "win_complete", false, {window});
     add(Op::win_wait, "win_wait", false, {window});
 
-    add(Op::open, "open", false, {comm, file, {"new", &Event::made, Role::open_file}},
+    const WordKey directory = flag_key<Flag::directory>("directory");
+    const WordKey dsync = flag_key<Flag::dsync>("dsync");
+    const WordKey via = enum_key<&Event::via>("via", {"api", "descriptor", "sendfile", "copy_file_range"});
+    add(Op::open, "open", false, {comm, file, folder, {"new", &Event::made, Role::open_file}},
         {enum_key<&Event::api>("api", {"posix", "stdio", "mpiio", "hdf5"}),
          enum_key<&Event::access>("access", {"read", "write", "readwrite"}), flag_key<Flag::create>("create"),
-         flag_key<Flag::truncate>("truncate"), flag_key<Flag::append>("append")});
+         flag_key<Flag::truncate>("truncate"), flag_key<Flag::append>("append"), flag_key<Flag::exclusive>("exclusive"),
+         flag_key<Flag::sync>("sync"), dsync, flag_key<Flag::direct>("direct"), directory});
     add(Op::close, "close", false, {handle});
-    add(Op::read, "read", true, file_access, {collective});
-    add(Op::write, "write", true, file_access, {collective});
-    add(Op::sync, "sync", false, {handle}, {local});
-    add(Op::resize, "resize", false, {handle, size});
-    add(Op::stat, "stat", false, {file});
-    add(Op::unlink, "unlink", false, {file});
-    add(Op::rename, "rename", false, {file, {"new", &Event::made, Role::number}});
+    add(Op::read, "read", true, file_access, {collective, via});
+    add(Op::write, "write", true, file_access, {collective, via});
+    add(Op::sync, "sync", false, {handle}, {local, dsync});
+    add(Op::resize, "resize", false, {handle, size, offset}, {flag_key<Flag::allocate>("allocate")});
+    add(Op::stat, "stat", false, {file, folder}, {flag_key<Flag::missing>("missing"), directory});
+    add(Op::unlink, "unlink", false, {file, folder});
+    add(Op::rename, "rename", false,
+        {file, folder, {"new", &Event::made, Role::number, true}, {"new_folder", &Event::offset, Role::number, true}},
+        {directory});
+    add(Op::mkdir, "mkdir", false, {file, folder});
+    add(Op::rmdir, "rmdir", false, {file, folder});
+    add(Op::readdir, "readdir", false, {file, folder, {"entries", &Event::count, Role::number}});
+    add(Op::fstat, "fstat", false, {handle});
+    add(Op::buffer, "buffer", false, {handle, {"size", &Event::block, Role::number}});
+    add(Op::hint, "hint", false, {{"value", &Event::offset, Role::number}},
+        {enum_key<&Event::hint>("key", hint_keys), enum_key<&Event::hint_word>("word", hint_words)});
+    add(Op::set_hints, "set_hints", false, {handle});
+    add(Op::exit, "exit", false, {});
+    add(Op::join, "join", false, {{"child", &Event::tag, Role::number}});
+    for (OpInfo &info : table) {
+        if (is_io(info.op) && info.op != Op::hint && info.op != Op::set_hints && info.op != Op::join) {
+            info.numbers.push_back({"worker", &Event::worker, Role::number});
+        }
+    }
     add(Op::plugin, "plugin", false, {});
     return table;
 }

@@ -29,6 +29,8 @@ struct NumberKey {
     std::string_view name;
     int64_t Event::*member;
     Role role;
+    // Whether it holds the number of a file or folder. They are numbered together.
+    bool names_file = false;
 };
 
 // A key whose value is a word: an enumeration, or a flag (no, yes). The first word is the default
@@ -48,6 +50,45 @@ struct ListKey {
 };
 
 inline const std::vector<std::string_view> memory_words = {"plain", "pinned", "device", "managed"};
+
+// The MPI-IO hints that a deck may hold, and their values other than numbers. Traces hold places in these lists, so
+// only ever append. The number of cb_config_list is the N of "*:N".
+inline const std::vector<std::string_view> hint_keys = {
+    "striping_factor",
+    "striping_unit",
+    "cb_nodes",
+    "cb_buffer_size",
+    "cb_block_size",
+    "cb_config_list",
+    "collective_buffering",
+    "access_style",
+    "nb_proc",
+    "num_io_nodes",
+    "ind_rd_buffer_size",
+    "ind_wr_buffer_size",
+    "direct_read",
+    "direct_write",
+    "romio_cb_read",
+    "romio_cb_write",
+    "romio_ds_read",
+    "romio_ds_write",
+    "romio_no_indep_rw",
+    "romio_cb_pfr",
+    "romio_cb_fr_alignment",
+    "romio_cb_ds_threshold",
+    "romio_cb_alltoall",
+    "romio_min_fdomain_size",
+    "romio_lustre_co_ratio",
+    "romio_lustre_coll_threshold",
+    "romio_lustre_ds_in_coll",
+    "cray_cb_nodes_multiplier",
+    "cray_cb_write_lock_mode",
+    "IBM_largeblock_io",
+};
+inline const std::vector<std::string_view> hint_words = {
+    "number",      "enable",       "disable",    "automatic",          "true",   "false", "read_once", "write_once",
+    "read_mostly", "write_mostly", "sequential", "reverse_sequential", "random",
+};
 
 struct OpInfo {
     Op op;

@@ -76,9 +76,12 @@ public:
         }
     }
 
-    void run(const Event &event, MPI_Comm comm, MPI_Request *request) override {
+    std::map<uint32_t, WorkerTally> finish_workers() override { return {}; }
+
+    int64_t run(const Event &event, MPI_Comm comm, MPI_Request *request) override {
         try {
             dispatch(event, comm, request);
+            return event.op == Op::read || event.op == Op::write ? event.bytes : 0;
         } catch (const Error &) {
             // Another rank has failed and taken the folder. It gives the reason, and ends the launch.
             if (::access(scratch_.path().c_str(), F_OK) != 0) {
