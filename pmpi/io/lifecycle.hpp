@@ -1,0 +1,13 @@
+// What the recorder tells the file wrappers. Both run under its lock.
+#pragma once
+
+namespace motifdeck::pmpi {
+
+class Recorder;
+
+// Recording has begun: records what was done to files before MPI_Init.
+void files_begin(Recorder &recorder);
+// The process is ending: records what is still held back.
+void files_end(Recorder &recorder);
+
+} // namespace motifdeck::pmpi
