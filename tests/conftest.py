@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("every_command", "support")
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 # Hypothesis also draws on the constants of whichever modules are loaded, which would make a seeded test's examples

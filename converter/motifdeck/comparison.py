@@ -100,7 +100,7 @@ def open_sides(
     # A deck made from a trace is always counted in full beside it.
     recorded = sum(run.summary.work for run in runs if run.timed)
     for run in runs:
-        run.work = None if full else max(run.work or 0, 4 * recorded)
+        run.work = None if full else max(run.work or 0, 64 * recorded)
     return sides
 
 

@@ -1,4 +1,4 @@
-"""Counts a deck in bounded time: in full if it is small enough, else from shortened loops and a sample of ranks."""
+"""Counts a deck in bounded time: in full if it is small enough, else from samples of its iterations and ranks."""
 
 import random
 from collections.abc import Mapping
@@ -13,8 +13,9 @@ from motifdeck_native.summary import Tally
 FULL_COUNT_WORK = 30_000_000
 # Half of each is a multiple of the usual periods of [EVERY].
 LOOP_CAPS = (4, 20, 200, 2_000, 20_000, 200_000)
-WORK_TO_START_A_LINE = 20
 FEWEST_RANKS = 16
+# Enough to tell a grid's faces from its inside to about 1%.
+PLENTY_OF_RANKS = 256
 
 
 @dataclass
@@ -45,8 +46,7 @@ def _sample(ranks: int, wanted: int) -> dict[int, float]:
 def _count(job: SizedJob, tally: Tally, loop_cap: int, ranks: int, limit: int, progress: Progress | None) -> float:
     """Add a sample of the job's ranks. Returns the work of all its ranks, or infinity past a `limit` above 0."""
     source = job.source(loop_cap)
-    total = WORK_TO_START_A_LINE * sum(1.0 for _ in job.model.walk()) * job.ranks
-    spent = 0
+    total, spent = 0.0, 0
     for rank, weight in _sample(job.ranks, ranks).items():
         work = tally.add(source, rank, job.first_rank, weight, limit and limit - spent, progress)
         spent += work
@@ -63,23 +63,29 @@ def _plan(job: SizedJob, work: int) -> tuple[int, int]:
         tally = Tally()
         needed = max(_count(job, tally, cap, 4, max(work // 4, 1), None), 1)
         ranks = min(job.ranks, int(job.ranks * work / needed))
-        # Past 200 iterations, more ranks tell more than longer loops.
-        if ranks < min(job.ranks, FEWEST_RANKS) or (ranks < job.ranks and cap > 200):
+        # Past 200 iterations, more ranks tell more than longer loops, unless a table hides something rare.
+        wanted = FEWEST_RANKS if cap <= 200 else PLENTY_OF_RANKS if job.model.tables else job.ranks
+        if ranks < min(job.ranks, wanted):
             break
         plan = cap, ranks
+        if not tally.shortened:
+            break
     return plan
+
+
+def _may_fit(jobs: list[SizedJob], work: int) -> bool:
+    """A survey's guess at whether every event can be counted."""
+    survey = Tally()
+    needed = sum(_count(job, survey, LOOP_CAPS[1], 4, work, None) for job in jobs)
+    return max(needed, survey.full_work) <= work
 
 
 def count_deck(jobs: list[SizedJob], work: int | None, progress: Progress | None) -> Summary:
     """With `work` None, count every event however long it takes."""
     ranks = sum(job.ranks for job in jobs)
-    survey = Tally()
-    needed = sum(_count(job, survey, LOOP_CAPS[1], 4, work, None) for job in jobs) if work else 0
-    if work is None or max(needed, survey.full_work) <= work:
+    if work is None or _may_fit(jobs, work):
         tally = Tally()
-        # The survey can be wrong, so the limits stay.
-        limit = 2 * (work or 0)
-        if all(_count(job, tally, limit, job.ranks, limit, progress) < float("inf") for job in jobs):
+        if all(_count(job, tally, 0, job.ranks, 2 * (work or 0), progress) < float("inf") for job in jobs):
             return Summary(tally, ranks)
     tally = Tally()
     for job in jobs:

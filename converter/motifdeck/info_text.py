@@ -23,6 +23,12 @@ def headline(facts: Mapping[str, Any]) -> dict[str, str]:
         lines["Read"] = f"{format_bytes(io['bytes_read'])} in {io['reads']:,} calls"
         lines["Written"] = f"{format_bytes(io['bytes_written'])} in {io['writes']:,} calls"
         lines["Files"] = format_count(io["files"])
+    if facts["buffers"]:
+        used = (f"{kind}: {t['calls']:,} calls ({format_bytes(t['bytes'])})" for kind, t in facts["buffers"].items())
+        lines["Buffers"] = ", ".join(used)
+    per_gpu = {facts.get("ranks_per_gpu"), *(job["notes"].get("ranks_per_gpu") for job in facts.get("jobs", []))}
+    if sharing := sorted(str(ranks) for ranks in per_gpu if ranks):
+        lines["GPUs"] = f"{' or '.join(sharing)} rank{'s' * (sharing != ['1'])} on each"
     if facts.get("motifs"):
         lines["Motifs"] = ", ".join(facts["motifs"])
     if facts["omitted"]:
@@ -30,6 +36,16 @@ def headline(facts: Mapping[str, Any]) -> dict[str, str]:
     if notes := [f"{name}={value}" for job in facts.get("jobs", []) for name, value in job["notes"].items()]:
         lines["Notes"] = " ".join(notes)
     return lines
+
+
+def trust_lines(fit: Mapping[str, Any], ranks: int) -> list[str]:
+    """What a fitted job, or a deck of them, says of itself on this many ranks."""
+    counts = ", ".join(map(str, fit["checked"]))
+    return [
+        *[f"Fitted to, and checked on, runs of {counts} ranks."] * bool(counts),
+        f"On {ranks:,} ranks, its bytes and messages may be off by {fit['expected_error']:.1%}.",
+        *(f"It assumes that {sentence}." for sentence in fit["assumed"].values()),
+    ]
 
 
 def _tables(run: Run) -> Iterator[list[list[str]]]:
@@ -68,6 +84,10 @@ def info_text(run: Run) -> str:
     state = "" if facts["complete"] else ", incomplete"
     lines = [f"{run.input.path}: {facts['kind']}, {facts['ranks']:,} rank{'s' * (facts['ranks'] != 1)}{state}"]
     lines += [f"  {title:<10} {text}" for title, text in headline(facts).items()]
+    for job in facts.get("jobs", []):
+        if job["fit"]:
+            owner = f"{job['name']}: " * (len(facts["jobs"]) > 1)
+            lines += ["", *(f"  {owner}{line}" for line in trust_lines(job["fit"], job["ranks"]))]
     lines += ["\n" + aligned(rows, "  ") for rows in _tables(run) if len(rows) > 1]
     if facts["warnings"]:
         lines += ["", *facts["warnings"]]

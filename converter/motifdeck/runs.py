@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,13 +13,13 @@ from typing import Any
 
 from motifdeck.estimate import FULL_COUNT_WORK, SizedJob, count_deck
 from motifdeck.formats import Input, open_input
+from motifdeck.notes import RECORDING_NOTES, explained, note_number
 from motifdeck.summary import Summary, summarise
 from motifdeck_deck import Error, Job, Kind, ParsedDeck, Progress, parse_ranks
 
 # For a job that adapts to the launch, the first of these that it can run on.
 DEFAULT_RANKS = (8, *range(2, 65))
 DECK_KINDS = ("deck", "bundle")
-RECORDING_NOTES = ("ranks_per_node", "threads_per_rank")
 
 Launch = int | list[int] | None
 """The ranks of the whole launch, or those that each job takes if the deck leaves that open."""
@@ -73,6 +75,7 @@ class Run:
             "p2p": {"messages": s.messages, "bytes": s.bytes, "pairs": s.pair_count, "sizes": s.message_sizes},
             "collectives": {op: traffic._asdict() for op, traffic in s.collectives.items()},
             "one_sided": {op: traffic._asdict() for op, traffic in s.one_sided.items()},
+            "buffers": {kind: traffic._asdict() for kind, traffic in s.buffers.items()},
             "io": {
                 "bytes_read": s.reads.bytes,
                 "bytes_written": s.writes.bytes,
@@ -91,16 +94,21 @@ class Run:
         else:
             facts |= self._deck_facts()
         _lay_over(facts, self.input.details)
-        facts["warnings"] = [*facts["warnings"], *self._warnings(facts["complete"])]
+        facts["warnings"] = [*facts["warnings"], *self._warnings(facts), *explained(facts["omitted"] or self._notes())]
         return facts
+
+    def _notes(self) -> dict[str, float]:
+        totals: dict[str, float] = defaultdict(float)
+        for job in self.jobs:
+            for name, text in job.model.notes.items():
+                totals[name] += note_number(text)
+        return totals
 
     def _deck_facts(self) -> dict[str, Any]:
         names = {s.head for job in self.jobs for s in job.model.walk() if s.kind == Kind.MOTIF}
-        return {
-            "motifs": sorted(names),
-            "ranks_assumed": self.ranks_assumed,
-            "jobs": [*map(self._job_facts, self.jobs)],
-        }
+        jobs = [*map(self._job_facts, self.jobs)]
+        facts = {"motifs": sorted(names), "ranks_assumed": self.ranks_assumed, "jobs": jobs}
+        return facts | _joint_trust([job["fit"] for job in jobs if job["fit"]])
 
     def _job_facts(self, job: SizedJob) -> dict[str, Any]:
         own = [rank for rank in self.summary.by_rank if 0 <= rank.rank - job.first_rank < job.ranks]
@@ -116,27 +124,50 @@ class Run:
             "congestor": model.congestor,
             "params": model.params,
             "notes": model.notes,
+            "fit": _trust_facts(job),
             "compute_seconds": sum(rank.weight * rank.compute_seconds for rank in own) / job.ranks,
         } | totals
 
-    def _warnings(self, complete: bool) -> list[str]:
+    def _warnings(self, facts: Mapping[str, Any]) -> list[str]:
         s = self.summary
         said = {
-            "The recording is incomplete: these totals cover only what it holds.": not complete,
+            "The recording is incomplete: these totals cover only what it holds.": not facts["complete"],
             f"The deck adapts to the launch. These totals are for {s.ranks} ranks; --ranks chooses another number.": (
                 self.ranks_assumed
             ),
-            "Totals are estimated from the first iterations of long loops; --full counts every event.": (
+            "Totals are estimated from a sample of the iterations of long loops; --full counts every event.": (
                 s.loops_shortened
             ),
             f"Totals are estimated from {len(s.by_rank):,} of the {s.ranks:,} ranks, and only their pairs and files "
-            "are counted; --full counts every event.": s.ranks_sampled,
+            "are listed; --full counts every event.": s.ranks_sampled,
+            "The fitted runs do not decide which axis of the grid gets which extent on this many ranks.": facts.get(
+                "axes_undecided"
+            ),
             "A congestor is counted once, though it repeats until the other jobs end.": any(
                 job.model.congestor for job in self.jobs
             ),
             "What a plugin does is not counted.": any(site.op == "plugin" for site in s.sites),
         }
         return [sentence for sentence, applies in said.items() if applies]
+
+
+def _trust_facts(job: SizedJob) -> dict[str, Any] | None:
+    trust = job.deck.trust(job.ranks, job.index, params=job.params)
+    if trust is not None and not math.isfinite(trust.expected_error):
+        raise Error(f"{job.deck.file}: the error in [FIT] is no number on {job.ranks} ranks")
+    return asdict(trust) if trust else None
+
+
+def _joint_trust(fits: list[dict[str, Any]]) -> dict[str, Any]:
+    """A deck is as doubtful as its most doubtful job."""
+    if not fits:
+        return {}
+    return {
+        "expected_error": max(fit["expected_error"] for fit in fits),
+        "checked": sorted(set.intersection(*(set(fit["checked"]) for fit in fits))),
+        "axes_undecided": any(fit["axes_undecided"] for fit in fits),
+        "assumed": {word: sentence for fit in fits for word, sentence in fit["assumed"].items()},
+    }
 
 
 def _lay_over(facts: dict[str, Any], details: Mapping[str, Any]) -> None:
@@ -150,6 +181,12 @@ def _lay_over(facts: dict[str, Any], details: Mapping[str, Any]) -> None:
 def own_ranks(job: Job) -> int:
     """The size that the deck gives a job, or 0. Without [NUM_CORES], a node counts as one rank."""
     return job.ranks or (len(parse_ranks(job.nodes)) * (job.ranks_per_node or 1) if job.nodes else 0)
+
+
+def _default_ranks(deck: ParsedDeck, index: int) -> tuple[int, ...]:
+    """A fitted job is surest of the largest run that it was checked on."""
+    trust = deck.trust(DEFAULT_RANKS[0], index)
+    return (*sorted(trust.checked if trust else [])[-1:], *DEFAULT_RANKS)
 
 
 def _checked_ranks(deck: ParsedDeck, index: int, choices: tuple[int, ...], params: Mapping[str, str]) -> int:
@@ -185,7 +222,7 @@ def size_jobs(deck: ParsedDeck, ranks: Launch, params: Mapping[str, str]) -> lis
     models = deck.model().jobs
     jobs: list[SizedJob] = []
     for index, size in enumerate(_job_sizes(deck.file, models, ranks)):
-        size = _checked_ranks(deck, index, (size,) if size else DEFAULT_RANKS, params)
+        size = _checked_ranks(deck, index, (size,) if size else _default_ranks(deck, index), params)
         first_rank = jobs[-1].first_rank + jobs[-1].ranks if jobs else 0
         jobs.append(SizedJob(deck, index, models[index], size, first_rank, params))
     return jobs

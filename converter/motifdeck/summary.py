@@ -98,6 +98,9 @@ class Summary:
         self.io = self._by_op("io")
         self.reads = self.io.get("read", Traffic(0, 0))
         self.writes = self.io.get("write", Traffic(0, 0))
+        self.buffers = {kind: Traffic(*map(round, used)) for kind, used in tally.buffers().items()}
+        """For each kind of memory but the plain, the calls with a buffer there, and what they send or receive."""
+        self.pair_count = round(tally.pair_count)
         self.work = round(tally.full_work)
         """What it takes to count the whole run: about one unit for each event."""
         self.loops_shortened = tally.shortened
@@ -122,10 +125,6 @@ class Summary:
     def packed_pairs(self) -> memoryview[float]:
         """Sender, receiver, messages and bytes of each pair in turn: millions of pairs fit where `pairs` would not."""
         return memoryview(self._tally.pairs()).cast("d")
-
-    @property
-    def pair_count(self) -> int:
-        return len(self.packed_pairs) // 4
 
     @cached_property
     def pairs(self) -> dict[tuple[int, int], tuple[int, int]]:

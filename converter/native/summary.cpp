@@ -1,10 +1,11 @@
 // motifdeck_native.summary. Tables cross as tuples, in the order of the records in summary.py.
 #include "bindings.hpp"
 #include "deck/check/dry_run.hpp"
-#include "deck/text.hpp"
+#include "deck/expander.hpp"
 #include "deck/vocabulary.hpp"
 #include "summary/columns.hpp"
 #include "summary/tally.hpp"
+#include "trace/record.hpp"
 
 namespace motifdeck::summary {
 namespace {
@@ -57,6 +58,24 @@ py::list file_rows(const Tally &tally) {
     return rows;
 }
 
+py::dict buffer_rows(const Tally &tally) {
+    py::dict rows;
+    for (size_t kind = static_cast<size_t>(Memory::plain) + 1; kind < tally.buffers.size(); ++kind) {
+        if (const Accesses &used = tally.buffers[kind]; used.calls > 0) {
+            rows[py::str(memory_words[kind])] = py::make_tuple(used.calls, used.bytes);
+        }
+    }
+    return rows;
+}
+
+std::vector<std::string_view> recording_note_names() {
+    std::vector<std::string_view> names;
+    for (const auto &[name, member] : recording_notes) {
+        names.emplace_back(name);
+    }
+    return names;
+}
+
 std::vector<std::string_view> operation_names() {
     std::vector<std::string_view> names(op_count);
     for (size_t op = 0; op < op_count; ++op) {
@@ -79,6 +98,8 @@ void motifdeck::bind_summary(py::module_ module) {
              })
         .def_readonly("full_work", &Tally::full_work)
         .def_readonly("shortened", &Tally::shortened)
+        .def_readonly("pair_count", &Tally::pair_count)
+        .def("buffers", &buffer_rows)
         .def("sites", &site_rows)
         .def("ranks", &rank_rows)
         .def("files", &file_rows)
@@ -96,5 +117,13 @@ void motifdeck::bind_summary(py::module_ module) {
     module.def("dry_run", [](const Source &source, const py::object &progress) {
         dry_run(source, true, python_progress(progress));
     });
-    module.def("number_value", [](std::string_view text) { return take_number(text); });
+    module.attr("recording_notes") = recording_note_names();
+    module.attr("trace_omissions") =
+        std::vector<std::string_view>(std::begin(trace::omitted_names), std::end(trace::omitted_names));
+    check_interrupt = [] {
+        // Worker threads may expand decks too, but only Python's own can hear of Ctrl-C.
+        if (PyGILState_Check() != 0 && PyErr_CheckSignals() != 0) {
+            throw py::error_already_set();
+        }
+    };
 }

@@ -21,12 +21,15 @@ public:
     double follow(const Event &event, double weight) {
         comms_.follow(event);
         if (event.op == Op::open && event.made >= 0) {
-            slot(files_, event.made) = {event.file, event.api};
+            slot(files_, event.made) = {event.has(Flag::directory) ? none : event.file, event.api};
         }
         if (event.request >= 0) {
             slot(io_requests_, event.request) = is_io(event.op) ? 1 : 0;
         }
         double &clock_ns = slot(clocks_ns_, event.thread);
+        if (event.worker != 0) {
+            return clock_ns;
+        }
         const double start_ns = clock_ns + weight * static_cast<double>(event.gap_ns);
         clock_ns = start_ns + weight * static_cast<double>(event.duration_ns);
         return start_ns;
@@ -36,12 +39,13 @@ public:
         return clocks_ns_.empty() ? 0 : *std::max_element(clocks_ns_.begin(), clocks_ns_.end());
     }
 
-    // The file that an I/O event touches.
+    // The file that an I/O event touches: none for a folder, a file that is not there, or no file at all.
     OpenFile file(const Event &event) const {
         if (event.handle >= 0 && event.handle < static_cast<int64_t>(files_.size())) {
             return files_[event.handle];
         }
-        return {event.file, event.api};
+        const bool on_folder = event.has(Flag::directory) || (event.op >= Op::mkdir && event.op <= Op::readdir);
+        return {on_folder || event.has(Flag::missing) ? none : event.file, event.api};
     }
 
     // Whether the time inside the call goes to files: waiting for I/O alone is I/O.

@@ -1,11 +1,14 @@
 #include "tally.hpp"
 
+#include "deck/expander.hpp"
 #include "rank_state.hpp"
 
 namespace motifdeck::summary {
 namespace {
 
 constexpr int64_t work_between_reports = 1 << 20;
+// On a 26-neighbour halo, callgrind counts about this many times the instructions of counting an event.
+constexpr int64_t work_to_compile_a_step = 30;
 
 size_t size_class(int64_t bytes) { return bytes <= 0 ? 0 : 64 - __builtin_clzll(bytes); }
 
@@ -35,8 +38,12 @@ public:
 
     void add(const Event &event, double times) {
         const double start_ns = state_.follow(event, times);
-        Totals call{1, event.sends() ? 1.0 : 0.0, state_.bytes(event), static_cast<double>(event.gap_ns)};
-        (state_.spends_on_io(event) ? call.io_ns : call.mpi_ns) = static_cast<double>(event.duration_ns);
+        Totals call{1, event.sends() ? 1.0 : 0.0, state_.bytes(event)};
+        // A forked worker takes none of the rank's time.
+        if (event.worker == 0) {
+            call.compute_ns = static_cast<double>(event.gap_ns);
+            (state_.spends_on_io(event) ? call.io_ns : call.mpi_ns) = static_cast<double>(event.duration_ns);
+        }
         add_weighted(tally_.sites[uint64_t{event.site} << 8U | static_cast<uint8_t>(event.op)], call,
                      times * own_.weight);
         if (event.sends()) {
@@ -48,6 +55,9 @@ public:
             call.bytes = 0;
         }
         add_weighted(own_.totals, call, times);
+        if (event.memory != Memory::plain || event.recv_memory != Memory::plain) {
+            add_buffers(event, times * own_.weight);
+        }
         if (is_io(event.op)) {
             add_io(event, times, start_ns);
         }
@@ -56,6 +66,7 @@ public:
     void finish() {
         own_.elapsed_ns = state_.elapsed_ns();
         tally_.ranks.push_back(own_);
+        tally_.pair_count += own_.weight * static_cast<double>(sent_.size());
         for (const auto &[to, pair] : sent_) {
             tally_.pairs.insert(tally_.pairs.end(), {static_cast<double>(own_.rank),
                                                      static_cast<double>(first_rank_ + to), pair.calls, pair.bytes});
@@ -63,8 +74,22 @@ public:
     }
 
 private:
+    // A call counts once for each kind that it uses, with the bytes that it sends from there or receives there.
+    void add_buffers(const Event &event, double weight) {
+        Accesses &sent = tally_.buffers[static_cast<size_t>(event.memory)];
+        Accesses &received = tally_.buffers[static_cast<size_t>(event.recv_memory)];
+        sent.calls += weight;
+        sent.bytes += weight * state_.bytes(event);
+        received.calls += &received != &sent ? weight : 0;
+        received.bytes +=
+            weight * (is_collective(event.op) ? state_.bytes(event) : static_cast<double>(event.recv_bytes));
+    }
+
     void add_io(const Event &event, double times, double start_ns) {
         const RankState::OpenFile open = state_.file(event);
+        if (open.file == none && event.op != Op::read && event.op != Op::write) {
+            return;
+        }
         const double weight = times * own_.weight;
         const auto duration_ns = static_cast<double>(event.duration_ns);
         FileTotals &file = tally_.files[{first_rank_, open.file}];
@@ -121,13 +146,21 @@ int64_t Tally::add(const Source &source, int64_t rank, int64_t first_rank, doubl
                    const Progress &progress) {
     RankPass pass(*this, source.info().ranks, rank, first_rank, weight);
     const auto stream = source.events(rank);
+    // A deck also takes work to compile, and to go round loops that give no events.
+    auto *deck = dynamic_cast<Expander *>(stream.get());
+    const int64_t most_iterations = max_work != 0 ? max_work : INT64_MAX;
+    int64_t iterations_left = most_iterations;
     int64_t work = 0;
+    if (deck != nullptr) {
+        deck->limit_iterations(iterations_left);
+        work = work_to_compile_a_step * deck->program().cost();
+        full_work += weight * static_cast<double>(work);
+    }
     int64_t next_report = 0;
     while (const Event *event = stream->next()) {
         const double times = stream->weight();
         const auto cost = static_cast<int64_t>(1 + (event->list.size() + event->recv_list.size()) / 4);
         pass.add(*event, times);
-        shortened = shortened || times != 1;
         full_work += weight * times * static_cast<double>(cost);
         work += cost;
         if (max_work != 0 && work > max_work) {
@@ -139,7 +172,8 @@ int64_t Tally::add(const Source &source, int64_t rank, int64_t first_rank, doubl
         }
     }
     pass.finish();
-    return work;
+    shortened = shortened || (deck != nullptr && deck->sampled());
+    return std::max(work, most_iterations - iterations_left);
 }
 
 } // namespace motifdeck::summary

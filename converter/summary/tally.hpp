@@ -57,7 +57,7 @@ struct IoTimeline {
 
 struct Tally {
     // Adds one rank, numbered `first_rank + rank`, as if it were `weight` ranks; its pairs and its own totals stay
-    // unweighted. Returns the work done, in events and list entries, and stops once that passes `max_work` (if not 0).
+    // unweighted. Returns the work done, in units of about an event, and stops once that passes `max_work` (if not 0).
     int64_t add(const Source &source, int64_t rank, int64_t first_rank, double weight, int64_t max_work,
                 const Progress &progress);
 
@@ -66,6 +66,10 @@ struct Tally {
     std::vector<RankTotals> ranks;
     // Sender, receiver, messages and bytes of each pair in turn.
     std::vector<double> pairs;
+    // With those of the ranks that were not added.
+    double pair_count = 0;
+    // By Memory. Plain memory's entry means nothing.
+    std::array<Accesses, 4> buffers{};
     // By the job's first rank, and file.
     std::map<std::pair<int64_t, int64_t>, FileTotals> files;
     SizeHistogram message_sizes{};

@@ -105,7 +105,7 @@ int64_t CallRunner::find(const Setting &name, bool in_motif) {
 
 int64_t CallRunner::new_request(const Call &call, const Node *name) {
     const int64_t wanted = name == nullptr ? none : whole(evaluate_(*name), "request", 0, max_slots - 1);
-    if (wanted != none && requests_.find(call.in_motif, wanted) != none) {
+    if (wanted != none && requests_.find(call.in_motif, wanted) != none && !reuses_requests_) {
         throw Error("request " + std::to_string(wanted) + " is still in flight; wait for it first");
     }
     if (requests_.live() == max_slots) {

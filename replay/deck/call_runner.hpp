@@ -17,6 +17,8 @@ public:
     // Takes the next slot for a communicator made before the timed phase.
     void set_up(Event &event);
     bool has_requests() const { return requests_.live() > 0; }
+    // From now on a name that is still in flight passes to the new request, as its wait may have been left out.
+    void allow_reused_requests() { reuses_requests_ = true; }
 
 private:
     void apply(const Setting &setting, Event &event);
@@ -41,6 +43,7 @@ private:
     NamedSlots files_;
     // Request slots whose message has been probed, and cannot be waited for until it is received.
     std::vector<int64_t> probed_;
+    bool reuses_requests_ = false;
 };
 
 } // namespace motifdeck

@@ -19,8 +19,8 @@ struct ExpandOptions {
     // From --set: NAME or JOB.NAME, and its value. See check_options.
     std::vector<Arg> set;
     std::vector<Scale> scales;
-    // For surveys before a run: leave out all but I/O and communicators, or (if not 0) end every
-    // loop after this many iterations.
+    // For surveys before a run: leave out all but I/O and communicators, or (if not 0) run only about
+    // this many iterations of a longer loop (loop_sample.hpp). The ranks' calls then need not match.
     bool only_io = false;
     int64_t loop_cap = 0;
 };

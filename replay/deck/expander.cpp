@@ -20,10 +20,17 @@ const Event *Expander::next_new() {
     if (setup_ != program_.grid_comms.end()) {
         return next_setup();
     }
-    try {
-        return run();
-    } catch (const Error &error) {
-        throw Error(expansion_->deck->file, program_.steps[at_ - 1].line, error.what());
+    while (true) {
+        try {
+            return run();
+        } catch (const Error &error) {
+            if (!sampled()) {
+                throw Error(expansion_->deck->file, program_.steps[at_ - 1].line, error.what());
+            }
+            // The line may need what a passed iteration would have made, so its fault says nothing about the deck.
+            const Step &step = program_.steps[at_ - 1];
+            at_ = std::max(at_, step.target);
+        }
     }
 }
 
@@ -41,14 +48,22 @@ int64_t Expander::time_of(const Node &node) { return whole(evaluate_(node), "a t
 
 const Event *Expander::run() {
     using Code = Step::Code;
+    constexpr int64_t iterations_between_checks = 1 << 20;
     while (at_ < program_.steps.size()) {
         const Step &step = program_.steps[at_++];
         evaluate_.open_loops = step.open;
         switch (step.code) {
         case Code::call: {
             Call &call = *step.call;
-            gap_ns_ += call.gap != nullptr ? time_of(*call.gap) : 0;
+            const int64_t own_gap_ns = call.gap != nullptr ? time_of(*call.gap) : 0;
+            gap_ns_ += own_gap_ns;
             if (calls_.run(call)) {
+                if (call.event.worker != 0) {
+                    // The rank's own compute waits for the rank's next event.
+                    gap_ns_ -= own_gap_ns;
+                    call.event.gap_ns = own_gap_ns;
+                    return &call.event;
+                }
                 gap_ns_ += call.later_gap != nullptr && !motif_starts_ ? time_of(*call.later_gap) : 0;
                 motif_starts_ = false;
                 call.event.gap_ns = std::exchange(gap_ns_, 0);
@@ -65,22 +80,28 @@ const Event *Expander::run() {
         case Code::gap:
             gap_ns_ += time_of(*step.value);
             break;
-        case Code::loop: {
-            const int64_t count = whole(evaluate_(*step.value), "a loop's count", 0, max_number);
-            const int64_t cap = expansion_->options.loop_cap;
-            loops_[step.place] = {static_cast<double>(count),
-                                  static_cast<double>(cap > 0 ? std::min(count, cap) : count)};
-            evaluate_.variables[step.place] = 0;
-            at_ = count == 0 ? step.target : at_;
+        case Code::loop:
+            start_loop(step);
             break;
-        }
         case Code::skip:
             evaluate_.variables[step.place] += static_cast<double>(idle_iterations(step));
             [[fallthrough]];
         case Code::next:
-            if (--*budget_ < 0) {
+            if (--*budget_ % iterations_between_checks == 0 && check_interrupt != nullptr) {
+                check_interrupt();
+            }
+            if (*budget_ < 0) {
                 at_ = program_.steps.size();
-            } else if (++evaluate_.variables[step.place] < loops_[step.place].kept) {
+            } else if (LoopSample *sample = loops_[step.place].sample.get()) {
+                if (gap_ns_ != 0) {
+                    // The next event may have another weight.
+                    --at_;
+                    return compute_event(step.line);
+                }
+                double &iteration = evaluate_.variables[step.place];
+                iteration = static_cast<double>(sample->after(static_cast<int64_t>(iteration), evaluate_));
+                at_ = iteration < loops_[step.place].count ? step.target : at_;
+            } else if (++evaluate_.variables[step.place] < loops_[step.place].count) {
                 if (step.steady && repeats(step)) {
                     --at_;
                     return repeat_at_++;
@@ -106,13 +127,26 @@ const Event *Expander::run() {
         }
     }
     evaluate_.open_loops = 0;
-    if (gap_ns_ == 0) {
-        return nullptr;
-    }
+    return gap_ns_ == 0 ? nullptr : compute_event(program_.steps.back().line);
+}
+
+const Event *Expander::compute_event(int line) {
     own_event_ = Event();
-    own_event_.site = static_cast<uint32_t>(program_.steps.back().line);
+    own_event_.site = static_cast<uint32_t>(line);
     own_event_.gap_ns = std::exchange(gap_ns_, 0);
     return &own_event_;
+}
+
+void Expander::start_loop(const Step &first) {
+    const int64_t count = whole(evaluate_(*first.value), "a loop's count", 0, max_number);
+    Loop &loop = loops_[first.place] = {static_cast<double>(count), nullptr};
+    const int64_t cap = expansion_->options.loop_cap;
+    if (const int64_t size = std::max<int64_t>(cap / 2, 2); cap > 0 && LoopSample::pays(count, size)) {
+        loop.sample = std::make_unique<LoopSample>(count, size, ++samples_);
+        calls_.allow_reused_requests();
+    }
+    evaluate_.variables[first.place] = 0;
+    at_ = count == 0 ? first.target : at_;
 }
 
 void Expander::keep(const Event &event) {
@@ -130,7 +164,7 @@ void Expander::keep(const Event &event) {
 // at either end of it, the later ones take the same slots.
 bool Expander::repeats(const Step &last) {
     constexpr double fewest_iterations = 16;
-    if (calls_.has_requests() || loops_[last.place].kept < fewest_iterations) {
+    if (calls_.has_requests() || loops_[last.place].count < fewest_iterations) {
         kept_loop_ = kept_loop_ == &last ? nullptr : kept_loop_;
         return false;
     }
@@ -154,7 +188,7 @@ int64_t Expander::skip_repeats(size_t period, int64_t most) {
         return 0;
     }
     double &iteration = evaluate_.variables[kept_loop_->place];
-    const int64_t skipped = std::min(most, static_cast<int64_t>(loops_[kept_loop_->place].kept - iteration) - 1);
+    const int64_t skipped = std::min(most, static_cast<int64_t>(loops_[kept_loop_->place].count - iteration) - 1);
     iteration += static_cast<double>(skipped);
     return skipped;
 }
@@ -176,32 +210,17 @@ int64_t Expander::idle_iterations(const Step &last) {
 
 bool Expander::is_due(const Step &step) {
     const auto [period, at] = period_and_place(step);
-    const double iteration = evaluate_.variables[step.place];
-    Loop &loop = loops_[step.place];
-    if (loop.kept == loop.count || static_cast<double>(2 * period) <= loop.kept) {
-        return static_cast<int64_t>(iteration) % period == at;
+    if (LoopSample *sample = loops_[step.place].sample.get(); sample != nullptr && sample->in_middle()) {
+        const Step &last = program_.steps[step.target - 1];
+        return sample->is_due(period, at, at_, step.target, last.code == Step::Code::jump ? last.target : 0);
     }
-    // A survey would miss so rare a body, so it runs in the last iteration, for all the times that it should.
-    const double runs = std::ceil((loop.count - static_cast<double>(at)) / static_cast<double>(period));
-    if (iteration + 1 < loop.kept || runs <= 0) {
-        return false;
-    }
-    loop.rare_runs = runs;
-    loop.rare_end = step.target;
-    return true;
+    return static_cast<int64_t>(evaluate_.variables[step.place]) % period == at;
 }
 
 double Expander::weight() const {
     double weight = 1;
-    for (size_t place = 0; place < evaluate_.open_loops; ++place) {
-        const Loop &loop = loops_[place];
-        // The first half of a capped loop stands for itself, so that what happens only at the start counts once.
-        const double exact = std::floor(loop.kept / 2);
-        if (at_ <= loop.rare_end) {
-            weight *= loop.rare_runs;
-        } else if (loop.kept < loop.count && evaluate_.variables[place] >= exact) {
-            weight *= (loop.count - exact) / (loop.kept - exact);
-        }
+    for (size_t place = 0; sampled() && place < evaluate_.open_loops; ++place) {
+        weight *= loops_[place].sample ? loops_[place].sample->weight(at_) : 1;
     }
     return weight;
 }

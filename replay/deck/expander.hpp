@@ -2,9 +2,13 @@
 #pragma once
 
 #include "deck/call_runner.hpp"
+#include "deck/loop_sample.hpp"
 #include "deck/memory_source.hpp"
 
 namespace motifdeck {
+
+// If set, it is called now and then from a loop, which may go on for ever without an event. It throws to end the work.
+inline void (*check_interrupt)() = nullptr;
 
 class Expander : public EventStream {
 public:
@@ -15,21 +19,22 @@ public:
     int64_t skip_repeats(size_t period, int64_t most) override;
 
     const Program &program() const { return program_; }
+    // Whether ExpandOptions::loop_cap has left out any iteration so far.
+    bool sampled() const { return samples_ > 0; }
     // Makes the stream end early, with `budget` negative, once that many iterations have run. Streams may share it.
     void limit_iterations(int64_t &budget) { budget_ = &budget; }
 
 private:
     struct Loop {
         double count = 0;
-        // Fewer than `count` under a cap.
-        double kept = 0;
-        // Under a cap, how often the rare [EVERY] that is now running would have run, and where it ends.
-        double rare_runs = 0;
-        size_t rare_end = 0;
+        // Null for a loop that runs whole.
+        std::unique_ptr<LoopSample> sample;
     };
 
     const Event *next_new();
     const Event *run();
+    const Event *compute_event(int line);
+    void start_loop(const Step &first);
     void keep(const Event &event);
     bool repeats(const Step &last);
     const Event *next_setup();
@@ -55,6 +60,8 @@ private:
     bool keeping_ = false;
     const Event *repeat_at_ = nullptr;
     const Event *repeat_end_ = nullptr;
+    // How many loops have been sampled.
+    uint64_t samples_ = 0;
     int64_t unlimited_ = INT64_MAX;
     int64_t *budget_ = &unlimited_;
 };

@@ -118,6 +118,9 @@ private:
     int64_t dst_ = none;
     int64_t channel_ = 0;
     std::unordered_map<CursorKey, Cursor, CursorHash> cursors_;
+
+public:
+    auto &cursors() { return cursors_; }
 };
 
 } // namespace motifdeck

@@ -16,6 +16,23 @@ RING = """
 [END]
 [MOTIF] write bytes=1MiB transfer=256KiB
 """
+# A halo on a square grid, fitted to runs of 4, 9 and 16 ranks.
+FITTED = """
+[DECK] 2
+[JOB_NAME] solver
+[PARAMS] px,py=grid(ranks,2) width=log2(ranks) steps=500
+[NOTE] ranks_per_gpu=2 nccl_traffic=1 mapped_bytes=1237 MPI_Secret=2 MPI_Iallreduce=3
+[MEMORY] device
+[FIT] checked=4,9,16 error=0.01*width axes_undecided=ranks>16 needs=square assumed=weak_scaling,even_grid
+      messages=4000,12000,24000 bytes=4004000,12012000,24024000 collectives=80,285,640 compute=0.26s,0.115s,0.06s
+[PROC] solve turns=1
+  [MOTIF] allreduce bytes=8*px iterations=turns
+[END]
+[LOOP] steps
+  [MOTIF] halo2d grid=px,py bytes=1001 gap=2ms/ranks
+[END]
+[CALL] solve turns=10*width
+"""
 
 
 def saved(folder, text, name="given.deck"):

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from motifdeck import Error, open_run
 from motifdeck.bundling.make import make_bundle
 from motifdeck.bundling.rounding import round_expression, round_number
-from summary.summary_support import RING, saved
+from motifdeck.notes import own_notes
+from motifdeck_deck import ParsedDeck
+from summary.summary_support import FITTED, RING, saved
 from support import ROOT, expand, motifdeck, refused, replay
 
 EDITED = """
@@ -77,9 +79,71 @@ def test_the_examples_can_be_bundled(deck):
         assert "#" not in deck_of(make_bundle(deck))
 
 
-def test_a_word_on_a_line_that_never_runs_is_refused(tmp_path):
+@pytest.mark.parametrize("words", ["calls=secret", "bytes=if(1,8,secret)", "bytes=0&&secret(1)", "memory=secret"])
+def test_a_word_on_a_line_that_never_runs_is_refused(tmp_path, words):
     with pytest.raises(Error, match=r"given\.deck:2:.*secret"):
-        make_bundle(saved(tmp_path, "[ON] 99\n[MOTIF] halo2d calls=secret\n[END]"))
+        make_bundle(saved(tmp_path, f"[ON] 99\n[MOTIF] halo2d {words}\n[END]"))
+
+
+PROCEDURES = """
+[RANKS] 4
+[PARAMS] secret_cells=1237
+[PROC] secret_spare secret_a=424242
+  [MOTIF] allreduce bytes=secret_a
+[END]
+[PROC] secret_shift secret_a=1 secret_b=1071
+  [OP] sendrecv to=(rank+secret_a)%ranks from=(rank-secret_a)%ranks bytes=secret_b
+[END]
+[PROC] Secret_Step secret_a=8
+  [LOOP] 2 index=i
+    [CALL] secret_shift secret_a=101 secret_b=secret_a+i
+  [END]
+  [CALL] secret_shift
+[END]
+[CALL] secret_step SECRET_A=8*secret_cells iterations=3 if=rank>=0
+[CALL] secret_step secret_a=1311
+"""
+
+
+def test_procedures_and_their_arguments_are_renamed(tmp_path):
+    bundle = make_bundle(saved(tmp_path, PROCEDURES))
+    assert not re.search("(?i)secret|424242", deck_of(bundle))
+    assert expand(deck_of(bundle), 4) == expand(PROCEDURES, 4)
+    assert [bundle.key["names"][new] for new in ("proc2", "arg2")] == ["secret_step", "secret_b"]
+
+
+def test_an_argument_is_rounded_as_its_own_procedure_uses_it(tmp_path):
+    sent = deck_of(make_bundle(saved(tmp_path, PROCEDURES), rounding=0.1))
+    assert not re.search("1237|1071|1311", sent) and "arg1=101 " in sent
+    assert {event["bytes"] for event in expand(sent, 4)[0]} == {10240, 10241, 1024, 1280, 1281}
+
+
+def test_what_a_fitted_deck_says_of_itself_reaches_the_vendor(tmp_path):
+    bundle = make_bundle(saved(tmp_path, FITTED.replace("width", "secret")), 64)
+    sent = ParsedDeck(deck_of(bundle))
+    assert sent.trust(64) == ParsedDeck(FITTED).trust(64)
+    job = sent.model().jobs[0]
+    assert (job.memory, job.fit["needs"], job.fit["bytes"]) == ("device", "square", "4004000,12012000,24024000")
+    assert job.notes == {"ranks_per_gpu": "2", "nccl_traffic": "1", "mapped_bytes": "1237", "other_calls": "5"}
+    readme, sheet = (bundle.files[name].decode() for name in ("README.md", "DISCLOSURE.txt"))
+    for text in (readme, sheet):
+        assert "runs of 4, 9, 16 ranks" in text and "off by 6.0%" in text and "keeps its share" in text
+        assert "do not decide which axis" in text and "secret" not in text
+    assert "must be a square" in readme and "NCCL" in readme and "device memory" in readme
+    assert re.search(r"Buffers +device: [\d,]+ calls", sheet) and "2 ranks on each" in sheet
+
+
+def test_the_totals_of_fitted_runs_are_rounded_with_the_rest(tmp_path):
+    sent = deck_of(make_bundle(saved(tmp_path, FITTED), 64, rounding=0.1))
+    assert not re.search("4004000|12012000|1237|1001", sent)
+    assert ParsedDeck(sent).trust(64) == ParsedDeck(FITTED).trust(64)
+
+
+def test_every_note_that_motifdeck_writes_is_known_as_its_own():
+    sources = [path for folder in ("converter/importers", "motif-extract") for path in (ROOT / folder).rglob("*.?pp")]
+    written = {name for path in sources for name in re.findall(r'omit(?:ted)?[(\[]"(\w+)"', path.read_text())}
+    assert "unmatched_calls" in written
+    assert not written - own_notes(written), "add these to CONVERSION_NOTES, or `bundle` drops them"
 
 
 def test_the_archive_is_reproducible_and_has_no_owner_time_or_name(tmp_path):

@@ -6,8 +6,8 @@ from motifdeck import Error, open_run, summarise
 from motifdeck.formats import Input
 from motifdeck.runs import run_of
 from motifdeck_deck import source_from_events
-from summary.summary_support import RING, saved
-from support import info, motifdeck, refused
+from summary.summary_support import FITTED, RING, saved
+from support import expand, info, motifdeck, refused
 
 MS = 1_000_000
 
@@ -87,6 +87,40 @@ def test_the_command_gives_the_promised_keys(tmp_path):
     assert facts["by_site"][0]["site"] == 7 and facts["by_site"][0]["compute_seconds"] == pytest.approx(0.001)
     text = motifdeck("info", deck).stdout
     assert "400 (3.05 MiB) between 8 pairs" in text and "totals are for 8 ranks" in text
+
+
+def test_a_fitted_deck_says_how_far_to_trust_it(tmp_path):
+    deck = saved(tmp_path, FITTED)
+    facts = info(deck, "--ranks", 64, "--set", "steps=2")
+    assert (facts["expected_error"], facts["checked"], facts["axes_undecided"]) == (
+        pytest.approx(0.06),
+        [4, 9, 16],
+        True,
+    )
+    assert list(facts["assumed"]) == ["weak_scaling", "even_grid"]
+    assert facts["buffers"] == {"device": {"calls": 2 * 448 + 64 * 60, "bytes": 2 * 448 * 1001 + 2 * 64 * 60 * 64}}
+    text = motifdeck("info", deck).stdout
+    assert "On 16 ranks, its bytes and messages may be off by 4.0%" in text and "which axis" not in text
+    assert "2 ranks on each" in text and "NCCL" in text and "1.21 KiB of files were mapped" in text
+    assert "nearest are 9 and 16" in refused("info", deck, "--ranks", 12)
+    assert "expected_error" not in open_run(saved(tmp_path, RING)).facts
+
+
+def test_workers_take_none_of_the_ranks_time_and_folders_are_no_files():
+    events = [
+        {"op": "mkdir", "file": 1},
+        {"op": "stat", "file": 2, "missing": True},
+        {"op": "open", "file": 3, "made": 0, "worker": 1, "gap_ns": 50 * MS},
+        {"op": "write", "handle": 0, "bytes": 70, "worker": 1, "duration_ns": 50 * MS},
+        {"op": "join", "gap_ns": MS},
+    ]
+    summary = summarise(source_from_events([events]))
+    assert ([file.file for file in summary.files], summary.writes, summary.seconds) == ([3], (1, 70), 0.001)
+
+
+def test_a_workers_event_carries_only_its_own_gap():
+    text = "[OP] send to=none gap=5us\n[OP] stat file=1 worker=1 gap=2us\n[OP] barrier"
+    assert [event["gap_ns"] for event in expand(text, 1)[0]] == [2000, 5000]
 
 
 def test_bad_input_gets_one_message(tmp_path):

@@ -46,5 +46,5 @@ def test_the_example_runs(tmp_path):
 def test_importing_the_command_loads_no_heavy_library():
     code = """if True:
         import sys, motifdeck.cli, motifdeck.commands.info, motifdeck.commands.report, motifdeck.info_text
-        print({"numpy", "pandas", "matplotlib", "jinja2"} & set(sys.modules))"""
+        print({"numpy", "pandas", "matplotlib", "jinja2", "importlib.metadata"} & set(sys.modules))"""
     assert run(sys.executable, "-c", code).stdout == "set()\n"

@@ -5,42 +5,53 @@ import hashlib
 import io
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment, StrictUndefined, Template
+
 from motifdeck import __version__
-from motifdeck.bundling.sanitise import Renaming
-from motifdeck.bundling.values import TOKEN
+from motifdeck.bundling.sanitise import NEUTRAL_NAMES, Renaming
 from motifdeck.formats.bundle import DECK, FOLDER
-from motifdeck.info_text import headline
+from motifdeck.info_text import headline, trust_lines
 from motifdeck.installed import installed
+from motifdeck.notes import RECORDING_NOTES, SENTENCES, explained, note_number
 from motifdeck.runs import Run, own_ranks
 
 
-def _engine_sources() -> Iterator[tuple[str, bytes]]:
+@cache
+def _common_files() -> dict[str, bytes]:
+    """Those that are the same in every bundle."""
     engine = installed("engine")
-    for path in engine.rglob("*"):
-        if path.suffix in (".cpp", ".hpp", ".h") or path.name == "Makefile":
-            yield path.relative_to(engine).as_posix(), path.read_bytes()
+    sources = (path for path in engine.rglob("*") if path.suffix in (".cpp", ".hpp", ".h") or path.name == "Makefile")
+    licence = distribution("motifdeck").read_text("licenses/LICENSE") or ""
+    return {path.relative_to(engine).as_posix(): path.read_bytes() for path in sources} | {"LICENSE": licence.encode()}
 
 
-def _licence() -> bytes:
-    return (distribution("motifdeck").read_text("licenses/LICENSE") or "").encode()
+@cache
+def _template(name: str) -> Template:
+    source = (files("motifdeck.bundling") / "templates" / f"{name}.j2").read_text()
+    return Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True).from_string(source)
 
 
 def deck_words(text: str) -> list[str]:
-    """Every word of a deck, from its text, leaving out numbers and their units."""
+    """Every word but numbers and their units. It is read from the text, as a witness to what sanitising left."""
     lines = (line for line in text.splitlines() if re.search("[A-Za-z]", line))
-    return sorted({token["name"] for line in lines for token in TOKEN.finditer(line) if token["name"]})
+    return sorted({word for line in lines for word in re.findall(r"(?<![\w.])[^\W\d]\w*", line)})
+
+
+def left_out(notes: Mapping[str, str]) -> Iterator[str]:
+    yield from explained({name: note_number(text) for name, text in notes.items()})
+    if others := [f"{name}={text}" for name, text in notes.items() if name not in (*SENTENCES, *RECORDING_NOTES)]:
+        yield f"These were left out or assumed when the deck was made: {', '.join(others)}."
 
 
 def bundle_files(text: str, run: Run, renaming: Renaming, **facts: Any) -> dict[str, bytes]:
     """`run` is the deck `text` as it goes out: nothing here is worked out from the original."""
-    from jinja2 import StrictUndefined, Template
-
     words = deck_words(text)
     made = {new for names in renaming.names.values() for new in names.values()}
     facts |= {
@@ -52,15 +63,15 @@ def bundle_files(text: str, run: Run, renaming: Renaming, **facts: Any) -> dict[
         "jobs": [job.model for job in run.jobs],
         "info": run.facts,
         "totals": headline(run.facts),
+        "trust": {job["name"]: trust_lines(job["fit"], job["ranks"]) for job in run.facts["jobs"] if job["fit"]},
+        "left_out": [sentence for job in run.jobs for sentence in left_out(job.model.notes)],
+        "neutral": NEUTRAL_NAMES,
         "hdf5": "hdf5" in words,
         "names": [word for word in words if word in made],
         "keywords": [word for word in words if word not in made],
     }
-    contents = dict(_engine_sources()) | {DECK: text.encode(), "LICENSE": _licence()}
-    for name in ("README.md", "DISCLOSURE.txt"):
-        source = (files("motifdeck.bundling") / "templates" / f"{name}.j2").read_text()
-        template = Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-        contents[name] = template.render(facts).encode()
+    contents = _common_files() | {DECK: text.encode()}
+    contents |= {name: _template(name).render(facts).encode() for name in ("README.md", "DISCLOSURE.txt")}
     sums = "".join(f"{hashlib.sha256(contents[name]).hexdigest()}  {name}\n" for name in sorted(contents))
     return contents | {"SHA256SUMS": sums.encode()}
 

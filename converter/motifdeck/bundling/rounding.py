@@ -5,25 +5,25 @@ keeps a size a whole number of elements.
 """
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from motifdeck.bundling.values import HEAD, TOKEN, Value, names_behind, values
-from motifdeck_deck import Deck, Job, Kind, Row
-from motifdeck_native.summary import number_value
+from motifdeck.deck_values import HEAD, Definitions, Name, Value, parsed, values
+from motifdeck.notes import RECORDING_NOTES, note_number
+from motifdeck_deck import Deck, Form, Formula, Job, Meaning, Row
 
-KEYS = {
-    "times": re.compile(r"time|gaps|overlap|(\w+_)?gap"),
-    "sizes": re.compile(r"(\w+_)?bytes|block|stride|offset|transfer(_kib)?|cells|[xyz]"),
-    "counts": re.compile(r"iterations|repeats|blocks|messages|segments|angles"),
-}
-# The arguments of these choose or shape, and are no amounts. For the others, the first argument alone.
-SHAPING_FUNCTIONS = {"grid", "permute", "unpermute", "xor"}
-CHOOSING_FUNCTIONS = {"if", "pick"}
+# A name that serves as two of these is rounded as the first.
+AMOUNTS = {Meaning.COUNT: "counts", Meaning.SIZE: "sizes", Meaning.TIME: "times"}
+# In an amount's formula, which operands are amounts too. The others choose or shape. Elsewhere all are amounts.
+AMOUNT_OPERANDS = (
+    dict.fromkeys(("grid", "permute", "unpermute", "xor", "==", "!=", "<", "<=", ">", ">=", "&&", "||", "!"), slice(0))
+    | dict.fromkeys(("if", "pick"), slice(1, None))
+    | dict.fromkeys(("^", "%"), slice(1))
+)
 MOST_TRIALS = 48
 
 
@@ -34,7 +34,7 @@ class Edit(NamedTuple):
     """times, sizes, counts or lengths (of a table's rows)."""
     job: int
     what: str
-    """value, param or table."""
+    """value (with a procedure's arguments), param or table."""
     text: str
 
 
@@ -50,26 +50,28 @@ def round_number(value: float, bits: int) -> float:
     return math.ldexp(round(mantissa * 2**bits), exponent - bits)
 
 
+def _amounts_rewritten(formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
+    """With `change` applied to each number and name that is an amount."""
+    if not formula.args:
+        return change(formula)
+    args, amounts = list(formula.args), AMOUNT_OPERANDS.get(formula.text, slice(None))
+    args[amounts] = [_amounts_rewritten(arg, change) for arg in args[amounts]]
+    return formula._replace(args=tuple(args))
+
+
+def _amount_names(formula: Formula) -> Iterator[str]:
+    if formula.form == Form.NAME:
+        yield formula.text
+    for arg in formula.args[AMOUNT_OPERANDS.get(formula.text, slice(None))]:
+        yield from _amount_names(arg)
+
+
+@lru_cache(maxsize=1 << 16)
 def round_expression(text: str, bits: int) -> str:
-    """Round the constants, except exponents, moduli and those that choose between amounts."""
-    tokens = list(TOKEN.finditer(text))
-    words = ["", *(token[0].lower() for token in tokens), ""]
-    # For each open parenthesis: what came before it, and whether numbers here stay as they are.
-    frames = [("", False)]
-    parts = []
-    for before, word, after, token in zip(words, words[1:], words[2:], tokens, strict=False):
-        fixed = frames[-1][1] or before in ("^", "%", "<", ">", "=") or after in ("<", ">", "=", "!")
-        if word == "(":
-            frames.append((before, fixed or before in SHAPING_FUNCTIONS | CHOOSING_FUNCTIONS))
-        elif word == ")":
-            frames.pop()
-        elif word == "," and frames[-1][0] in CHOOSING_FUNCTIONS:
-            frames[-1] = (frames[-1][0], frames[-2][1])
-        if token["number"] and not fixed:
-            parts.append(f"{round_number(number_value(word), bits):.17g}")
-        else:
-            parts.append(token[0])
-    return "".join(parts)
+    def rounded(leaf: Formula) -> Formula:
+        return leaf._replace(text=f"{round_number(leaf.number, bits):.17g}") if leaf.form == Form.NUMBER else leaf
+
+    return str(_amounts_rewritten(parsed(text), rounded))
 
 
 def _merged(runs: Iterator[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -94,48 +96,67 @@ def _round_length(row: Row, bits: int) -> Row:
     return replace(row, runs=_merged((value, ends[k + 1] - ends[k]) for k, (value, _) in enumerate(row.runs)))
 
 
-def _amount(value: Value) -> str | None:
-    statement = value.statement
-    if value.key == HEAD:
-        return "counts" if statement.kind == Kind.LOOP else None
-    if (statement.head, value.key) == ("poll", "count"):
-        return "times"
-    return next((amount for amount, keys in KEYS.items() if keys.fullmatch(value.key) and value.kind == "value"), None)
+def _own_amount(value: Value) -> str | None:
+    # Offsets are sums of sizes, and would give them away.
+    return AMOUNTS.get(Meaning.SIZE if value.key == "offset" and not value.defines else value.meaning)
 
 
-def _edits(job: Job, index: int) -> Iterator[Edit]:
-    """A parameter or table that also names peers or shapes a motif is no amount."""
-    texts: dict[str | None, dict[str, None]] = {amount: {} for amount in (None, *KEYS)}
-    for value in values(job):
-        if value.kind == "value" and (_amount(value) or value.key not in (HEAD, "if", "at")):
-            texts[_amount(value)][value.text] = None
-    taken = names_behind(texts[None], job)
-    for amount in ("counts", "sizes", "times"):
-        names = names_behind(texts[amount], job)
-        yield from (Edit(amount, index, "value", text) for text in texts[amount])
-        for key in job.params:
-            if names & set(key.split(",")) and not taken & set(key.split(",")):
-                yield Edit(amount, index, "param", key)
-        for name in job.tables:
-            if name in names - taken:
-                yield from (Edit(amount, index, "table", name), Edit("lengths", index, "table", name))
-        taken |= names
+def _shapes(value: Value) -> bool:
+    """Whether it names peers, slots or grids. A condition does not: `i==steps-1` must follow a rounded `steps`."""
+    is_line = value.statement is not None and value.key not in (HEAD, "if", "at")
+    return is_line and not value.defines and _own_amount(value) is None
+
+
+class _Amounts:
+    """Which of a job's values and names are amounts. A name that also shapes something is none."""
+
+    def __init__(self, job: Job) -> None:
+        all_values = list(values(job))
+        definitions = Definitions(all_values)
+        self.of_name: dict[Name, str | None] = dict.fromkeys(definitions.behind(filter(_shapes, all_values)))
+        for kind in AMOUNTS.values():
+            users = (value for value in all_values if _own_amount(value) == kind)
+            self.of_name = dict.fromkeys(definitions.behind(users, _amount_names), kind) | self.of_name
+        self.of_value = {value: amount for value in all_values if (amount := self._amount(value))}
+
+    def _amount(self, value: Value) -> str | None:
+        if not value.defines:
+            return _own_amount(value)
+        amounts = [self.of_name[name] for name in value.defines if name in self.of_name]
+        return amounts[0] if amounts and all(amounts) else None
+
+
+def _edit(value: Value, amount: str, index: int) -> Edit:
+    is_param = value.statement is None and value.defines
+    return Edit(amount, index, "param", value.key) if is_param else Edit(amount, index, "value", value.text)
+
+
+def _edits(job: Job, index: int, bits: int) -> Iterator[Edit]:
+    amounts = _Amounts(job)
+    for value, amount in amounts.of_value.items():
+        if round_expression(value.text, bits) != value.text:
+            yield _edit(value, amount, index)
+    for name in job.tables:
+        if used_as := amounts.of_name.get(("", name)):
+            yield from (Edit(used_as, index, "table", name), Edit("lengths", index, "table", name))
 
 
 def _edited_job(job: Job, index: int, edits: set[Edit], bits: int) -> Job:
-    job = replace(job, body=deepcopy(job.body), params=dict(job.params), tables=dict(job.tables))
-    for value in values(job):
-        if Edit(_amount(value) or "", index, "value", value.text) in edits:
-            value.write(round_expression(value.text, bits))
-        if (value.statement.head, value.key) == ("win_create", "bytes"):
+    job = replace(job, body=deepcopy(job.body), params=dict(job.params), tables=dict(job.tables), fit=dict(job.fit))
+    for value, amount in _Amounts(job).of_value.items():
+        # [FIT] changes nothing that runs, so it can always be rounded.
+        if value.holder is job.fit or _edit(value, amount, index) in edits:
+            value.text = round_expression(value.text, bits)
+        if value.statement and (value.statement.head, value.key) == ("win_create", "bytes"):
             # A window must hold accesses whose offsets and sizes were rounded up.
-            value.write(f"2*({value.text})")
-    for edit in sorted(edit for edit in edits if edit.job == index):
-        if edit.what == "param":
-            job.params[edit.text] = round_expression(job.params[edit.text], bits)
-        elif edit.what == "table":
-            change = _round_length if edit.amount == "lengths" else _round_values
-            job.tables[edit.text] = [change(row, bits) for row in job.tables[edit.text]]
+            value.text = f"2*({value.text})"
+    for edit in sorted(edit for edit in edits if edit.job == index and edit.what == "table"):
+        change = _round_length if edit.amount == "lengths" else _round_values
+        job.tables[edit.text] = [change(row, bits) for row in job.tables[edit.text]]
+    job.notes = {
+        name: text if name in RECORDING_NOTES else f"{round_number(note_number(text), bits):.17g}"
+        for name, text in job.notes.items()
+    }
     return job
 
 
@@ -146,12 +167,11 @@ def round_deck(deck: Deck, tolerance: float, replays: Callable[[Deck], bool]) ->
     def edited(edits: list[Edit]) -> Deck:
         return replace(deck, jobs=[_edited_job(job, k, set(edits), bits) for k, job in enumerate(deck.jobs)])
 
-    edits = [edit for index, job in enumerate(deck.jobs) for edit in _edits(job, index)]
-    edits = [edit for edit in edits if edit.what != "value" or round_expression(edit.text, bits) != edit.text]
+    edits = list(dict.fromkeys(edit for index, job in enumerate(deck.jobs) for edit in _edits(job, index, bits)))
     if replays(whole := edited(edits)):
         return Rounded(whole, 2.0**-bits, [])
     kept: list[Edit] = []
-    waiting = [[edit for edit in edits if edit.amount == amount] for amount in (*KEYS, "lengths")]
+    waiting = [[edit for edit in edits if edit.amount == amount] for amount in ("times", "sizes", "counts", "lengths")]
     for _ in range(MOST_TRIALS):
         if not waiting:
             break

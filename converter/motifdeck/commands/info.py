@@ -38,7 +38,7 @@ def run(
     if not as_json:
         print(info_text(opened))
         return
-    listed = summary.pair_count <= MOST_PAIRS_LISTED
+    listed = len(summary.packed_pairs) // 4 <= MOST_PAIRS_LISTED
     lists = {
         "pairs": [[*pair, *traffic] for pair, traffic in summary.pairs.items()] if listed else None,
         "by_rank": [rank._asdict() for rank in summary.by_rank],

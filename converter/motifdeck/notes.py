@@ -1,0 +1,69 @@
+"""What a run or a deck says of itself in numbers: a trace's `omitted`, and the [NOTE]s that `convert` makes of it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from motifdeck.units import format_bytes, format_count
+from motifdeck_native.summary import recording_notes, trace_omissions
+
+RECORDING_NOTES = tuple(recording_notes)
+OTHER_CALLS = "other_calls"
+# Those that a name alone would not explain. Each takes the note's number.
+SENTENCES = {
+    "nccl_traffic": "The program loaded NCCL or RCCL. What it sent through them is not here.",
+    "mapped_files": "{} files were mapped into memory. Accesses to them are not here.",
+    "mapped_bytes": "{} of files were mapped into memory.",
+    "asynchronous_io": "{} asynchronous file calls are not here.",
+    "unknown_hints": "{} MPI-IO hints were not known, and are not here.",
+    "other_file_calls": "{} calls on links, locks, permissions and times of files are not here.",
+    "unrecorded_file_calls": "{} file calls, made before MPI_Init or by forked workers, did not fit the recorder's "
+    "buffer and are not here.",
+    "helper_programs": "The program started {} other programs. Their I/O is not here.",
+}
+# A test holds this to the importers' and the converter's source.
+CONVERSION_NOTES = {
+    "accesses_to_unknown_files",
+    "alltoallv_shares_estimated",
+    "calls_without_sizes",
+    "calls_without_times",
+    "cancelled_requests",
+    "collective_sizes_rounded",
+    "collectives_assumed_not_in_place",
+    "file_views_made_contiguous",
+    "inter_communicator_collectives",
+    "lines_left_out",
+    "missing_ranks",
+    "mpiio_offsets_assumed",
+    "nonblocking_io_made_blocking",
+    "probes_without_status",
+    "receives_never_completed",
+    "seeks_from_end",
+    "shared_file_pointers_made_private",
+    "topology_order_assumed",
+    "unfinished_ranks",
+    "unmatched_calls",
+    "wildcard_sources_assumed",
+    OTHER_CALLS,
+}
+
+
+def own_notes(names: Iterable[str]) -> set[str]:
+    """Those of a deck's notes that motifdeck writes. Any other may be its author's word."""
+    from motifdeck_darshan.findings import Findings
+
+    names = set(names)
+    known = {*RECORDING_NOTES, *SENTENCES, *CONVERSION_NOTES, *(name.lower() for name in trace_omissions)}
+    return (names & known) | Findings(names).notes().keys()
+
+
+def note_number(text: str) -> float:
+    """The parser asks only that a note is made of a number's characters."""
+    try:
+        return float(text)
+    except ValueError:
+        return 0
+
+
+def explained(counts: Mapping[str, float]) -> Iterator[str]:
+    for name, sentence in SENTENCES.items():
+        if count := counts.get(name):
+            yield sentence.format(format_bytes(count) if name.endswith("_bytes") else format_count(count))
