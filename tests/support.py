@@ -13,6 +13,7 @@ import pytest
 
 from corpus.scoring import ARCHIVES, unpack
 from motifdeck_deck import ParsedDeck
+from warm_command import run_warm
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -63,12 +64,19 @@ def run(*command, status=0, timeout=180, env=None, cwd=None):
             finally:
                 process.kill()
             raise
-    assert status is None or process.returncode == status, f"{command} exited {process.returncode}\n{stdout}\n{stderr}"
-    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+    return _with_status(subprocess.CompletedProcess(command, process.returncode, stdout, stderr), status)
 
 
-def motifdeck(*args, **options):
-    return run(BIN / "motifdeck", *args, **options)
+def _with_status(done, status):
+    assert status in (None, done.returncode), f"{done.args} exited {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def motifdeck(*args, status=0, timeout=180, env=None, cwd=None):
+    """`run` the command. A benchmark, or a test with an `env` of its own, starts it afresh as a user would."""
+    if env is not None or "PYTEST_CURRENT_TEST" not in os.environ:
+        return run(BIN / "motifdeck", *args, status=status, timeout=timeout, env=env, cwd=cwd)
+    return _with_status(run_warm([str(BIN / "motifdeck"), *map(str, args)], os.environ | ENV, cwd, timeout), status)
 
 
 def refused(*args, **options):

@@ -2,12 +2,13 @@
 
 import importlib
 import pkgutil
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from motifdeck import Error, __version__, commands
+from motifdeck import Error, commands
 
 EXAMPLES = """
 motifdeck record -o run.trace -- mpirun -n 4 ./app
@@ -23,6 +24,8 @@ def _epilog(examples: str) -> str:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from motifdeck import __version__
+
         print(f"motifdeck {__version__}")
         raise typer.Exit
 
@@ -36,6 +39,10 @@ def _options(
 
 
 def main() -> None:
+    # Ending by an exception removes unfinished outputs. Under nohup, SIGHUP stays ignored.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
