@@ -34,7 +34,7 @@ struct FileReport {
     std::set<std::string> notes;
 };
 
-// What a rank's workers did on one deck line. The time is that of the busiest.
+// What a rank's workers did on one deck line. The time is that of the worker that spent longest in file calls.
 struct WorkerTally {
     int64_t io_ns = 0;
     int64_t bytes_read = 0;

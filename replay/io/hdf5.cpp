@@ -37,11 +37,12 @@ private:
 
 class Hdf5File : public OpenFile {
 public:
-    Hdf5File(const std::string &path, const Event &open, MPI_Comm comm, int64_t extent_bytes) {
+    Hdf5File(const std::string &path, const Event &open, MPI_Comm comm, const Hints &hints, int64_t extent_bytes) {
         H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
         const Hdf5Id access(H5Pcreate(H5P_FILE_ACCESS));
-        H5Pset_fapl_mpio(access, comm, MPI_INFO_NULL);
+        H5Pset_fapl_mpio(access, comm, Info(hints).get());
         int fresh = open.has(Flag::truncate) || (rank_in(comm) == 0 && ::access(path.c_str(), F_OK) != 0) ? 1 : 0;
+        make_parents(path);
         MPI_Bcast(&fresh, 1, MPI_INT, 0, comm);
         if (fresh == 0) {
             const unsigned mode = open.access == Access::read ? H5F_ACC_RDONLY : H5F_ACC_RDWR;
@@ -58,7 +59,7 @@ public:
         check_hdf5(dataset_, "make");
     }
 
-    void transfer(const Transfer &transfer, char *data, MPI_Request *) override {
+    std::optional<int64_t> transfer(const Transfer &transfer, char *data, MPI_Request *) override {
         const hsize_t bytes = transfer.bytes;
         const Hdf5Id in_memory(H5Screate_simple(1, &bytes, nullptr));
         const Hdf5Id in_file(H5Dget_space(dataset_));
@@ -78,10 +79,13 @@ public:
         } else {
             check_hdf5(H5Dread(dataset_, H5T_NATIVE_UCHAR, in_memory, in_file, how, data), "read from");
         }
+        return transfer.bytes;
     }
-    void sync() override { check_hdf5(H5Fflush(file_, H5F_SCOPE_LOCAL), "sync"); }
+    void sync(bool) override { check_hdf5(H5Fflush(file_, H5F_SCOPE_LOCAL), "sync"); }
     // The dataset has its full size from the start.
     void resize(int64_t) override {}
+    void allocate(int64_t, int64_t) override {}
+    int64_t size() override { return static_cast<int64_t>(H5Dget_storage_size(dataset_)); }
     void close() override {
         check_hdf5(H5Dclose(dataset_), "close");
         check_hdf5(H5Fclose(file_), "close");
@@ -95,11 +99,12 @@ private:
 
 } // namespace
 
-std::unique_ptr<OpenFile> open_hdf5(const std::string &path, const Event &open, MPI_Comm comm, int64_t extent_bytes) {
-    return std::make_unique<Hdf5File>(path, open, comm, extent_bytes);
+std::unique_ptr<OpenFile> open_hdf5(const std::string &path, const Event &open, MPI_Comm comm, const Hints &hints,
+                                    int64_t extent_bytes) {
+    return std::make_unique<Hdf5File>(path, open, comm, hints, extent_bytes);
 }
 #else
-std::unique_ptr<OpenFile> open_hdf5(const std::string &, const Event &, MPI_Comm, int64_t) {
+std::unique_ptr<OpenFile> open_hdf5(const std::string &, const Event &, MPI_Comm, const Hints &, int64_t) {
     throw Error("this replay program was built without parallel HDF5");
 }
 #endif

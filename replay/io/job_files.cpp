@@ -2,7 +2,9 @@
 
 #include "together.hpp"
 
+#include <climits>
 #include <fcntl.h>
+#include <filesystem>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,9 +15,11 @@ constexpr int64_t untimed_call_bytes = int64_t{4} << 20U;
 
 } // namespace
 
-JobFiles::JobFiles(const std::string &folder, size_t job_index, Survey survey)
-    : prefix_(folder + "/job" + std::to_string(job_index + 1) + "-file"), salt_(mix(0, job_index)),
-      survey_(std::move(survey)) {
+JobFiles::JobFiles(std::string folder, size_t job_index, Survey survey)
+    : top_(std::move(folder)), prefix_("/job" + std::to_string(job_index + 1)), salt_(mix(0, job_index)),
+      survey_(std::move(survey)) {}
+
+void JobFiles::make_noise() {
     if (!survey_.files.empty()) {
         contents_.reserve(std::max(survey_.largest_write_bytes, untimed_call_bytes));
     }
@@ -27,13 +31,40 @@ const FileFacts &JobFiles::facts(int64_t key) const {
     return found != survey_.files.end() ? found->second : blank;
 }
 
-std::string JobFiles::path(int64_t key) const {
-    return prefix_ + std::to_string(key >> 1) + (is_hdf5(key) ? ".h5" : "");
+int64_t JobFiles::folder_of(int64_t key) const {
+    const int64_t surveyed = facts(key).folder;
+    if (surveyed != none || survey_.whole) {
+        return surveyed;
+    }
+    const std::lock_guard lock(mutex_);
+    const auto found = touched_.find(key);
+    return found != touched_.end() ? found->second : none;
+}
+
+std::string JobFiles::path(int64_t key, int64_t folder) const {
+    const auto name = [&](int64_t of) {
+        return prefix_ + (is_folder(of) ? "-folder" : "-file") + std::to_string(number_of(of)) +
+               (is_hdf5(of) ? ".h5" : "");
+    };
+    std::string path = name(key);
+    const int64_t known = folder_of(key);
+    for (int64_t at = known != none ? known : folder; at != none; at = folder_of(folder_key(at))) {
+        if (path.insert(0, name(folder_key(at))).size() > PATH_MAX) {
+            throw Error("folder " + std::to_string(at) + " lies within itself, or too deep in other folders");
+        }
+    }
+    return path.insert(0, top_);
+}
+
+std::string JobFiles::touch(int64_t key, int64_t folder) {
+    const std::lock_guard lock(mutex_);
+    touched_.emplace(key, folder);
+    return path(key, folder);
 }
 
 int64_t JobFiles::key_of(int64_t file) const {
-    const int64_t hdf5 = file_key(file, true);
-    return file_key(file, survey_.files.count(hdf5) + touched_.count(hdf5) > 0);
+    const std::lock_guard lock(mutex_);
+    return find_key(file, [&](int64_t key) { return survey_.files.count(key) + touched_.count(key) > 0; });
 }
 
 int64_t JobFiles::dataset_bytes(int64_t key) const {
@@ -42,27 +73,72 @@ int64_t JobFiles::dataset_bytes(int64_t key) const {
     return std::max({facts(key).read_end, facts(key).write_end, survey_.whole ? 0 : roomy_bytes});
 }
 
+bool JobFiles::lasts(int64_t key) const {
+    for (;; key = folder_key(facts(key).folder)) {
+        const FileFacts &file = facts(key);
+        if (!file.must_exist() || file.changes()) {
+            return false;
+        }
+        if (file.folder == none) {
+            return true;
+        }
+    }
+}
+
+void JobFiles::remove_touched() {
+    for (const auto &[key, folder] : touched_) {
+        const std::string doomed = lasts(key) ? "" : path(key, folder);
+        if (!doomed.empty() && unlink(doomed.c_str()) != 0 && is_folder(key)) {
+            // Other ranks may be removing the same entries.
+            std::error_code fault;
+            do {
+                std::filesystem::remove_all(doomed, fault);
+            } while (fault == std::errc::no_such_file_or_directory || fault == std::errc::directory_not_empty);
+        }
+    }
+    touched_.clear();
+}
+
+void JobFiles::make_folder(const FileFacts &folder) const {
+    const std::string inside = path(folder.key) + "/";
+    make_parents(inside);
+    // Listing it must take as long, so it gets the entries that the deck never names.
+    for (int64_t entry = folder.children + folder.place; entry < folder.entries; entry += folder.users) {
+        const Descriptor made(inside + "entry" + std::to_string(entry), O_WRONLY | O_CREAT);
+    }
+}
+
 void JobFiles::reset(MPI_Comm job) {
-    const auto lasts = [&](const FileFacts &file) { return file.must_exist() && !file.changes(); };
-    const auto is_due = [&](const FileFacts &file) { return file.must_exist() && (first_pass_ || !lasts(file)); };
+    const auto is_due = [&](const FileFacts &file) {
+        return file.must_exist() && file.place != none && (first_pass_ || !lasts(file.key));
+    };
     MPI_Barrier(job);
     together(job, [&] {
-        for (const int64_t key : std::exchange(touched_, {})) {
-            if (!lasts(facts(key))) {
-                unlink(path(key).c_str());
+        for (const auto &[key, file] : survey_.files) {
+            // Refuses a folder that lies within itself.
+            if (first_pass_ && is_folder(key)) {
+                path(key);
+            }
+        }
+        remove_touched();
+    });
+    together(job, [&] {
+        for (const auto &[key, file] : survey_.files) {
+            if (is_due(file) && is_folder(key)) {
+                make_folder(file);
             }
         }
     });
     together(job, [&] {
         for (const auto &[key, file] : survey_.files) {
             if (is_due(file) && file.place == 0 && is_hdf5(key)) {
-                open_hdf5(path(key), Event(), MPI_COMM_SELF, dataset_bytes(key))->close();
+                open_hdf5(path(key), Event(), MPI_COMM_SELF, {}, dataset_bytes(key))->close();
             }
         }
     });
     together(job, [&] {
         for (const auto &[key, file] : survey_.files) {
-            if (is_due(file)) {
+            if (is_due(file) && !is_folder(key)) {
                 make_input(file);
             }
         }
@@ -76,6 +152,7 @@ void JobFiles::reset(MPI_Comm job) {
         }
     });
     known_ends_.clear();
+    read_bytes_.clear();
     first_pass_ = false;
 }
 
@@ -86,7 +163,7 @@ void JobFiles::make_input(const FileFacts &file) {
     }
     int64_t data_start = 0;
     if (is_hdf5(file.key)) {
-        const auto opened = open_hdf5(path(file.key), Event(), MPI_COMM_SELF, 0);
+        const auto opened = open_hdf5(path(file.key), Event(), MPI_COMM_SELF, {}, 0);
         data_start = opened->data_start();
         opened->close();
     }
@@ -110,6 +187,7 @@ void JobFiles::fill(int64_t key, const Descriptor &fd, int64_t data_start, int64
 }
 
 bool JobFiles::supply_late_input(int64_t key, int64_t end) {
+    const std::lock_guard lock(mutex_);
     struct stat status = {};
     int64_t &known_end = known_ends_[key];
     if (end <= std::max(known_end, facts(key).read_end) || is_hdf5(key) || stat(path(key).c_str(), &status) != 0) {
@@ -123,6 +201,23 @@ bool JobFiles::supply_late_input(int64_t key, int64_t end) {
     return true;
 }
 
+bool JobFiles::count_read(int64_t key, int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const FileFacts &file = facts(key);
+    return file.is_written() || (read_bytes_[key] += bytes) > (file.read_end - file.read_start) / file.users;
+}
+
+bool JobFiles::should_hold(int64_t key, int64_t offset) const {
+    const FileFacts &file = facts(key);
+    const bool shrinks = file.is(FileFacts::truncated | FileFacts::resized | FileFacts::renamed | FileFacts::unlinked);
+    return survey_.whole && (file.users == 1 ? !file.is(FileFacts::overread) : offset < file.write_end || !shrinks);
+}
+
+const char *JobFiles::bytes_of(int64_t key, int64_t offset, int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    return contents_.at(salt(key), offset, bytes);
+}
+
 int64_t JobFiles::verify(int64_t key, int64_t offset, const char *data, int64_t bytes, bool holes) {
     const char *expected = bytes_of(key, offset, bytes);
     if (std::memcmp(data, expected, bytes) == 0) {
@@ -131,7 +226,7 @@ int64_t JobFiles::verify(int64_t key, int64_t offset, const char *data, int64_t 
     int64_t right = 0;
     for (int64_t at = 0; at < bytes; ++at) {
         if (data[at] != expected[at] && (!holes || data[at] != 0)) {
-            throw Error("byte " + std::to_string(offset + at) + " of file " + std::to_string(key >> 1) +
+            throw Error("byte " + std::to_string(offset + at) + " of file " + std::to_string(number_of(key)) +
                         " is not what was written there");
         }
         right += data[at] != 0 ? 1 : 0;

@@ -63,7 +63,7 @@ Scratch::Scratch(MPI_Comm launch, const FileOptions &options, double room_bytes)
     const bool first = rank_in(launch) == 0;
     together(launch, [&] {
         if (first) {
-            folder_.path = fs::absolute(fs::path(options.io_dir) / "motifdeck-io-XXXXXX");
+            folder_.path = fs::absolute(fs::path(options.io_dir) / (std::string(scratch_prefix) + "XXXXXX"));
             if (mkdtemp(folder_.path.data()) == nullptr) {
                 throw unusable_io_dir(options.io_dir);
             }

@@ -7,6 +7,8 @@
 
 namespace motifdeck::io {
 
+constexpr const char *scratch_prefix = "motifdeck-io-";
+
 class Scratch {
 public:
     // Collective. `room_bytes` is this rank's part of the free space that the launch needs.

@@ -14,7 +14,8 @@ struct Transfer {
     Transfer(const Event &event, int64_t position)
         : offset(event.offset == none ? position : event.offset), bytes(event.bytes),
           block(event.block > 0 ? std::min(event.block, bytes) : bytes), stride(std::max(event.stride, block)),
-          writes(event.op == Op::write), collective(event.has(Flag::collective)), positioned(event.offset != none) {
+          writes(event.op == Op::write), collective(event.has(Flag::collective)), positioned(event.offset != none),
+          via(event.via) {
         constexpr double largest_file_bytes = 0x1p62;
         if (offset < 0 || static_cast<double>(offset) + static_cast<double>(pieces()) * static_cast<double>(stride) >
                               largest_file_bytes) {
@@ -26,13 +27,20 @@ struct Transfer {
     int64_t pieces() const { return bytes > 0 ? (bytes + block - 1) / block : 0; }
     bool has_gaps() const { return stride > block && block < bytes; }
     int64_t end() const { return bytes > 0 ? offset + bytes + (pieces() - 1) * (stride - block) : offset; }
+    bool copies() const { return via == Via::sendfile || via == Via::copy_file_range; }
+    // Where in the file the access is after `done` of its bytes, and how many of them lie before `place`.
+    int64_t offset_of(int64_t done) const { return offset + done / block * stride + done % block; }
+    int64_t bytes_before(int64_t place) const {
+        const int64_t span = std::max<int64_t>(0, place - offset);
+        return place >= end() || bytes == 0 ? bytes : span / stride * block + std::min(span % stride, block);
+    }
 
     // Calls `visit(offset in the file, offset in memory, bytes)` for each piece, cut to at most `most_bytes`.
     template <class Visit>
     void for_pieces(int64_t most_bytes, Visit visit) const {
         for (int64_t done = 0; done < bytes;) {
             const int64_t size = std::min({most_bytes, block - done % block, bytes - done});
-            visit(offset + done / block * stride + done % block, done, size);
+            visit(offset_of(done), done, size);
             done += size;
         }
     }
@@ -45,6 +53,7 @@ struct Transfer {
     bool collective;
     // Whether the deck gave the offset.
     bool positioned;
+    Via via;
 };
 
 // A set of bytes, as the start and end of each stretch.

@@ -17,6 +17,7 @@ struct FilePass {
     bool nonblocking = false;
     bool random = false;
     bool read_write = false;
+    bool direct = false;
     int64_t block = 0;
     std::string api;
     std::string sync = "no";
@@ -28,6 +29,7 @@ struct FilePass {
     std::string offset;
     std::string stride;
     std::string truncate;
+    std::string folder;
 };
 
 // The consecutive ranks that share one of the line's files.
@@ -133,6 +135,18 @@ std::vector<Statement> expand_file_pass(const MotifCall &call, const FilePass &p
     Statement open = op("open");
     open.with("file", first_file_number(call) + "+" + std::to_string(sharers.file)).with("new", 0);
     open.with("api", pass.api).with("access", pass.read_write ? "readwrite" : (pass.writes ? "write" : "read"));
+    if (parallel && (pass.direct || pass.sync == "open" || pass.sync == "open_data")) {
+        call.fail("direct=yes, sync=open and sync=open_data are for api=posix and api=stdio");
+    }
+    if (!pass.folder.empty()) {
+        open.with("folder", pass.folder);
+    }
+    for (const auto &[key, wanted] :
+         {std::pair{"direct", pass.direct}, {"sync", pass.sync == "open"}, {"dsync", pass.sync == "open_data"}}) {
+        if (wanted) {
+            open.with(key, "yes");
+        }
+    }
     if (pass.writes) {
         // Ranks open a shared file at different times, so one could empty it behind another.
         const bool fresh = !parallel && sharers.count == 1 && pass.offset.empty();
@@ -178,6 +192,8 @@ std::vector<Statement> expand_read_or_write(const MotifCall &call) {
     pass.writes = writes;
     pass.api = call.word("api");
     pass.read_write = call.has("access");
+    pass.direct = call.word("direct") == "yes";
+    pass.folder = given_value(call, "folder");
     pass.block = call.integer("block");
     pass.collective = call.word("collective") == "yes";
     pass.random = call.word("order") == "random";
@@ -235,11 +251,13 @@ std::vector<Motif> io_motifs() {
         {"stride", Meaning::size, ""},
         {"offset", Meaning::number, ""},
         {"order", Meaning::word, "sequential", {"sequential", "random"}},
+        {"direct", Meaning::word, "no", {"no", "yes"}},
         {"file", Meaning::number, "0"},
+        {"folder", Meaning::number, ""},
         path,
     };
     std::vector<MotifKey> write_keys = read_keys;
-    write_keys.push_back({"sync", Meaning::word, "no", {"no", "yes", "each"}});
+    write_keys.push_back({"sync", Meaning::word, "no", {"no", "yes", "each", "open", "open_data"}});
     write_keys.push_back({"truncate", Meaning::word, "", {"no", "yes"}});
     const std::vector<std::string_view> calls = {
         "mpi_file_write",  "mpi_file_write_all",  "mpi_file_write_at",  "mpi_file_write_at_all",
