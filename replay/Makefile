@@ -10,8 +10,11 @@ FOLDERS := $(sort $(patsubst %/,%,$(filter-out deck/python/,$(dir $(wildcard */*
 OBJECTS := together.o $(FOLDERS:=.o)
 HEADERS := $(wildcard *.h *.hpp $(FOLDERS:=/*.hpp))
 
+# GCC 8 keeps std::filesystem in a library of its own.
+FILESYSTEM = $(shell $(MPICXX) $(CXXFLAGS) -include cstddef -x c++ -dM -E /dev/null | sed -n 's/.* _GLIBCXX_RELEASE 8$$/-lstdc++fs/p')
+
 motifdeck-replay: $(OBJECTS)
-	$(MPICXX) $(CXXFLAGS) -pthread $(LDFLAGS) $^ -o $@ $(HDF5_LIBS) -ldl -lrt
+	$(MPICXX) $(CXXFLAGS) -pthread $(LDFLAGS) $^ -o $@ $(HDF5_LIBS) $(FILESYSTEM) -ldl -lrt
 
 together.o: together.cpp $(HEADERS)
 	$(MPICXX) $(FLAGS) $(CXXFLAGS) -c $< -o $@

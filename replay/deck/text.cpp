@@ -3,8 +3,11 @@
 #include "deck/error.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <clocale>
 #include <cstdio>
+#include <cstdlib>
 #include <numeric>
 
 namespace motifdeck {
@@ -116,12 +119,20 @@ std::string suggestion(std::string_view word, const std::vector<std::string_view
 }
 
 double take_number(std::string_view &text) {
-    double value = 0;
-    const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (fault != std::errc()) {
+    // std::from_chars reads no doubles before GCC 11. strtod needs an end to the text, and must not see "0x".
+    static const locale_t c_locale = newlocale(LC_NUMERIC_MASK, "C", nullptr);
+    size_t length = std::min(text.find_first_not_of("0123456789."), text.size());
+    if (length + 1 < text.size() && (text[length] == 'e' || text[length] == 'E')) {
+        length = std::min(text.find_first_not_of("0123456789", length + 2), text.size());
+    }
+    const std::string digits(text.substr(0, length));
+    char *end = nullptr;
+    errno = 0;
+    const double value = strtod_l(digits.c_str(), &end, c_locale);
+    if (end == digits.c_str() || errno == ERANGE) {
         throw Error(shown(text) + " is not a number that fits");
     }
-    text.remove_prefix(end - text.data());
+    text.remove_prefix(end - digits.c_str());
     // No name can follow a number, so a unit may stand apart from it.
     const auto unit = std::find_if_not(text.begin(), text.end(), is_blank);
     if (unit == text.end() || !is_letter(*unit)) {
