@@ -1,5 +1,5 @@
-// All that the engine asks of the machine besides MPI. native/ is the real one; a simulator gives its own, and links
-// everything but native/ and io/. The rest of the engine has no threads, signals or mutable globals.
+// All that the engine asks of the machine besides MPI. native/ and io/ provide it. The rest of the engine has no
+// threads, signals or mutable globals.
 #pragma once
 
 #include "deck/deck.hpp"
@@ -19,6 +19,12 @@ using Pulse = std::atomic<uint64_t>;
 constexpr uint64_t pulse_of(uint64_t events, Op op, uint32_t line) {
     return (((events << 8U) | static_cast<uint64_t>(op)) << 32U) | line | (uint64_t{1} << 63U);
 }
+// The count of events wraps round, so only its change over a short time means anything.
+constexpr uint64_t events_between(uint64_t earlier, uint64_t later) {
+    return ((later >> 40U) - (earlier >> 40U)) & ((uint64_t{1} << 23U) - 1);
+}
+// Of a rank that has run its events, and waits for the rest of its job.
+constexpr uint64_t finished_pulse = pulse_of(0, Op::barrier, 0);
 constexpr Op pulse_op(uint64_t pulse) { return static_cast<Op>((pulse >> 32U) & 0xffU); }
 constexpr uint32_t pulse_line(uint64_t pulse) { return static_cast<uint32_t>(pulse); }
 
@@ -32,6 +38,40 @@ struct Seat {
     int64_t job_index;
     // The job expanded with `only_io`.
     std::shared_ptr<const Source> io_survey;
+    // True on at most one rank.
+    bool shows_progress;
+};
+
+// Memory that a GPU's driver hands out: any kind but plain. All but `release` throw Error.
+class Gpu {
+public:
+    virtual ~Gpu() = default;
+
+    virtual char *allocate(size_t bytes, Memory memory) = 0;
+    virtual void release(char *data, Memory memory) noexcept = 0;
+    // Fills device or managed memory with zeros, from the GPU.
+    virtual void commit(char *data, size_t bytes) = 0;
+    // Between any two kinds of memory. It has ended when it returns.
+    virtual void copy(char *to, const char *from, size_t bytes) = 0;
+};
+
+// The GPU whose memory a rank used, for the results.
+struct GpuReport {
+    // Empty if it used none.
+    std::string driver;
+    std::string name;
+    int64_t ranks_per_gpu = 0;
+};
+
+// Where a rank is in the whole replay.
+struct Stage {
+    // From 0.
+    int64_t pass = 0;
+    int64_t passes = 0;
+    // About what the rank does in a pass; 0 if unknown.
+    double events = 0;
+    double compute_seconds = 0;
+    double seconds_to_limit = 0;
 };
 
 // Each rank has its own.
@@ -53,6 +93,9 @@ public:
     virtual void commit(char * /*memory*/, size_t /*bytes*/) {}
     // Writes to a payload that is about to be sent, as a program would have, but stops at the deadline.
     virtual void rewrite(char * /*memory*/, size_t /*bytes*/, int64_t /*deadline_ns*/) {}
+    // Null if all payloads are to lie in plain memory.
+    virtual Gpu *gpu() { return nullptr; }
+    virtual GpuReport gpu_report() const { return {}; }
 
     // Collective over the launch: called once before the first pass, and once after the last.
     virtual void start(const Seat & /*seat*/) {}
@@ -60,9 +103,9 @@ public:
     // Collective over the job: called before and after each of its passes, untimed.
     virtual void begin_pass() {}
     virtual void end_pass() {}
+    // Called before each pass of the launch, on the one rank that shows progress.
+    virtual void announce(const Stage & /*stage*/) {}
 
-    // Lets the machine replace the job's events with others. A rank reads only its own.
-    virtual std::shared_ptr<const Source> adapt(std::shared_ptr<const Source> events) { return events; }
     // Null if I/O events are to be counted but not run.
     virtual Files *files() { return nullptr; }
     virtual void run_plugin(uint32_t /*line*/) {}

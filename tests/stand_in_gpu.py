@@ -37,4 +37,5 @@ def aware_mpi():
 
 def gpu_calls(prefix, rank):
     """What aware_mpi.c wrote for AWARE_LOG."""
-    return Counter(Path(f"{prefix}.{rank}").read_text().splitlines())
+    log = Path(f"{prefix}.{rank}")
+    return Counter(log.read_text().splitlines() if log.exists() else [])

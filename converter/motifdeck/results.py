@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from motifdeck_deck import Error
+from motifdeck_deck import Error, Trust
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,6 +63,10 @@ class JobResult:
     alone: list[float]
     congestion_impact: float | None
     motifs: list[MotifResult]
+    trust: Trust | None = None
+    """What a fitted job says of itself at this size."""
+    gpu: str = ""
+    """The GPU whose memory the job used, in words; empty if none."""
 
 
 @dataclass
@@ -81,6 +85,10 @@ class Results:
     verified: bool
     notes: list[str]
     jobs: list[JobResult]
+    partial: bool = False
+    """A time limit left out some of what was asked for; the notes say what."""
+    whole_pass: bool = True
+    """If not, times and totals cover only the start of the deck."""
 
 
 def _start(path: Path) -> str:
@@ -112,8 +120,19 @@ def _motif(fields: dict[str, Any], job_ranks: int) -> MotifResult:
     )
 
 
+def _trust(fields: dict[str, Any]) -> Trust:
+    error = fields["expected_error"]
+    return Trust(
+        checked=[int(_number(ranks)) for ranks in fields["checked"]],
+        expected_error=math.inf if error is None else _number(error),
+        axes_undecided=bool(fields["axes_undecided"]),
+        assumed={str(word): str(sentence) for word, sentence in fields["assumed"].items()},
+    )
+
+
 def _job(fields: dict[str, Any]) -> JobResult:
     ranks, placement, impact = int(fields["ranks"]), fields["placement"], fields["congestion_impact"]
+    fit, gpu = fields.get("fit"), fields.get("gpu")
     if ranks < 1:
         raise ValueError("a job has no ranks")
     return JobResult(
@@ -128,6 +147,8 @@ def _job(fields: dict[str, Any]) -> JobResult:
         alone=[_number(sample) for sample in fields["alone"]["samples"]] if fields["alone"] else [],
         congestion_impact=_number(impact["median"]) if impact else None,
         motifs=[_motif(motif, ranks) for motif in fields["motifs"]],
+        trust=_trust(fit) if fit else None,
+        gpu=f"{gpu['name']} ({gpu['driver']}), ranks per GPU: {gpu['ranks_per_gpu']}" if gpu else "",
     )
 
 
@@ -139,7 +160,10 @@ def _overrides(fields: dict[str, Any]) -> list[str]:
         if scale[key] != 1
     ]
     plugins = [f"plugin {name}" for name in fields["plugins"]]
-    return [*(f"{name}={value}" for name, value in fields["set"].items()), *scales, *plugins]
+    settings = [f"{name}={value}" for name, value in fields["set"].items()]
+    hints = [f"hint {key}={value}" for key, value in fields.get("hints", {}).items()]
+    switches = {"host memory": fields.get("host_memory"), "no deck hints": not fields.get("deck_hints", True)}
+    return [*settings, *scales, *plugins, *hints, *(name for name, given in switches.items() if given)]
 
 
 def read_results(path: Path) -> Results:
@@ -152,6 +176,7 @@ def read_results(path: Path) -> Results:
             raise Error(f"{path} comes from a newer motifdeck (results version {fields['version']}); upgrade this one")
         if not fields["jobs"]:
             raise ValueError("it has no jobs")
+        partial = fields.get("partial")
         return Results(
             path=path,
             figure_of_merit=_number(fields["figure_of_merit"]["value"]),
@@ -167,6 +192,8 @@ def read_results(path: Path) -> Results:
             verified=bool(fields["verified"]),
             notes=[str(note) for note in fields["notes"]],
             jobs=[_job(job) for job in fields["jobs"]],
+            partial=bool(partial),
+            whole_pass=not partial or bool(partial["whole_pass"]),
         )
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         fault = f"the key {error} is missing" if isinstance(error, KeyError) else error

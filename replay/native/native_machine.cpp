@@ -134,6 +134,19 @@ void NativeMachine::calibrate(const Deck &deck, MPI_Comm host) {
     }
 }
 
+void NativeMachine::find_gpu(const Seat &seat, MPI_Comm host) {
+    const std::vector<Job> &jobs = seat.deck.jobs;
+    if (seat.options.host_memory || std::none_of(jobs.begin(), jobs.end(), names_gpu_memory)) {
+        return;
+    }
+    const bool needs_one = seat.job_index != none && names_gpu_memory(jobs[seat.job_index]);
+    OwnedComm sharers;
+    MPI_Comm_split(host, needs_one ? 0 : MPI_UNDEFINED, 0, sharers.place());
+    if (needs_one) {
+        gpu_ = std::make_unique<NativeGpu>(*this, *vitals_, seat.deck.file, sharers);
+    }
+}
+
 void NativeMachine::start(const Seat &seat) {
     together(seat.launch, [&] { check_file_paths(seat.deck, seat.options.files); });
     OwnedComm host;
@@ -143,6 +156,7 @@ void NativeMachine::start(const Seat &seat) {
     calibrate(seat.deck, host);
     watchdog_ = std::make_unique<Watchdog>(seat, host);
     vitals_ = &watchdog_->own();
+    find_gpu(seat, host);
     files_ =
         open_files(seat.launch, seat.job, std::max<int64_t>(seat.job_index, 0), seat.io_survey, seat.options.files);
     int any_files = files_ ? 1 : 0;
@@ -152,6 +166,7 @@ void NativeMachine::start(const Seat &seat) {
 
 void NativeMachine::stop() {
     vitals_ = &unwatched_;
+    gpu_.reset();
     watchdog_.reset();
     files_.reset();
     plugins_.reset();
@@ -161,6 +176,9 @@ std::set<std::string> NativeMachine::notes() const {
     std::set<std::string> notes;
     if (crowded_) {
         notes.insert("A host has more ranks than processors, so the times mean little.");
+    }
+    if (watchdog_->is_blind_to_other_hosts()) {
+        notes.insert("The hosts cannot reach each other by UDP, so each could judge a stall only by its own ranks.");
     }
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 && crew_.most_threads() > CPU_COUNT(&allowed)) {

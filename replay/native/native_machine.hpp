@@ -1,6 +1,7 @@
 // The machine that the replay really runs on.
 #pragma once
 
+#include "native/native_gpu.hpp"
 #include "native/plugins.hpp"
 #include "native/watchdog.hpp"
 #include "native/work.hpp"
@@ -18,11 +19,14 @@ public:
     void release(char *memory, size_t bytes) override;
     void commit(char *memory, size_t bytes) override;
     void rewrite(char *memory, size_t bytes, int64_t deadline_ns) override;
+    Gpu *gpu() override { return gpu_.get(); }
+    GpuReport gpu_report() const override { return gpu_ ? gpu_->report() : GpuReport{}; }
 
     void start(const Seat &seat) override;
     void stop() override;
     void begin_pass() override { plugins_->set_up(); }
     void end_pass() override { plugins_->clean_up(); }
+    void announce(const Stage &stage) override { watchdog_->announce(stage); }
 
     Files *files() override { return files_.get(); }
     void run_plugin(uint32_t line) override { plugins_->run(line); }
@@ -34,6 +38,7 @@ public:
 
 private:
     void calibrate(const Deck &deck, MPI_Comm host);
+    void find_gpu(const Seat &seat, MPI_Comm host);
 
     Vitals unwatched_{};
     Clock clock_;
@@ -46,6 +51,7 @@ private:
     std::unique_ptr<Plugins> plugins_;
     std::unique_ptr<Files> files_;
     std::unique_ptr<Watchdog> watchdog_;
+    std::unique_ptr<NativeGpu> gpu_;
 };
 
 } // namespace motifdeck

@@ -1,12 +1,11 @@
 #include "native/watchdog.hpp"
 
-#include "deck/vocabulary.hpp"
 #include "together.hpp"
-#include "workload/formatted.hpp"
 #include "workload/options.hpp"
 
 #include <fcntl.h>
-#include <semaphore.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -19,15 +18,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto tick = 250ms;
 constexpr std::array<int, 3> stop_signals = {SIGHUP, SIGINT, SIGTERM};
 
-sem_t alarm_bell;
+// Wakes the thread.
+int alarm_bell = -1;
 std::atomic<int> caught_signal{0};
 
 void on_stop_signal(int number) {
     caught_signal = number;
-    sem_post(&alarm_bell);
+    eventfd_write(alarm_bell, 1);
 }
 
 // Zeroed memory that all ranks of the host share, or MAP_FAILED on all of them.
@@ -51,16 +50,9 @@ void *map_shared(size_t bytes, MPI_Comm host) {
     return mapped != 0 ? memory : MAP_FAILED;
 }
 
-bool is_at_work(const Vitals &rank) {
-    const Op op = pulse_op(rank.pulse);
-    return rank.working || is_io(op) || op == Op::plugin;
-}
-
 } // namespace
 
-Watchdog::Watchdog(const Seat &seat, MPI_Comm host)
-    : deck_file_(seat.deck.file), stall_seconds_(seat.options.stall_seconds), count_(size_of(host)),
-      own_(rank_in(host)) {
+Watchdog::Watchdog(const Seat &seat, MPI_Comm host) : count_(size_of(host)), own_(rank_in(host)) {
     void *memory = map_shared(count_ * sizeof(Vitals), host);
     if (memory == MAP_FAILED) {
         // Each rank then watches itself, as if it had the host to itself.
@@ -75,18 +67,32 @@ Watchdog::Watchdog(const Seat &seat, MPI_Comm host)
     own().job = seat.job_index;
     own().job_rank = seat.job_index == none ? none : rank_in(seat.job);
     MPI_Barrier(host);
-    for (size_t index = 0; index < count_ && seat.job_index != none; ++index) {
+    if (seat.job_index != none && seat.options.stall_seconds != 0.0) {
+        make_detector(seat);
+    }
+    if (seat.shows_progress) {
+        progress_ = std::make_unique<ProgressLines>(seat.options.progress_seconds);
+    }
+}
+
+void Watchdog::make_detector(const Seat &seat) {
+    std::vector<const Vitals *> ranks;
+    for (size_t index = 0; index < count_; ++index) {
         if (all_[index].job == seat.job_index) {
-            watched_.push_back(&all_[index]);
+            ranks.push_back(&all_[index]);
         }
     }
-    std::sort(watched_.begin(), watched_.end(), [](auto *a, auto *b) { return a->job_rank < b->job_rank; });
-    if (watched_.empty() || watched_[0] != &own() || stall_seconds_ == 0.0) {
-        watched_.clear();
-        return;
+    std::sort(ranks.begin(), ranks.end(), [](auto *a, auto *b) { return a->job_rank < b->job_rank; });
+    const bool watches = ranks[0] == &own();
+    std::unique_ptr<HostLine> line;
+    if (static_cast<int>(ranks.size()) < size_of(seat.job)) {
+        OwnedComm hosts;
+        MPI_Comm_split(seat.job, watches ? 0 : MPI_UNDEFINED, 0, hosts.place());
+        line = watches ? std::make_unique<HostLine>(hosts, own().job_rank) : nullptr;
     }
-    sees_whole_job_ = static_cast<int>(watched_.size()) == size_of(seat.job);
-    of_job_ = seat.deck.jobs.size() > 1 ? " of job " + seat.deck.jobs[seat.job_index].name : "";
+    if (watches) {
+        detector_ = std::make_unique<StallDetector>(seat, std::move(ranks), std::move(line));
+    }
 }
 
 Watchdog::~Watchdog() {
@@ -97,23 +103,24 @@ Watchdog::~Watchdog() {
     }
     if (thread_.joinable()) {
         closing_ = true;
-        sem_post(&alarm_bell);
+        eventfd_write(alarm_bell, 1);
         thread_.join();
     }
+    close(alarm_bell);
     munmap(all_, count_ * sizeof(Vitals));
 }
 
 void Watchdog::watch(Files *files, bool catch_signals) {
     files_ = files;
     catches_signals_ = catch_signals;
-    sem_init(&alarm_bell, 0, 0);
+    alarm_bell = eventfd(0, EFD_CLOEXEC);
     for (const int number : stop_signals) {
         // A signal that nohup has turned off stays off.
         if (catch_signals && std::signal(number, on_stop_signal) == SIG_IGN) {
             std::signal(number, SIG_IGN);
         }
     }
-    if (catch_signals || !watched_.empty()) {
+    if (catch_signals || detector_ || progress_) {
         thread_ = std::thread([this] { run(); });
     }
 }
@@ -131,17 +138,6 @@ void Watchdog::fail(const std::string &message) {
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-bool Watchdog::sleep_a_tick() const {
-    if (watched_.empty()) {
-        sem_wait(&alarm_bell);
-    } else {
-        const std::chrono::nanoseconds until = std::chrono::system_clock::now().time_since_epoch() + tick;
-        const timespec moment{static_cast<time_t>(until / 1s), static_cast<long>((until % 1s).count())};
-        sem_timedwait(&alarm_bell, &moment);
-    }
-    return !closing_ && caught_signal == 0;
-}
-
 void Watchdog::stop_for_signal() const {
     if (files_ != nullptr) {
         files_->abandon();
@@ -153,54 +149,25 @@ void Watchdog::stop_for_signal() const {
     std::raise(caught_signal);
 }
 
-double Watchdog::patience_seconds() const {
-    // One call may be moving all the payloads, slowly.
-    constexpr double slowest_bytes_per_second = 20e6;
-    double seconds = sees_whole_job_ ? 20 : 1800;
-    for (const Vitals *rank : watched_) {
-        seconds += static_cast<double>(rank->buffer_bytes) / slowest_bytes_per_second;
-    }
-    return stall_seconds_.value_or(seconds);
-}
-
-std::string Watchdog::stall_message(double seconds) const {
-    constexpr size_t most_named = 8;
-    std::string first;
-    std::string others;
-    size_t waiting = 0;
-    for (const Vitals *rank : watched_) {
-        const uint64_t pulse = rank->pulse;
-        const std::string line = std::to_string(pulse_line(pulse));
-        const std::string who = "rank " + std::to_string(rank->job_rank);
-        const std::string call(op_info(pulse_op(pulse)).name);
-        if (pulse != 0 && waiting++ == 0) {
-            first = deck_file_ + ":" + line + ": the replay has stalled: " + who + of_job_ + " has waited " +
-                    formatted(seconds, 4) + " s in " + call;
-        } else if (pulse != 0 && waiting <= most_named) {
-            others += ", " + who + " in " + call + " at line " + line;
-        }
-    }
-    return first + others + (waiting > most_named ? ", and " + counted(waiting - most_named, "more rank") : "") +
-           ". Check that these operations have partners, and add detached=yes to a send that must not block. "
-           "If the machine is only slow, raise --stall-timeout.";
-}
-
 void Watchdog::run() {
-    std::vector<uint64_t> last(watched_.size());
-    // Ticks are counted, not timed, so that a launch that was suspended is not taken for a stalled one.
-    double still_seconds = 0;
-    while (sleep_a_tick()) {
-        bool moved = false;
-        bool waiting = false;
-        for (size_t index = 0; index < watched_.size(); ++index) {
-            const uint64_t pulse = watched_[index]->pulse;
-            moved |= pulse != last[index] || is_at_work(*watched_[index]);
-            waiting |= pulse != 0;
-            last[index] = pulse;
+    using Steady = std::chrono::steady_clock;
+    constexpr auto tick = std::chrono::milliseconds(static_cast<int>(tick_seconds * 1000));
+    std::array<pollfd, 2> sources = {{{alarm_bell, POLLIN, 0}, {detector_ ? detector_->descriptor() : -1, POLLIN, 0}}};
+    for (auto next_tick = Steady::now() + tick; !closing_ && caught_signal == 0;) {
+        std::optional<std::string> fault;
+        if (const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_tick - Steady::now()); wait <= 0ms) {
+            next_tick = Steady::now() + tick;
+            fault = detector_ ? detector_->tick() : std::nullopt;
+            if (progress_) {
+                progress_->tick(own().pulse);
+            }
+        } else if (poll(sources.data(), sources.size(), detector_ || progress_ ? static_cast<int>(wait.count()) : -1) >
+                       0 &&
+                   sources[1].revents != 0) {
+            fault = detector_->listen();
         }
-        still_seconds = waiting && !moved ? still_seconds + std::chrono::duration<double>(tick).count() : 0;
-        if (still_seconds > 0 && still_seconds >= patience_seconds()) {
-            fail(stall_message(still_seconds));
+        if (fault) {
+            fail(*fault);
         }
     }
     if (caught_signal != 0) {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <deque>
+#include <utility>
 
 namespace motifdeck {
 
@@ -14,6 +15,24 @@ struct PoolBlock {
     size_t committed;
     PoolBlock **idle_list;
     PoolBlock *next_idle;
+    Memory memory;
+    // Where the host writes and reads the payload: `data` itself, unless that is on a GPU. Touching managed memory
+    // would move it to the host, so it counts as on the GPU.
+    char *on_host;
+    Gpu *gpu;
+
+    bool is_on_gpu() const { return on_host != data; }
+    // These copy from and to `on_host`.
+    void upload() const {
+        if (is_on_gpu()) {
+            gpu->copy(data, on_host, committed);
+        }
+    }
+    void download() const {
+        if (is_on_gpu()) {
+            gpu->copy(on_host, data, committed);
+        }
+    }
 };
 
 struct ReturnToPool {
@@ -35,44 +54,30 @@ public:
     explicit BufferPool(Machine &machine) : machine_(machine) {}
     BufferPool(const BufferPool &) = delete;
     BufferPool &operator=(const BufferPool &) = delete;
-    ~BufferPool() {
-        // After a fault, MPI may still be writing to the blocks.
-        if (std::uncaught_exceptions() > 0) {
-            return;
+    ~BufferPool();
+
+    // On a machine that offers no GPU, every kind of memory is plain.
+    Buffer take(size_t bytes, Memory memory) {
+        const int power = 64 - __builtin_clzll((bytes - (bytes > 0 ? 1 : 0)) | (smallest - 1));
+        PoolBlock *&idle = idle_[static_cast<size_t>(memory)][power];
+        if (idle == nullptr || idle->committed < bytes) {
+            grow(idle, size_t{1} << std::min(power, 63), bytes, memory);
         }
-        for (const PoolBlock &block : blocks_) {
-            machine_.release(block.data, block.capacity);
-        }
+        return Buffer(std::exchange(idle, idle->next_idle));
     }
 
-    Buffer take(size_t bytes) {
-        const int power = 64 - __builtin_clzll((bytes - (bytes > 0 ? 1 : 0)) | (smallest - 1));
-        PoolBlock *block = idle_[power];
-        if (block == nullptr || block->committed < bytes) {
-            block = grow(power, bytes);
-        }
-        idle_[power] = block->next_idle;
-        return Buffer(block);
-    }
+    // Says that MPI may go on using the blocks, which are then never released.
+    void abandon() { abandoned_ = true; }
 
 private:
     static constexpr size_t smallest = 64;
 
-    [[gnu::noinline]] PoolBlock *grow(int power, size_t bytes) {
-        if (idle_[power] == nullptr) {
-            const size_t capacity = size_t{1} << std::min(power, 63);
-            idle_[power] =
-                &blocks_.emplace_back(PoolBlock{machine_.allocate(capacity), capacity, 0, &idle_[power], nullptr});
-        }
-        PoolBlock *block = idle_[power];
-        machine_.commit(block->data + block->committed, bytes - block->committed);
-        block->committed = bytes;
-        return block;
-    }
+    void grow(PoolBlock *&idle, size_t capacity, size_t bytes, Memory memory);
 
     Machine &machine_;
-    std::array<PoolBlock *, 65> idle_{};
+    std::array<std::array<PoolBlock *, 65>, 4> idle_{};
     std::deque<PoolBlock> blocks_;
+    bool abandoned_ = false;
 };
 
 } // namespace motifdeck

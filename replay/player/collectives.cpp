@@ -138,11 +138,8 @@ CollectiveCall Collectives::describe(const Event &event, const Communicator &com
 
 void Collectives::run_persistent(const Event &event, CollectiveCall call, const std::shared_ptr<Restartable> &made) {
     if (made->request == MPI_REQUEST_NULL) {
-        for (auto [buffer, span] : {std::pair(&made->out, call.out.span), std::pair(&made->in, call.in.span)}) {
-            if (!*buffer || (*buffer)->committed < span) {
-                *buffer = rig_.receive_buffers.take(span);
-            }
-        }
+        rig_.furnish(made->out, call.out.span, event.memory);
+        rig_.furnish(made->in, call.in.span, event.recv_memory);
         give_buffers(call, made->out->data, made->in->data);
         call.request = &made->request;
         call.persistent = true;
@@ -168,15 +165,18 @@ void Collectives::run_afresh(const Event &event, Remembered &remembered) {
         run_persistent(event, call, made);
         return;
     }
-    transfer.out = rig_.send_buffers.take(call.out.span);
-    transfer.in = rig_.receive_buffers.take(call.in.span);
+    transfer.out = rig_.send_buffers.take(call.out.span, event.memory);
+    transfer.in = rig_.receive_buffers.take(call.in.span, event.recv_memory);
     give_buffers(call, transfer.out->data, transfer.in->data);
     call.request = event.request == none ? nullptr : &transfer.request;
     if (rig_.verifying) {
-        transfer.detail().expected = prepare_collective(event, comm, rig_.rank, transfer.out->data, transfer.in->data);
+        transfer.detail().expected =
+            prepare_collective(event, comm, rig_.rank, transfer.out->on_host, transfer.in->on_host);
+        transfer.out->upload();
+        transfer.in->upload();
     }
-    const Operand &sent = call.out.data == MPI_IN_PLACE ? call.in : call.out;
-    rig_.pacer.ready(static_cast<char *>(sent.data), sent.span);
+    const bool in_place = call.out.data == MPI_IN_PLACE;
+    rig_.pacer.ready(in_place ? *transfer.in : *transfer.out, in_place ? call.in.span : call.out.span);
     check_mpi(call_collective(call));
 
     if (event.request != none || rig_.verifying) {

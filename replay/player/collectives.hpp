@@ -14,7 +14,8 @@ public:
         const Event &same = last.event;
         if (event.op != same.op || event.bytes != same.bytes || event.request != none || event.root != same.root ||
             event.type != same.type || event.reduce != same.reduce || event.layout != same.layout ||
-            event.flags != same.flags || rig_.comms[event.comm].id != last.comm_id) {
+            event.flags != same.flags || event.memory != same.memory || event.recv_memory != same.recv_memory ||
+            rig_.comms[event.comm].id != last.comm_id) {
             run_afresh(event, last);
             return;
         }

@@ -66,16 +66,26 @@ void OneSided::create(const Event &event) {
     window.comm = rig_.comms[event.comm];
     window.age = ++made_so_far_;
     window.lasting = event.has(Flag::setup);
-    window.bytes_of_peer.resize(window.comm.peers().size());
     rig_.pacer.ready();
-    check_mpi(
-        MPI_Allgather(&event.bytes, 1, MPI_INT64_T, window.bytes_of_peer.data(), 1, MPI_INT64_T, window.comm.handle));
+    const std::array<int64_t, 2> own = {event.bytes, event.memory != Memory::plain && rig_.machine.gpu() != nullptr};
+    std::vector<std::array<int64_t, 2>> all(window.comm.peers().size());
+    check_mpi(MPI_Allgather(own.data(), 2, MPI_INT64_T, all.data(), 2, MPI_INT64_T, window.comm.handle));
+    bool any_from_driver = false;
+    for (const auto &[bytes, from_driver] : all) {
+        window.bytes_of_peer.push_back(bytes);
+        any_from_driver |= from_driver != 0;
+    }
     const int64_t bytes = (event.bytes / window_slack + 2) * window_slack;
-    char *memory = nullptr;
-    check_mpi(
-        MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, window.comm.handle, static_cast<void *>(&memory), &window.handle));
+    if (any_from_driver) {
+        window.memory = rig_.receive_buffers.take(bytes, event.memory);
+        check_mpi(MPI_Win_create(window.memory->data, bytes, 1, MPI_INFO_NULL, window.comm.handle, &window.handle));
+    } else {
+        char *memory = nullptr;
+        check_mpi(MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, window.comm.handle, static_cast<void *>(&memory),
+                                   &window.handle));
+        rig_.machine.commit(memory, bytes);
+    }
     MPI_Win_set_errhandler(window.handle, MPI_ERRORS_RETURN);
-    rig_.machine.commit(memory, bytes);
     windows_.resize(std::max<size_t>(windows_.size(), event.made + 1));
     windows_[event.made] = std::move(window);
 }
@@ -95,11 +105,11 @@ void OneSided::access(const Event &event, Window &window) {
                                       window.handle, &transfer.request);
         };
         if (event.op == Op::put) {
-            transfer.out = rig_.send_buffers.take(origin.span);
-            rig_.pacer.ready(transfer.out->data, origin.span);
+            transfer.out = rig_.send_buffers.take(origin.span, event.memory);
+            rig_.pacer.ready(*transfer.out, origin.span);
             check_mpi(call(MPI_Put, MPI_Rput, transfer.out->data));
         } else {
-            transfer.in = rig_.receive_buffers.take(origin.span);
+            transfer.in = rig_.receive_buffers.take(origin.span, event.memory);
             rig_.pacer.ready();
             check_mpi(call(MPI_Get, MPI_Rget, transfer.in->data));
         }
@@ -128,13 +138,13 @@ int OneSided::accumulate(const Event &event, Window &window, Transfer &transfer)
     }
     const auto count = static_cast<int>(elements);
     const MPI_Aint offset = place_in_window(event, window_bytes, count * pitch, pitch);
-    transfer.out = rig_.send_buffers.take(count * pitch);
-    transfer.in = rig_.receive_buffers.take(event.op == Op::accumulate ? 0 : count * pitch);
+    transfer.out = rig_.send_buffers.take(count * pitch, event.memory);
+    transfer.in = rig_.receive_buffers.take(event.op == Op::accumulate ? 0 : count * pitch, event.memory);
     char *out = transfer.out->data;
     char *in = transfer.in->data;
     MPI_Win handle = window.handle;
     MPI_Request *request = &transfer.request;
-    rig_.pacer.ready(out, count * pitch);
+    rig_.pacer.ready(*transfer.out, count * pitch);
     if (event.op == Op::accumulate) {
         return event.request == none
                    ? MPI_Accumulate(out, count, type, peer, offset, count, type, op, handle)

@@ -20,6 +20,8 @@ private:
         // Only for its members: the deck may free the communicator first.
         Communicator comm;
         std::vector<int64_t> bytes_of_peer;
+        // Null if MPI allocated it.
+        Buffer memory;
         // Buffers that MPI may use until the next synchronisation with that rank.
         std::map<int64_t, std::vector<Buffer>> held;
         std::set<int64_t> locked;

@@ -4,7 +4,7 @@
 // (expanding the deck, finding buffers and datatypes) happens inside the gap and does not add to it.
 #pragma once
 
-#include "machine.hpp"
+#include "player/buffers.hpp"
 #include "player/tally.hpp"
 
 namespace motifdeck {
@@ -19,7 +19,7 @@ public:
 
     // Call before an event.
     void enter(const Event &event) {
-        const uint32_t section = event.site < lines_ ? section_of_line_[event.site] : 0;
+        const uint32_t section = section_of(event.site);
         if (section != section_ || (by_size_ && size_key(event) != size_)) {
             change_section(section, size_key(event));
         }
@@ -36,9 +36,9 @@ public:
         }
     }
     // The same, for a call that sends this memory.
-    void ready(char *payload, size_t bytes) {
+    void ready(const PoolBlock &payload, size_t bytes) {
         if (in_gap_) {
-            machine_.rewrite(payload, bytes, deadline_ns_);
+            machine_.rewrite(payload.data, payload.is_on_gpu() ? 0 : bytes, deadline_ns_);
             end_gap();
         }
     }
@@ -55,6 +55,7 @@ public:
     // Whether the next event is likely to have a gap.
     bool expects_gap() const { return watchful_ > 0; }
     SectionTally &tally() { return *tally_; }
+    SectionTally &tally_of(uint32_t line) { return tallies_.sections[section_of(line)]; }
 
     // Ends the gap, calling `test` `count` times at even intervals in it.
     void poll(int64_t count, const std::function<void()> &test);
@@ -68,6 +69,7 @@ public:
     }
 
 private:
+    uint32_t section_of(uint32_t line) const { return line < lines_ ? section_of_line_[line] : 0; }
     static int64_t size_key(const Event &event) {
         return event.op == Op::send || event.op == Op::recv ? event.bytes + event.recv_bytes : none;
     }

@@ -9,7 +9,7 @@ namespace motifdeck {
 
 class PersistentRequests {
 public:
-    using Signature = std::array<int64_t, 7>;
+    using Signature = std::array<int64_t, 8>;
 
     // For sends and receives, which each rank makes by itself. The request is null if it has yet to be made.
     std::shared_ptr<Restartable> own(uint64_t comm, const Signature &signature, size_t bytes);

@@ -23,8 +23,8 @@ void Player::reserve(EventStream &events) {
         }
         const int64_t spread = event->layout == Layout::contiguous ? 1 : 2;
         const bool in_place = event->has(Flag::in_place) && is_collective(event->op);
-        std::pair buffers(rig_.send_buffers.take(in_place ? 0 : sides.out.total() * spread),
-                          rig_.receive_buffers.take(sides.in.total() * spread));
+        std::pair buffers(rig_.send_buffers.take(in_place ? 0 : sides.out.total() * spread, event->memory),
+                          rig_.receive_buffers.take(sides.in.total() * spread, event->recv_memory));
         if (event->op == Op::wait) {
             for (const int64_t slot : event->list) {
                 in_flight.erase(slot);
@@ -70,12 +70,20 @@ void Player::rewind(std::unique_ptr<EventStream> events, bool reset_files) {
     open(std::move(events), false);
 }
 
-void Player::play() {
+void Player::run_events() {
     while (const Event *event = rig_.advance()) {
         run(*event);
     }
     rig_.pacer.ready();
-    rig_.requests.drain();
+    if (std::exchange(has_workers_, false)) {
+        wait_for_workers();
+    }
+}
+
+void Player::abandon() {
+    rig_.requests.abandon();
+    rig_.send_buffers.abandon();
+    rig_.receive_buffers.abandon();
 }
 
 void Player::clean_up() {
@@ -100,6 +108,10 @@ void Player::clean_up() {
 
 [[gnu::always_inline]] inline void Player::run(const Event &event) {
     beat(event.op, event.site);
+    if (event.worker != 0) {
+        hand_to_worker(event);
+        return;
+    }
     rig_.pacer.enter(event);
     if (event.op == Op::send) {
         point_to_point_.send(event);
@@ -153,11 +165,9 @@ void Player::run_other(const Event &event) {
 }
 
 void Player::access_file(const Event &event) {
-    SectionTally &tally = rig_.pacer.tally();
-    tally.bytes_read += event.op == Op::read ? event.bytes : 0;
-    tally.bytes_written += event.op == Op::write ? event.bytes : 0;
     Files *files = rig_.machine.files();
     if (files == nullptr) {
+        // No job names a file, so there is nothing to do.
         rig_.pacer.ready();
         return;
     }
@@ -170,7 +180,33 @@ void Player::access_file(const Event &event) {
         request = &transfer.request;
     }
     MPI_Comm comm = rig_.comms[event.comm].handle;
-    rig_.pacer.time_as_io([&] { files->run(event, comm, request); });
+    int64_t moved_bytes = 0;
+    rig_.pacer.time_as_io([&] { moved_bytes = files->run(event, comm, request); });
+    SectionTally &tally = rig_.pacer.tally();
+    tally.bytes_read += event.op == Op::read ? moved_bytes : 0;
+    tally.bytes_written += event.op == Op::write ? moved_bytes : 0;
+}
+
+// It takes none of the rank's time, and a gap of the rank's that is under way runs on.
+void Player::hand_to_worker(const Event &event) {
+    if (Files *files = rig_.machine.files()) {
+        has_used_files_ = has_workers_ = true;
+        ++rig_.pacer.tally_of(event.site).calls;
+        files->run(event, MPI_COMM_NULL, nullptr);
+    }
+}
+
+void Player::wait_for_workers() {
+    beat(Op::join, 0);
+    rig_.pacer.time_as_io([&] {
+        for (const auto &[line, workers] : rig_.machine.files()->finish_workers()) {
+            SectionTally &tally = rig_.pacer.tally_of(line);
+            tally.worker_io_ns += workers.io_ns;
+            tally.bytes_read += workers.bytes_read;
+            tally.bytes_written += workers.bytes_written;
+        }
+    });
+    rig_.pacer.leave();
 }
 
 } // namespace motifdeck

@@ -20,7 +20,14 @@ public:
     void set_up(std::unique_ptr<EventStream> events);
     void start() { rig_.pacer.start(); }
     // Runs the other events, and completes whatever they leave in flight.
-    void play();
+    void play() {
+        run_events();
+        drain();
+    }
+    void run_events();
+    void drain() { rig_.requests.drain(); }
+    // In place of `drain`, if the stream ended before the deck did. No pass can follow.
+    void abandon();
     // With `reset_files`, which all ranks must agree on, the files are put back as they were at the start.
     void rewind(std::unique_ptr<EventStream> events, bool reset_files = false);
     Tallies finish() { return rig_.pacer.finish(); }
@@ -37,6 +44,8 @@ private:
     void run_other(const Event &event);
     void wait(const Event &event);
     void access_file(const Event &event);
+    void hand_to_worker(const Event &event);
+    void wait_for_workers();
 
     Rig rig_;
     PointToPoint point_to_point_;
@@ -45,6 +54,7 @@ private:
     Pulse &pulse_;
     uint64_t events_run_ = 0;
     bool has_used_files_ = false;
+    bool has_workers_ = false;
 };
 
 } // namespace motifdeck

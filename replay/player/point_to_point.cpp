@@ -13,8 +13,9 @@ Call by_mode(Mode mode, Call standard, Call synchronous, Call ready) {
 } // namespace
 
 PointToPoint::PointToPoint(Rig &rig)
-    : rig_(rig), most_small_bytes_(rig.verifying ? none : small_bytes), small_out_(rig.send_buffers.take(small_bytes)),
-      small_in_(rig.receive_buffers.take(small_bytes)) {
+    : rig_(rig), most_small_bytes_(rig.verifying ? none : small_bytes),
+      small_out_(rig.send_buffers.take(small_bytes, Memory::plain)),
+      small_in_(rig.receive_buffers.take(small_bytes, Memory::plain)) {
     int *highest = nullptr;
     int found = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void *>(&highest), &found);
@@ -33,18 +34,20 @@ PointToPoint::PointToPoint(Rig &rig)
 }
 
 Buffer PointToPoint::send_buffer(const Event &event, const Message &message) {
-    Buffer buffer = rig_.send_buffers.take(message.shape.span);
+    Buffer buffer = rig_.send_buffers.take(message.shape.span, event.memory);
     if (rig_.verifying) {
-        fill_message(buffer->data, event.bytes, rig_.rank, event.to, event.tag);
+        fill_message(buffer->on_host, event.bytes, rig_.rank, event.to, event.tag);
+        buffer->upload();
     }
     return buffer;
 }
 
 void PointToPoint::give_receive_buffer(const Event &event, const Message &message, Transfer &transfer) {
-    transfer.in = rig_.receive_buffers.take(message.shape.span);
+    transfer.in = rig_.receive_buffers.take(message.shape.span, event.recv_memory);
     if (rig_.verifying && event.from != none) {
         transfer.detail().expected = {
-            expect_message(transfer.in->data, event.recv_bytes, event.from, rig_.rank, event.recv_tag)};
+            expect_message(transfer.in->on_host, event.recv_bytes, event.from, rig_.rank, event.recv_tag)};
+        transfer.in->upload();
     }
 }
 
@@ -54,17 +57,17 @@ void PointToPoint::send_any(const Event &event) {
         return;
     }
     const auto [shape, peer, tag, comm] = outgoing(event);
-    Buffer buffer = rig_.send_buffers.take(shape.span);
+    Buffer buffer = rig_.send_buffers.take(shape.span, event.memory);
     char *data = buffer->data;
     if (event.request == none) {
-        rig_.pacer.ready(data, shape.span);
+        rig_.pacer.ready(*buffer, shape.span);
         check_mpi(MPI_Send(data, shape.count, shape.type, peer, tag, comm));
         return;
     }
     Transfer &transfer = rig_.requests[event.request];
     transfer.out = std::move(buffer);
     transfer.line = event.site;
-    rig_.pacer.ready(data, shape.span);
+    rig_.pacer.ready(*transfer.out, shape.span);
     check_mpi(MPI_Isend(data, shape.count, shape.type, peer, tag, comm, &transfer.request));
 }
 
@@ -74,10 +77,10 @@ void PointToPoint::recv_any(const Event &event) {
         return;
     }
     const auto [shape, peer, tag, comm] = incoming(event);
-    Buffer buffer = rig_.receive_buffers.take(shape.span);
+    Buffer buffer = rig_.receive_buffers.take(shape.span, event.recv_memory);
     char *data = buffer->data;
     if (event.request == none) {
-        receive(event, {shape, peer, tag, comm}, data);
+        receive({shape, peer, tag, comm}, data);
         return;
     }
     Transfer &transfer = rig_.requests[event.request];
@@ -85,25 +88,6 @@ void PointToPoint::recv_any(const Event &event) {
     transfer.line = event.site;
     rig_.pacer.ready();
     check_mpi(MPI_Irecv(data, shape.count, shape.type, peer, tag, comm, &transfer.request));
-}
-
-// Runs a receive and the send that is looked ahead to, as often in a row as the deck repeats them.
-void PointToPoint::rally(const Message &message, char *data) {
-    // The stall detector sees a rally as one event.
-    constexpr int64_t most_rally_bytes = int64_t{1} << 22U;
-    constexpr int64_t bytes_worth_a_message = 4096;
-    const int64_t bytes = rig_.advance()->bytes;
-    const int64_t trips = 1 + rig_.events->skip_repeats(2, most_rally_bytes / (bytes + bytes_worth_a_message));
-    SectionTally &tally = rig_.pacer.tally();
-    tally.calls += 2 * trips - 1;
-    tally.messages += trips;
-    tally.message_bytes += trips * bytes;
-    const auto [shape, peer, tag, comm] = message;
-    const Buffer answer = rig_.send_buffers.take(shape.span);
-    for (int64_t trip = 0; trip < trips; ++trip) {
-        check_mpi(MPI_Recv(data, shape.count, shape.type, peer, tag, comm, MPI_STATUS_IGNORE));
-        check_mpi(MPI_Send(answer->data, shape.count, shape.type, peer, tag, comm));
-    }
 }
 
 void PointToPoint::send_unusual(const Event &event) {
@@ -126,11 +110,15 @@ void PointToPoint::send_unusual(const Event &event) {
         start_persistent(event, message, transfer);
     } else {
         transfer.out = send_buffer(event, message);
-        rig_.pacer.ready(transfer.out->data, shape.span);
+        rig_.pacer.ready(*transfer.out, shape.span);
         if (event.mode == Mode::buffered) {
             // MPI's own buffer has a fixed size, which a slower receiver on this machine could overrun.
-            Buffer copy = rig_.send_buffers.take(shape.span);
-            std::memcpy(copy->data, transfer.out->data, shape.span);
+            Buffer copy = rig_.send_buffers.take(shape.span, Memory::plain);
+            if (transfer.out->is_on_gpu()) {
+                transfer.out->gpu->copy(copy->data, transfer.out->data, shape.span);
+            } else {
+                std::memcpy(copy->data, transfer.out->data, shape.span);
+            }
             transfer.out = std::move(copy);
         }
         char *data = transfer.out->data;
@@ -170,19 +158,21 @@ void PointToPoint::recv_unusual(const Event &event) {
 void PointToPoint::start_persistent(const Event &event, const Message &message, Transfer &transfer) {
     const auto &[shape, peer, tag, comm] = message;
     const bool sends = event.op == Op::send;
+    const Memory memory = sends ? event.memory : event.recv_memory;
     const auto made = rig_.persistent.own(rig_.comms[event.comm].id,
                                           {sends ? 1 : 0, peer, tag, event.bytes + event.recv_bytes, event.block,
-                                           static_cast<int64_t>(event.layout), static_cast<int64_t>(event.mode)},
+                                           static_cast<int64_t>(event.layout), static_cast<int64_t>(event.mode),
+                                           static_cast<int64_t>(memory)},
                                           shape.span);
     if (made->request == MPI_REQUEST_NULL && sends) {
-        made->out = rig_.send_buffers.take(shape.span);
+        made->out = rig_.send_buffers.take(shape.span, memory);
         check_mpi(by_mode(event.mode, MPI_Send_init, MPI_Ssend_init,
                           MPI_Rsend_init)(made->out->data, shape.count, shape.type, peer, tag, comm, &made->request));
     } else if (made->request == MPI_REQUEST_NULL) {
-        made->in = rig_.receive_buffers.take(shape.span);
+        made->in = rig_.receive_buffers.take(shape.span, memory);
         check_mpi(MPI_Recv_init(made->in->data, shape.count, shape.type, peer, tag, comm, &made->request));
     }
-    rig_.pacer.ready(sends ? made->out->data : nullptr, sends ? shape.span : 0);
+    rig_.pacer.ready(sends ? *made->out : *made->in, sends ? shape.span : 0);
     transfer.start(made);
 }
 
@@ -230,9 +220,7 @@ bool PointToPoint::start_real_partitioned(const Event &event, const Message &mes
         const Shape part = rig_.datatypes.shape(bytes / made->partitions, event);
         const size_t span = part.span * made->partitions;
         std::shared_ptr<PoolBlock> &buffer = sends ? made->out : made->in;
-        if (!buffer || buffer->committed < span) {
-            buffer = (sends ? rig_.send_buffers : rig_.receive_buffers).take(span);
-        }
+        rig_.furnish(buffer, span, sends ? event.memory : event.recv_memory);
         check_mpi(sends ? MPI_Psend_init(buffer->data, made->partitions, part.count, part.type, message.peer,
                                          message.tag, message.comm, MPI_INFO_NULL, &made->request)
                         : MPI_Precv_init(buffer->data, made->partitions, part.count, part.type, message.peer,
@@ -270,17 +258,17 @@ void PointToPoint::sendrecv(const Event &event) {
                           (event.to == none || event.from == none || event.bytes == event.recv_bytes);
     if (replaces) {
         const Shape &shape = event.to == none ? in.shape : out.shape;
-        transfer.out = rig_.send_buffers.take(shape.span);
-        rig_.pacer.ready(transfer.out->data, shape.span);
+        transfer.out = rig_.send_buffers.take(shape.span, event.to == none ? event.recv_memory : event.memory);
+        rig_.pacer.ready(*transfer.out, shape.span);
         check_mpi(MPI_Sendrecv_replace(transfer.out->data, shape.count, shape.type, out.peer, out.tag, in.peer, in.tag,
                                        in.comm, MPI_STATUS_IGNORE));
         return;
     }
-    transfer.out = event.to == none ? rig_.send_buffers.take(0) : send_buffer(event, out);
+    transfer.out = event.to == none ? rig_.send_buffers.take(0, Memory::plain) : send_buffer(event, out);
     give_receive_buffer(event, in, transfer);
     char *sent = transfer.out->data;
     char *received = transfer.in->data;
-    rig_.pacer.ready(sent, out.shape.span);
+    rig_.pacer.ready(*transfer.out, out.shape.span);
     if (event.request == none && !detached) {
         check_mpi(MPI_Sendrecv(sent, out.shape.count, out.shape.type, out.peer, out.tag, received, in.shape.count,
                                in.shape.type, in.peer, in.tag, in.comm, MPI_STATUS_IGNORE));
@@ -336,6 +324,7 @@ void PointToPoint::mrecv(const Event &event) {
     }
     TransferDetails &details = *transfer.details;
     const Shape shape = rig_.datatypes.shape(details.probed.recv_bytes, event);
+    details.probed.recv_memory = event.recv_memory;
     give_receive_buffer(details.probed, {shape, 0, 0, MPI_COMM_NULL}, transfer);
     rig_.pacer.ready();
     char *data = transfer.in->data;

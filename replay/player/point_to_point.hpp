@@ -2,8 +2,6 @@
 
 #include "player/rig.hpp"
 
-#include <tuple>
-
 namespace motifdeck {
 
 class PointToPoint {
@@ -11,7 +9,7 @@ public:
     explicit PointToPoint(Rig &rig);
 
     [[gnu::always_inline]] void send(const Event &event) {
-        if (!is_small(event, event.bytes, event.tag)) {
+        if (!is_small(event, event.bytes, event.tag, event.memory)) {
             send_any(event);
             return;
         }
@@ -30,7 +28,7 @@ public:
     }
 
     [[gnu::always_inline]] void recv(const Event &event) {
-        if (!is_small(event, event.recv_bytes, event.recv_tag)) {
+        if (!is_small(event, event.recv_bytes, event.recv_tag, event.recv_memory)) {
             recv_any(event);
             return;
         }
@@ -39,7 +37,7 @@ public:
         const auto count = static_cast<int>(event.recv_bytes);
         const auto tag = static_cast<int>(event.recv_tag);
         if (event.request == none) {
-            receive(event, {{count, MPI_BYTE, static_cast<size_t>(count)}, peer, tag, comm.handle}, small_in_->data);
+            receive({{count, MPI_BYTE, static_cast<size_t>(count)}, peer, tag, comm.handle}, small_in_->data);
         } else {
             Transfer &transfer = small_transfer(event);
             check_mpi(MPI_Irecv(transfer.small->data, count, MPI_BYTE, peer, tag, comm.handle, &transfer.request));
@@ -66,31 +64,22 @@ private:
         return (event.flags | event.count | static_cast<int64_t>(event.mode)) == 0;
     }
     // Such calls are so quick that the engine's own cost would show.
-    bool is_small(const Event &event, int64_t bytes, int64_t tag) const {
-        return bytes <= most_small_bytes_ && is_usual(event) && event.layout == Layout::contiguous && tag < unused_tag_;
+    bool is_small(const Event &event, int64_t bytes, int64_t tag, Memory memory) const {
+        return bytes <= most_small_bytes_ && is_usual(event) && event.layout == Layout::contiguous &&
+               memory == Memory::plain && tag < unused_tag_;
     }
-    // Blocks. The few instructions between two events would show in a ping-pong's latency, so `rally` takes over where
-    // the next event is an answer in kind.
-    [[gnu::always_inline]] void receive(const Event &event, const Message &message, char *data) {
-        const auto asked = std::tuple(event.site, event.comm, event.from, event.recv_tag, event.recv_bytes,
-                                      event.layout, event.block, event.gap_ns);
+    // Blocks.
+    [[gnu::always_inline]] void receive(const Message &message, char *data) {
         rig_.look_ahead();
         rig_.pacer.ready();
-        const Event *next = rig_.looked_ahead ? rig_.ahead : nullptr;
-        if (next != nullptr && next->op == Op::send && next->request == none && next->gap_ns == 0 && is_usual(*next) &&
-            asked == std::tuple(next->site, next->comm, next->to, next->tag, next->bytes, next->layout, next->block,
-                                int64_t{0})) {
-            return rally(message, data);
-        }
         const auto &[shape, peer, tag, comm] = message;
         check_mpi(MPI_Recv(data, shape.count, shape.type, peer, tag, comm, MPI_STATUS_IGNORE));
     }
-    void rally(const Message &message, char *data);
     // Also ends the gap.
     Transfer &small_transfer(const Event &event) {
         Transfer &transfer = rig_.requests[event.request];
         if (!transfer.small) {
-            transfer.small = rig_.receive_buffers.take(small_bytes);
+            transfer.small = rig_.receive_buffers.take(small_bytes, Memory::plain);
         }
         transfer.line = event.site;
         rig_.pacer.ready();

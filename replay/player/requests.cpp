@@ -90,7 +90,10 @@ void Requests::finish_details(Transfer &transfer, int64_t slot) {
     if (details->is_file) {
         machine_.files()->completed(slot);
     }
-    verified_bytes_ += verify(details->expected);
+    if (!details->expected.empty()) {
+        transfer.in->download();
+        verified_bytes_ += verify(details->expected);
+    }
 }
 
 void Requests::complete(Transfer &transfer) { complete(transfer, none); }
@@ -168,6 +171,20 @@ void Requests::drain() {
     }
     detached_.clear();
     next_reap_ = 1;
+}
+
+void Requests::abandon() {
+    for (size_t slot = 0; slot < slots_.size(); ++slot) {
+        release(static_cast<int64_t>(slot));
+    }
+    // What has a partner ends, and what would have met one in a later iteration never does.
+    constexpr int64_t patience_ns = 1000000000;
+    for (int64_t until_ns = machine_.now_ns() + patience_ns; !detached_.empty() && machine_.now_ns() < until_ns;) {
+        const size_t before = detached_.size();
+        next_reap_ = 0;
+        reap();
+        until_ns = detached_.size() < before ? machine_.now_ns() + patience_ns : until_ns;
+    }
 }
 
 } // namespace motifdeck

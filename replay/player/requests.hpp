@@ -116,6 +116,8 @@ public:
     void reap();
     // Completes everything, telling the stall detector which line it is waiting for.
     void drain();
+    // In its place, when the job has stopped part-way: gives up on what does not end soon.
+    void abandon();
 
     int64_t verified_bytes() const { return verified_bytes_; }
 

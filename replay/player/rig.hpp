@@ -41,6 +41,16 @@ struct Rig {
         }
     }
 
+    // Gives a collective or partitioned request a buffer, unless an earlier turn's is large enough. Such requests are
+    // made in step with other ranks, and so cannot be made anew when only this rank's kind of memory changes.
+    void furnish(std::shared_ptr<PoolBlock> &buffer, size_t bytes, Memory memory) {
+        if (!buffer || buffer->committed < bytes) {
+            buffer = receive_buffers.take(bytes, memory);
+        } else if (buffer->memory != memory) {
+            notes.insert("Some persistent requests kept the kind of memory of an earlier one that is otherwise equal.");
+        }
+    }
+
     Machine &machine;
     const int64_t rank;
     const bool verifying;

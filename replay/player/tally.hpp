@@ -26,6 +26,8 @@ struct SectionTally {
     int64_t ns = 0;
     int64_t compute_ns = 0;
     int64_t io_ns = 0;
+    // Of the busiest worker, which runs beside the rank. It is no part of `ns`.
+    int64_t worker_io_ns = 0;
     int64_t calls = 0;
     int64_t messages = 0;
     int64_t message_bytes = 0;

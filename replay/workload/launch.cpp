@@ -2,16 +2,19 @@
 
 #include "deck/text.hpp"
 #include "workload/output_file.hpp"
-#include "workload/sha256.hpp"
+#include "workload/time_limit.hpp"
 
-#include <array>
 #include <climits>
 
 namespace motifdeck {
 namespace {
 
-// A rank's job, and its rank there.
-using JobRank = std::array<int, 2>;
+// Only ints, as rank 0 scatters these as such.
+struct JobRank {
+    int job = none;
+    int rank = 0;
+    int stops_between_iterations = 0;
+};
 
 std::string processor_name() {
     std::string name(MPI_MAX_PROCESSOR_NAME, '\0');
@@ -58,9 +61,9 @@ std::string scatter_tables(const Deck *deck, const std::vector<JobRank> &seats, 
         std::vector<int> starts(seats.size());
         together(comm, [&] {
             for (; deck != nullptr && next < ranks && batch.size() < batch_bytes; ++next) {
-                const auto [job, rank] = seats[next];
+                const JobRank seat = seats[next];
                 starts[next] = static_cast<int>(batch.size());
-                batch += job == none ? "" : tables_for_rank(deck->jobs[job], rank);
+                batch += seat.job == none ? "" : tables_for_rank(deck->jobs[seat.job], seat.rank);
                 if (batch.size() > INT_MAX) {
                     throw Error(deck->file + ": one rank's tables are too large to send; shorten them");
                 }
@@ -77,6 +80,20 @@ std::string scatter_tables(const Deck *deck, const std::vector<JobRank> &seats, 
     return own;
 }
 
+std::vector<JobRank> seats_of(const Plan &plan, const Options &options) {
+    std::vector<JobRank> seats(plan.placement.ranks);
+    for (size_t job = 0; job < plan.deck->jobs.size(); ++job) {
+        const std::vector<int64_t> &ranks = plan.placement.jobs[job].ranks;
+        const bool stops =
+            options.limit_seconds && !plan.deck->jobs[job].congestor &&
+            can_stop_between_iterations(*plan.deck, job, static_cast<int64_t>(ranks.size()), options.expand);
+        for (size_t rank = 0; rank < ranks.size(); ++rank) {
+            seats[ranks[rank]] = {static_cast<int>(job), static_cast<int>(rank), stops ? 1 : 0};
+        }
+    }
+    return seats;
+}
+
 } // namespace
 
 Launch launch_deck(const Options &options, bool split_single_host) {
@@ -84,42 +101,36 @@ Launch launch_deck(const Options &options, bool split_single_host) {
     MPI_Comm_dup(MPI_COMM_WORLD, launch.comm.place());
     const bool leads = rank_in(launch.comm) == 0;
     const std::vector<std::string> hosts = gather(processor_name(), launch.comm);
-    std::string structure;
-    std::vector<JobRank> seats(hosts.size(), {none, 0});
+    std::vector<JobRank> seats;
+    std::string text;
+    int has_own_tables = 0;
     together(launch.comm, [&] {
-        if (!leads) {
-            return;
+        if (leads) {
+            launch.plan = std::make_unique<Plan>(options.deck, options.expand, hosts, split_single_host);
+            check_output_file(options.json, options);
+            check_output_file(options.csv, options);
+            launch.deck = launch.plan->deck;
+            seats = seats_of(*launch.plan, options);
+            text = launch.plan->common_text;
+            has_own_tables = launch.plan->has_own_tables ? 1 : 0;
         }
-        const std::string text = read_deck_text(options.deck);
-        launch.deck = std::make_shared<Deck>(parse_deck(text, options.deck));
-        check_options(*launch.deck, options.expand);
-        launch.placement = place_jobs(*launch.deck, hosts, split_single_host);
-        for (size_t job = 0; job < launch.deck->jobs.size(); ++job) {
-            const std::vector<int64_t> &ranks = launch.placement.jobs[job].ranks;
-            check_job(launch.deck, job, static_cast<int64_t>(ranks.size()), options.expand);
-            for (size_t rank = 0; rank < ranks.size(); ++rank) {
-                seats[ranks[rank]] = {static_cast<int>(job), static_cast<int>(rank)};
-            }
-        }
-        check_output_file(options.json, options);
-        check_output_file(options.csv, options);
-        launch.deck_sha256 = sha256(text);
-        structure = without_tables(text);
     });
 
-    JobRank seat{};
-    MPI_Scatter(seats.data(), 2, MPI_INT, seat.data(), 2, MPI_INT, 0, launch.comm);
-    launch.job = seat[0];
-    MPI_Comm_split(launch.comm, launch.job == none ? MPI_UNDEFINED : seat[0], seat[1], launch.job_comm.place());
-    broadcast(structure, 0, launch.comm);
-    const std::string tables = scatter_tables(launch.deck.get(), seats, launch.comm);
+    JobRank seat;
+    constexpr int seat_ints = sizeof seat / sizeof(int);
+    MPI_Scatter(seats.data(), seat_ints, MPI_INT, &seat, seat_ints, MPI_INT, 0, launch.comm);
+    launch.job = seat.job;
+    launch.job_stops_between_iterations = seat.stops_between_iterations != 0;
+    MPI_Comm_split(launch.comm, launch.job == none ? MPI_UNDEFINED : seat.job, seat.rank, launch.job_comm.place());
+    broadcast(text, 0, launch.comm);
+    MPI_Bcast(&has_own_tables, 1, MPI_INT, 0, launch.comm);
+    std::optional<std::string> tables;
+    if (has_own_tables != 0) {
+        tables = scatter_tables(launch.deck.get(), seats, launch.comm);
+    }
     together(launch.comm, [&] {
         if (!leads) {
-            auto deck = std::make_shared<Deck>(parse_structure(structure, options.deck));
-            if (launch.job != none) {
-                add_tables(deck->jobs[launch.job], tables, options.deck);
-            }
-            launch.deck = deck;
+            launch.deck = deck_of_rank(options.deck, text, tables, launch.job);
         }
         for (const Job &job : launch.deck->jobs) {
             launch.sections.push_back(sections_of(job));

@@ -4,7 +4,7 @@
 #include "player/tally.hpp"
 #include "together.hpp"
 #include "workload/options.hpp"
-#include "workload/placement.hpp"
+#include "workload/plan.hpp"
 
 namespace motifdeck {
 
@@ -19,9 +19,11 @@ struct Launch {
     int64_t job = none;
     OwnedComm job_comm;
 
+    // For a time limit: see can_stop_between_iterations.
+    bool job_stops_between_iterations = false;
+
     // Only on rank 0.
-    Placement placement;
-    std::string deck_sha256;
+    std::unique_ptr<const Plan> plan;
 };
 
 // For messages.

@@ -20,23 +20,28 @@ The deck:
   --scale-bytes [PHASE=]F      Multiply sizes.
   --scale-iterations [PHASE=]F Multiply the counts of the outermost loops.
   --plugin [NAME=]LIBRARY      Load a shared library for [MOTIF] plugin.
+  --host-memory                Keep every buffer in plain memory, even those that the deck puts on a GPU.
 
 The run:
   --repeats N                  Timed passes (default 1).
   --warmup N                   Untimed passes before them (default 0).
   --alone                      Also time each job alone, and give the congestion impact.
   --verify                     Check payloads and file contents in a further, untimed pass.
-  --stall-timeout SECONDS      Give up when no rank moves for this long; 0 never does.
-                               The default is 20, or 1800 for a job on several hosts.
+  --time-limit SECONDS         Stop after about this long, with the results so far, marked as partial.
+  --progress SECONDS           Show the time left this often (default 30); 0 never does.
+  --stall-timeout SECONDS      Give up when no rank moves for this long (default 20); 0 never does.
+
 Files:
   --io-dir DIR                 Where to make the scratch folder (default: the current one).
   --sync-writes                Sync each written file before it is closed.
   --keep-files                 Leave the scratch folder behind.
+  --hint KEY=VALUE             Give every MPI-IO and HDF5 file this hint, in place of the deck's.
+  --no-deck-hints              Leave out the deck's MPI-IO hints.
 
 Results:
   --json FILE, --csv FILE      Write the results there; - is standard output.
   --force                      Overwrite those files.
-  --quiet                      Print no table.
+  --quiet                      Print no table and no progress.
 
   -h, --help                   Show this text.
   --version                    Show the version.
@@ -82,10 +87,24 @@ Arg named_plugin(const std::string &text) {
     return plugin;
 }
 
+void add_hint(const std::string &text, FileOptions &files) {
+    const Arg hint = split_assignment(text);
+    if (hint.key.empty() || hint.value.empty()) {
+        throw Error("--hint takes KEY=VALUE, as in --hint striping_factor=16");
+    }
+    if (hint.key.size() >= MPI_MAX_INFO_KEY || hint.value.size() >= MPI_MAX_INFO_VAL) {
+        throw Error("this MPI takes a hint's key of at most " + std::to_string(MPI_MAX_INFO_KEY - 1) +
+                    " characters, and a value of " + std::to_string(MPI_MAX_INFO_VAL - 1));
+    }
+    files.hints[hint.key] = hint.value;
+}
+
 bool set_switch(const std::string &option, Options &options) {
     const std::map<std::string, bool *> switches = {
         {"--alone", &options.alone},
         {"--verify", &options.verify},
+        {"--host-memory", &options.host_memory},
+        {"--no-deck-hints", &options.files.ignore_deck_hints},
         {"--force", &options.force},
         {"--quiet", &options.quiet},
         {"--sync-writes", &options.files.sync_writes},
@@ -115,6 +134,12 @@ void set_value(const std::string &option, const std::function<std::string()> &va
         options.warmup = std::llround(option_number(option, value(), 0, most_passes, true));
     } else if (option == "--stall-timeout") {
         options.stall_seconds = option_number(option, value(), 0, 1e9, false);
+    } else if (option == "--time-limit") {
+        options.limit_seconds = option_number(option, value(), 0, 1e9, false);
+    } else if (option == "--progress") {
+        options.progress_seconds = option_number(option, value(), 0, 1e9, false);
+    } else if (option == "--hint") {
+        add_hint(value(), options.files);
     } else if (option == "--io-dir") {
         options.files.io_dir = value();
     } else if (option == "--json") {

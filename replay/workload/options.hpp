@@ -14,6 +14,7 @@ struct Options {
     FileOptions files;
     // Each is a name and the path of a shared library.
     std::vector<Arg> plugins;
+    bool host_memory = false;
 
     int64_t warmup = 0;
     int64_t repeats = 1;
@@ -21,6 +22,9 @@ struct Options {
     bool verify = false;
     // 0 never gives up.
     std::optional<double> stall_seconds;
+    std::optional<double> limit_seconds;
+    // 0 shows none.
+    double progress_seconds = 30;
 
     // Paths, `-` for standard output, or empty.
     std::string json;

@@ -2,6 +2,10 @@
 
 #include "deck/memory_source.hpp"
 #include "player/player.hpp"
+#include "workload/time_limit.hpp"
+
+#include <algorithm>
+#include <cmath>
 
 namespace motifdeck {
 namespace {
@@ -24,11 +28,34 @@ std::unique_ptr<MemorySource> remembered(EventStream &events) {
     return nullptr;
 }
 
+// What the rank does in a pass, from a survey with short loops.
+Stage estimated_stage(const Launch &launch, ExpandOptions options) {
+    constexpr int64_t most_surveyed = 2000000;
+    options.loop_cap = 8;
+    Stage stage;
+    try {
+        const auto source = expand_job(launch.deck, launch.job, size_of(launch.job_comm), options);
+        const auto events = source->events(rank_in(launch.job_comm));
+        for (int64_t surveyed = 0; surveyed < most_surveyed; ++surveyed) {
+            const Event *event = events->next();
+            if (event == nullptr) {
+                return stage;
+            }
+            stage.events += events->weight();
+            stage.compute_seconds +=
+                event->worker == 0 ? events->weight() * static_cast<double>(event->gap_ns) / 1e9 : 0;
+        }
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch): if the fault is real, the pass finds it
+    }
+    return {};
+}
+
 class Passes {
 public:
-    Passes(const Options &options, const Launch &launch, Machine &machine)
+    Passes(const Options &options, const Launch &launch, Machine &machine, int64_t start_ns)
         : options_(options), launch_(launch), machine_(machine), has_job_(launch.job != none),
-          congests_(has_job_ && launch.deck->jobs[launch.job].congestor) {}
+          congests_(has_job_ && launch.deck->jobs[launch.job].congestor),
+          deadline_ns_(options.limit_seconds ? start_ns + std::llround(*options.limit_seconds * 1e9) : INT64_MAX) {}
 
     RankRecord run();
 
@@ -36,9 +63,13 @@ private:
     std::unique_ptr<EventStream> events() const {
         return round_ ? round_->events(0) : source_->events(rank_in(launch_.job_comm));
     }
+    std::vector<int64_t> timed_jobs() const;
     void prepare();
     void make_player(bool verifying);
     TimedPass pass(bool takes_part, bool verifying);
+    void run_job(TimedPass &timed);
+    void run_repeats(RankRecord &record);
+    bool run_alone(RankRecord &record);
     int64_t congest(MPI_Request &others_end);
     void rest() { machine_.pulse() = 0; }
 
@@ -47,24 +78,52 @@ private:
     Machine &machine_;
     const bool has_job_;
     const bool congests_;
+    const int64_t deadline_ns_;
+    // On all ranks alike, as of the last pass's end.
+    bool out_of_time_ = false;
+    std::unique_ptr<TimeLimit> limit_;
+    std::optional<Stage> stage_;
     std::shared_ptr<const Source> source_;
     std::unique_ptr<MemorySource> round_;
     std::unique_ptr<Player> player_;
 };
 
+std::vector<int64_t> Passes::timed_jobs() const {
+    std::vector<int64_t> jobs;
+    for (size_t job = 0; job < launch_.deck->jobs.size(); ++job) {
+        if (!launch_.deck->jobs[job].congestor) {
+            jobs.push_back(static_cast<int64_t>(job));
+        }
+    }
+    return jobs;
+}
+
 void Passes::prepare() {
+    const std::vector<int64_t> timed = timed_jobs();
+    if (!options_.quiet && options_.progress_seconds > 0 && launch_.job == timed[0] && rank_in(launch_.job_comm) == 0) {
+        stage_ = estimated_stage(launch_, options_.expand);
+        const auto alone = options_.alone ? static_cast<int64_t>(timed.size()) : 0;
+        stage_->passes = options_.warmup + options_.repeats * (1 + alone) + (options_.verify ? 1 : 0);
+    }
+    if (options_.limit_seconds && has_job_ && !congests_) {
+        limit_ = std::make_unique<TimeLimit>(machine_, launch_.job_comm, deadline_ns_);
+    }
     std::shared_ptr<const Source> io_survey;
     together(launch_.comm, [&] {
         if (has_job_) {
             const int ranks = size_of(launch_.job_comm);
-            source_ = machine_.adapt(expand_job(launch_.deck, launch_.job, ranks, options_.expand));
+            const auto deck = launch_.job_stops_between_iterations
+                                  ? with_stopping_points(*launch_.deck, launch_.job, ranks, options_.expand)
+                                  : launch_.deck;
+            source_ = expand_job(deck, launch_.job, ranks, options_.expand);
             ExpandOptions only_io = options_.expand;
             only_io.only_io = true;
             io_survey = expand_job(launch_.deck, launch_.job, ranks, only_io);
             round_ = congests_ ? remembered(*events()) : nullptr;
         }
     });
-    machine_.start({options_, *launch_.deck, launch_.comm, launch_.job_comm, launch_.job, io_survey});
+    machine_.start(
+        {options_, *launch_.deck, launch_.comm, launch_.job_comm, launch_.job, io_survey, stage_.has_value()});
     make_player(false);
     together(launch_.comm, [&] {
         if (has_job_) {
@@ -108,7 +167,32 @@ int64_t Passes::congest(MPI_Request &others_end) {
     }
 }
 
+void Passes::run_job(TimedPass &timed) {
+    player_->start();
+    player_->run_events();
+    timed.cut = limit_ && limit_->has_cut_a_pass();
+    if (!timed.cut) {
+        player_->drain();
+    }
+    timed.tallies = player_->finish();
+    // Slower ranks may still need this one to move their messages along.
+    machine_.pulse() = finished_pulse;
+    MPI_Barrier(launch_.job_comm);
+    if (timed.cut) {
+        player_->abandon();
+    }
+    if (limit_) {
+        limit_->end_pass();
+    }
+    rest();
+}
+
 TimedPass Passes::pass(bool takes_part, bool verifying) {
+    if (stage_) {
+        stage_->seconds_to_limit = static_cast<double>(deadline_ns_ - machine_.now_ns()) / 1e9;
+        machine_.announce(*stage_);
+        ++stage_->pass;
+    }
     Files *files = machine_.files();
     if (takes_part) {
         machine_.begin_pass();
@@ -116,7 +200,7 @@ TimedPass Passes::pass(bool takes_part, bool verifying) {
             files->begin_pass(verifying);
         }
         MPI_Barrier(launch_.job_comm);
-        player_->set_up(events());
+        player_->set_up(limit_ ? limit_->limited(events()) : events());
         rest();
     }
     MPI_Barrier(launch_.comm);
@@ -131,12 +215,7 @@ TimedPass Passes::pass(bool takes_part, bool verifying) {
         rest();
     } else {
         if (takes_part) {
-            player_->start();
-            player_->play();
-            timed.tallies = player_->finish();
-            rest();
-            // Slower ranks may still need this one to move their messages along.
-            MPI_Barrier(launch_.job_comm);
+            run_job(timed);
         }
         MPI_Ibarrier(launch_.comm, &all_end);
     }
@@ -150,31 +229,74 @@ TimedPass Passes::pass(bool takes_part, bool verifying) {
         }
         machine_.end_pass();
     }
+    if (options_.limit_seconds) {
+        std::array<int, 2> any = {timed.cut ? 1 : 0, machine_.now_ns() >= deadline_ns_ ? 1 : 0};
+        MPI_Allreduce(MPI_IN_PLACE, any.data(), any.size(), MPI_INT, MPI_MAX, launch_.comm);
+        timed.cut = any[0] != 0;
+        out_of_time_ = timed.cut || any[1] != 0;
+    }
     return timed;
+}
+
+// False if the time limit came first.
+bool Passes::run_alone(RankRecord &record) {
+    std::optional<int64_t> own_ns;
+    for (const int64_t job : timed_jobs()) {
+        if (out_of_time_) {
+            return false;
+        }
+        const TimedPass timed = pass(job == launch_.job, false);
+        if (timed.cut) {
+            return false;
+        }
+        own_ns = job == launch_.job ? total_ns(timed.tallies) : own_ns;
+    }
+    if (own_ns) {
+        record.alone_ns.push_back(*own_ns);
+    }
+    return true;
+}
+
+// Under a time limit, a repeat counts only if all its passes are whole. Failing any such, the last pass of all jobs
+// together stands for the run, even one that was cut or was a warm-up.
+void Passes::run_repeats(RankRecord &record) {
+    Extent &extent = record.extent;
+    TimedPass last;
+    // Passes together and alone alternate, so that a drift in the machine affects both alike.
+    for (int64_t passes = 0; extent.repeats < options_.repeats && !out_of_time_; ++passes) {
+        TimedPass timed = pass(has_job_, false);
+        if (timed.cut && passes > 0) {
+            break;
+        }
+        last = std::move(timed);
+        extent.warmup = std::min(passes, options_.warmup);
+        if (last.cut) {
+            break;
+        }
+        if (passes < options_.warmup) {
+            continue;
+        }
+        if (options_.alone && !run_alone(record)) {
+            break;
+        }
+        extent.alone = options_.alone;
+        ++extent.repeats;
+        record.together.push_back(last);
+    }
+    if (extent.repeats == 0) {
+        extent.repeats = 1;
+        extent.cut = last.cut;
+        record.together.push_back(std::move(last));
+    }
+    if (!has_job_) {
+        record.together.clear();
+    }
 }
 
 RankRecord Passes::run() {
     prepare();
     RankRecord record;
-    for (int64_t warmup = 0; warmup < options_.warmup; ++warmup) {
-        pass(has_job_, false);
-    }
-    // Runs alone and together alternate, so that a drift in the machine affects both alike.
-    for (int64_t repeat = 0; repeat < options_.repeats; ++repeat) {
-        for (int64_t job = 0; options_.alone && job < static_cast<int64_t>(launch_.deck->jobs.size()); ++job) {
-            if (launch_.deck->jobs[job].congestor) {
-                continue;
-            }
-            const TimedPass timed = pass(job == launch_.job, false);
-            if (job == launch_.job) {
-                record.alone_ns.push_back(total_ns(timed.tallies));
-            }
-        }
-        TimedPass timed = pass(has_job_, false);
-        if (has_job_) {
-            record.together.push_back(std::move(timed));
-        }
-    }
+    run_repeats(record);
     const Files *files = machine_.files();
     record.files = files != nullptr ? files->report() : FileReport{};
     record.notes = machine_.notes();
@@ -182,12 +304,16 @@ RankRecord Passes::run() {
     if (has_job_) {
         record.notes.insert(player_->notes().begin(), player_->notes().end());
     }
-    if (options_.verify) {
+    record.gpu = machine_.gpu_report();
+    if (options_.verify && !out_of_time_) {
         make_player(true);
-        pass(has_job_, true);
+        record.extent.verified = !pass(has_job_, true).cut;
         record.verified_payload_bytes = has_job_ ? player_->verified_bytes() : 0;
         record.files.verified_bytes = files != nullptr ? files->report().verified_bytes : 0;
     }
+    Extent &extent = record.extent;
+    extent.partial = extent.cut || extent.warmup < options_.warmup || extent.repeats < options_.repeats ||
+                     extent.alone != options_.alone || extent.verified != options_.verify;
     player_.reset();
     MPI_Barrier(launch_.comm);
     machine_.stop();
@@ -201,8 +327,8 @@ int64_t total_ns(const Tallies &tallies) {
                            [](int64_t ns, const SectionTally &tally) { return ns + tally.ns; });
 }
 
-RankRecord run_passes(const Options &options, const Launch &launch, Machine &machine) {
-    return Passes(options, launch, machine).run();
+RankRecord run_passes(const Options &options, const Launch &launch, Machine &machine, int64_t start_ns) {
+    return Passes(options, launch, machine, start_ns).run();
 }
 
 } // namespace motifdeck

@@ -165,7 +165,7 @@ void Placer::describe(size_t index) {
             place.nodes.push_back(node_of_rank_[rank]);
         }
     }
-    const std::string recorded = (deck_.jobs.size() == 1 ? "The deck" : "Job " + job.name) + " was recorded with ";
+    const std::string recorded = job_title(deck_, index) + " was recorded with ";
     for (const Arg &note : job.notes) {
         const int64_t value = std::strtoll(note.value.c_str(), nullptr, 10);
         if (note.key == "ranks_per_node" && value > 0 && value != place.most_on_one_host) {

@@ -22,6 +22,11 @@ struct Placement {
     std::set<std::string> notes;
 };
 
+// To begin a sentence.
+inline std::string job_title(const Deck &deck, size_t job) {
+    return deck.jobs.size() == 1 ? "The deck" : "Job " + deck.jobs[job].name;
+}
+
 // Hosts are numbered in the order of their lowest ranks. Throws Error.
 Placement place_jobs(const Deck &deck, const std::vector<std::string> &host_of_rank, bool split_single_host);
 

@@ -19,11 +19,15 @@ void publish(const Results &results, const Options &options, const Launch &launc
 }
 
 void run_launch(const Options &options, Machine &machine, std::string &who) {
+    const int64_t start_ns = machine.now_ns();
     const Launch launch = launch_deck(options, machine.splits_single_host());
+    if (launch.plan && !options.quiet) {
+        std::fputs(trust_text(*launch.plan).c_str(), stderr);
+    }
     if (launch.job != none) {
         who = rank_name(*launch.deck, launch.job, rank_in(launch.job_comm));
     }
-    const Results results = gather_results(options, launch, run_passes(options, launch, machine));
+    const Results results = gather_results(options, launch, run_passes(options, launch, machine, start_ns));
     together(launch.comm, [&] {
         if (rank_in(launch.comm) == 0) {
             publish(results, options, launch);

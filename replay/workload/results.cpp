@@ -1,5 +1,7 @@
 #include "workload/results.hpp"
 
+#include "workload/formatted.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -22,6 +24,7 @@ struct Extremes {
     std::array<int64_t, 4> most_ns{};
     std::array<int64_t, 4> negative_least_ns{-INT64_MAX, -INT64_MAX, -INT64_MAX, -INT64_MAX};
     int64_t most_ns_outside_compute = 0;
+    int64_t most_ns_in_files = 0;
 };
 
 std::array<int64_t, 4> time_split(const SectionTally &tally) {
@@ -33,8 +36,10 @@ void contribute(SectionTally tally, Summed &summed, Extremes &extremes) {
     tally.compute_ns = std::min(tally.compute_ns, tally.ns - tally.io_ns);
     summed = {1, tally};
     extremes.most_ns = time_split(tally);
-    std::transform(extremes.most_ns.begin(), extremes.most_ns.end(), extremes.negative_least_ns.begin(), std::negate());
-    extremes.most_ns_outside_compute = tally.ns - tally.compute_ns;
+    std::transform(extremes.most_ns.begin(), extremes.most_ns.end(), extremes.negative_least_ns.begin(),
+                   std::negate<>());
+    extremes.most_ns_outside_compute = std::max(tally.ns - tally.compute_ns, tally.worker_io_ns);
+    extremes.most_ns_in_files = std::max(tally.io_ns, tally.worker_io_ns);
 }
 
 void add_tally(SectionTally &sum, const SectionTally &tally) {
@@ -42,7 +47,7 @@ void add_tally(SectionTally &sum, const SectionTally &tally) {
     TallyFields more{};
     std::memcpy(total.data(), &sum, sizeof total);
     std::memcpy(more.data(), &tally, sizeof more);
-    std::transform(total.begin(), total.end(), more.begin(), total.begin(), std::plus());
+    std::transform(total.begin(), total.end(), more.begin(), total.begin(), std::plus<>());
     std::memcpy(static_cast<void *>(&sum), total.data(), sizeof total);
 }
 
@@ -58,7 +63,8 @@ Figures figures_of(const Summed &summed, const Extremes &extremes) {
             spread(1),
             spread(2),
             spread(3),
-            in_seconds(extremes.most_ns_outside_compute)};
+            in_seconds(extremes.most_ns_outside_compute),
+            in_seconds(extremes.most_ns_in_files)};
 }
 
 // The items hold only int64_t.
@@ -143,7 +149,6 @@ void add_sizes(const Launch &launch, const TimedPass *pass, std::vector<JobResul
 }
 
 void add_notes(const Launch &launch, const RankRecord &record, std::set<std::string> &notes) {
-    notes = launch.placement.notes;
     const auto join = [](const std::string &text, const std::string &note) { return text + note + "\n"; };
     const std::string own = std::accumulate(record.notes.begin(), record.notes.end(), std::string(), join);
     for (const std::string &text : gather(own, launch.comm)) {
@@ -167,6 +172,46 @@ void add_file_facts(const Launch &launch, const RankRecord &record, Results &res
     results.verified_file_bytes = all[3];
 }
 
+// Each job gets the GPU that the most of its ranks shared.
+void add_gpus(const Launch &launch, const GpuReport &own, std::vector<JobResult> &jobs) {
+    std::ostringstream line;
+    if (!own.driver.empty()) {
+        line << launch.job << ' ' << own.ranks_per_gpu << ' ' << own.driver << ' ' << own.name;
+    }
+    for (const std::string &text : gather(line.str(), launch.comm)) {
+        std::istringstream words(text);
+        size_t job = 0;
+        GpuReport gpu;
+        if (words >> job >> gpu.ranks_per_gpu >> gpu.driver && gpu.ranks_per_gpu > jobs[job].gpu.ranks_per_gpu) {
+            std::getline(words >> std::ws, gpu.name);
+            jobs[job].gpu = gpu;
+        }
+    }
+}
+
+void note_gpu_sharing(const Deck &deck, size_t job, const GpuReport &gpu, std::set<std::string> &notes) {
+    for (const Arg &note : deck.jobs[job].notes) {
+        const int64_t recorded = std::strtoll(note.value.c_str(), nullptr, 10);
+        if (note.key == "ranks_per_gpu" && recorded > 0 && !gpu.driver.empty() && recorded != gpu.ranks_per_gpu) {
+            notes.insert(job_title(deck, job) + " was recorded with " + counted(recorded, "rank") +
+                         " per GPU, and ran with " + std::to_string(gpu.ranks_per_gpu) + ".");
+        }
+    }
+}
+
+std::string partial_note(const Extent &extent, const Options &options) {
+    std::string note = "These results are partial: the time limit came ";
+    if (extent.cut) {
+        note += "within the first pass, so times and totals cover only a part of the deck";
+    } else if (extent.warmup < options.warmup) {
+        note += "before any timed pass had ended, so they are those of a warm-up";
+    } else {
+        note += "after " + std::to_string(extent.repeats) + " of " + counted(options.repeats, "repeat");
+    }
+    return note + (options.alone && !extent.alone ? ". The jobs were not timed alone" : "") +
+           (options.verify && !extent.verified ? ". The payloads were not verified." : ".");
+}
+
 std::string mpi_library() {
     std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
     int length = 0;
@@ -185,13 +230,14 @@ double Samples::percentile(size_t per_cent) const {
 }
 
 Results gather_results(const Options &options, const Launch &launch, const RankRecord &record) {
+    const Extent &extent = record.extent;
     std::vector<int64_t> own_ns;
     own_ns.reserve(record.together.size());
     for (const TimedPass &pass : record.together) {
         own_ns.push_back(total_ns(pass.tallies));
     }
-    const std::vector<Samples> together = slowest_ranks(own_ns, options.repeats, launch);
-    const std::vector<Samples> alone = slowest_ranks(record.alone_ns, options.repeats, launch);
+    const std::vector<Samples> together = slowest_ranks(own_ns, extent.repeats, launch);
+    const std::vector<Samples> alone = slowest_ranks(record.alone_ns, extent.repeats, launch);
     const TimedPass *median_pass = nullptr;
     if (launch.job != none) {
         const std::vector<double> &times = together[launch.job].values;
@@ -205,16 +251,19 @@ Results gather_results(const Options &options, const Launch &launch, const RankR
     add_sizes(launch, median_pass, results.jobs);
     add_notes(launch, record, results.notes);
     add_file_facts(launch, record, results);
+    add_gpus(launch, record.gpu, results.jobs);
     if (rank_in(launch.comm) != 0) {
         return {};
     }
 
-    Samples until_all_end{std::vector<double>(options.repeats)};
+    Samples until_all_end{std::vector<double>(extent.repeats)};
     for (size_t index = 0; index < results.jobs.size(); ++index) {
         JobResult &job = results.jobs[index];
         job.name = launch.deck->jobs[index].name;
         job.congestor = launch.deck->jobs[index].congestor;
-        job.place = launch.placement.jobs[index];
+        job.place = launch.plan->placement.jobs[index];
+        job.trust = launch.plan->trust[index];
+        note_gpu_sharing(*launch.deck, index, job.gpu, results.notes);
         job.together = together[index];
         const auto never_ran = [](const SectionResult &section) { return section.figures.ranks == 0; };
         job.sections.erase(std::remove_if(job.sections.begin(), job.sections.end(), never_ran), job.sections.end());
@@ -224,7 +273,7 @@ Results gather_results(const Options &options, const Launch &launch, const RankR
         }
         std::transform(job.together.values.begin(), job.together.values.end(), until_all_end.values.begin(),
                        until_all_end.values.begin(), [](double a, double b) { return std::max(a, b); });
-        if (options.alone) {
+        if (extent.alone) {
             job.alone = alone[index];
             const double alone_seconds = job.alone.median();
             for (const double seconds : job.together.values) {
@@ -234,6 +283,14 @@ Results gather_results(const Options &options, const Launch &launch, const RankR
     }
     results.figure_of_merit_seconds = until_all_end.median();
     results.mpi_library = mpi_library();
+    results.extent = extent;
+    results.notes.insert(launch.plan->placement.notes.begin(), launch.plan->placement.notes.end());
+    if (extent.partial) {
+        results.notes.insert(partial_note(extent, options));
+    }
+    if (options.host_memory) {
+        results.notes.insert("With --host-memory, every buffer was in plain memory, whatever the deck says.");
+    }
     return results;
 }
 

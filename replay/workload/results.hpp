@@ -20,7 +20,9 @@ struct Figures {
     Spread compute_seconds;
     Spread mpi_seconds;
     Spread io_seconds;
+    // Of any rank or worker.
     double most_seconds_outside_compute = 0;
+    double most_seconds_in_files = 0;
 };
 
 struct SectionResult {
@@ -42,6 +44,8 @@ struct JobResult {
     std::string name;
     bool congestor = false;
     JobPlace place;
+    std::optional<Trust> trust;
+    GpuReport gpu;
     int64_t rounds = 1;
     Figures figures;
     std::vector<SectionResult> sections;
@@ -55,6 +59,7 @@ struct Results {
     std::vector<JobResult> jobs;
     double figure_of_merit_seconds = 0;
     double effective_bandwidth = 0;
+    Extent extent;
     std::string mpi_library;
     std::optional<bool> writes_synced;
     std::optional<bool> reads_cached;
@@ -71,6 +76,9 @@ inline double in_seconds(int64_t ns) { return static_cast<double>(ns) / 1e9; }
 
 // Collective over the launch. Only rank 0's has anything in it.
 Results gather_results(const Options &options, const Launch &launch, const RankRecord &record);
+
+// What the fitted jobs say of themselves at this size, in lines; empty if there is none.
+std::string trust_text(const Plan &plan);
 
 std::string results_table(const Results &results, const Options &options, const Launch &launch);
 std::string results_json(const Results &results, const Options &options, const Launch &launch);

@@ -28,7 +28,8 @@ std::string csv_figures(const Figures &figures, double bandwidth_seconds) {
 std::string results_csv(const Results &results) {
     std::string text =
         "job,motif,line,ranks,min_seconds,mean_seconds,max_seconds,compute_seconds,mpi_seconds,"
-        "io_seconds,messages,bytes,bandwidth,alone_seconds,impact_q1,impact_median,impact_q3,impact_p99\n";
+        "io_seconds,messages,bytes,bandwidth,alone_seconds,impact_q1,impact_median,impact_q3,impact_p99,partial\n";
+    const std::string partial = results.extent.partial ? ",yes\n" : ",no\n";
     for (const JobResult &job : results.jobs) {
         const bool alone = !job.alone.values.empty();
         text += csv_text(job.name) + ",,," + csv_figures(job.figures, job.figures.seconds.max) + "," +
@@ -36,10 +37,10 @@ std::string results_csv(const Results &results) {
         for (const size_t per_cent : {25, 50, 75, 99}) {
             text += "," + (alone ? formatted(job.impact.percentile(per_cent)) : "");
         }
-        text += "\n";
+        text += partial;
         for (const auto &[section, figures, sizes] : job.sections) {
             text += csv_text(job.name) + "," + csv_text(section.name) + "," + std::to_string(section.line) + "," +
-                    csv_figures(figures, figures.most_seconds_outside_compute) + ",,,,,\n";
+                    csv_figures(figures, figures.most_seconds_outside_compute) + ",,,,," + partial;
         }
     }
     return text;

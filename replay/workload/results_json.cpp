@@ -3,6 +3,7 @@
 #include "workload/results.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace motifdeck {
 namespace {
@@ -14,7 +15,7 @@ struct Json {
     Json(std::optional<bool> value) : Json(value ? Json(*value) : Json()) {}
     Json(int value) : text(std::to_string(value)) {}
     Json(int64_t value) : text(std::to_string(value)) {}
-    Json(double value) : text(formatted(value, 12)) {}
+    Json(double value) : text(std::isfinite(value) ? formatted(value, 12) : "null") {}
     Json(const char *value) : Json(std::string(value)) {}
     Json(const std::string &value) : text("\"") {
         for (const char letter : value) {
@@ -119,6 +120,23 @@ Json section_json(const SectionResult &result) {
     return object(fields);
 }
 
+Json gpu_json(const GpuReport &gpu) {
+    return gpu.driver.empty()
+               ? Json()
+               : object({{"driver", gpu.driver}, {"name", gpu.name}, {"ranks_per_gpu", gpu.ranks_per_gpu}});
+}
+
+Json trust_json(const Trust &trust) {
+    JsonFields assumed;
+    for (const auto &[word, sentence] : trust.assumed) {
+        assumed.emplace_back(word, std::string(sentence));
+    }
+    return object({{"checked", array(trust.checked)},
+                   {"expected_error", trust.expected_error},
+                   {"axes_undecided", trust.axes_undecided},
+                   {"assumed", object(assumed)}});
+}
+
 Json job_json(const JobResult &job) {
     const Figures &figures = job.figures;
     const SectionTally &sum = figures.sum;
@@ -129,6 +147,8 @@ Json job_json(const JobResult &job) {
         {"placement", object({{"ranks", RankSet(job.place.ranks).text()},
                               {"nodes", RankSet(job.place.nodes).text()},
                               {"ranks_per_node", job.place.most_on_one_host}})},
+        {"gpu", gpu_json(job.gpu)},
+        {"fit", job.trust ? trust_json(*job.trust) : Json()},
         {"seconds", figures.seconds.max},
         {"compute_seconds", figures.compute_seconds.mean},
         {"mpi_seconds", figures.mpi_seconds.mean},
@@ -139,7 +159,7 @@ Json job_json(const JobResult &job) {
         {"one_sided", object({{"calls", sum.one_sided}, {"bytes", sum.one_sided_bytes}})},
         {"io", object({{"bytes_read", sum.bytes_read},
                        {"bytes_written", sum.bytes_written},
-                       {"bandwidth", bandwidth(sum.bytes_read + sum.bytes_written, figures.io_seconds.max)}})},
+                       {"bandwidth", bandwidth(sum.bytes_read + sum.bytes_written, figures.most_seconds_in_files)}})},
         {"bytes", sum.bytes()},
         {"bandwidth", bandwidth(sum.bytes(), figures.seconds.max)},
         {"rounds", job.rounds},
@@ -163,7 +183,10 @@ Json overrides_json(const Options &options) {
     };
     return object({{"set", object({set.begin(), set.end()})},
                    {"scales", array(options.expand.scales, scale_json)},
-                   {"plugins", array(options.plugins, [](const Arg &plugin) { return plugin.key; })}});
+                   {"plugins", array(options.plugins, [](const Arg &plugin) { return plugin.key; })},
+                   {"host_memory", options.host_memory},
+                   {"hints", object({options.files.hints.begin(), options.files.hints.end()})},
+                   {"deck_hints", !options.files.ignore_deck_hints}});
 }
 
 } // namespace
@@ -171,22 +194,28 @@ Json overrides_json(const Options &options) {
 std::string results_json(const Results &results, const Options &options, const Launch &launch) {
     const Json verified =
         object({{"payload_bytes", results.verified_payload_bytes}, {"file_bytes", results.verified_file_bytes}});
+    const Extent &extent = results.extent;
+    const Json partial = object({{"time_limit_seconds", options.limit_seconds.value_or(0)},
+                                 {"whole_pass", !extent.cut},
+                                 {"repeats_asked", options.repeats}});
     const Json all = object({
         {"format", "motifdeck-results"},
         {"version", 1},
         {"motifdeck", version},
-        {"figure_of_merit", object({{"name", "seconds"}, {"value", results.figure_of_merit_seconds}})},
-        {"deck_sha256", launch.deck_sha256},
+        {"figure_of_merit",
+         object({{"name", extent.cut ? "partial_seconds" : "seconds"}, {"value", results.figure_of_merit_seconds}})},
+        {"partial", extent.partial ? partial : Json()},
+        {"deck_sha256", launch.plan->deck_sha256},
         {"mpi_library", results.mpi_library},
-        {"ranks", launch.placement.ranks},
-        {"hosts", launch.placement.hosts},
-        {"nodes", launch.placement.nodes},
-        {"warmup", options.warmup},
-        {"repeats", options.repeats},
+        {"ranks", launch.plan->placement.ranks},
+        {"hosts", launch.plan->placement.hosts},
+        {"nodes", launch.plan->placement.nodes},
+        {"warmup", extent.warmup},
+        {"repeats", extent.repeats},
         {"overrides", overrides_json(options)},
         {"writes_synced", results.writes_synced},
         {"reads_cached", results.reads_cached},
-        {"verified", options.verify ? verified : Json()},
+        {"verified", extent.verified ? verified : Json()},
         {"effective_bandwidth", results.effective_bandwidth},
         {"notes", array(results.notes)},
         {"jobs", array(results.jobs, job_json)},

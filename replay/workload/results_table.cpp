@@ -120,21 +120,30 @@ std::string repeats_table(const Results &results, bool alone) {
 } // namespace
 
 std::string results_table(const Results &results, const Options &options, const Launch &launch) {
-    const Placement &placement = launch.placement;
+    const Placement &placement = launch.plan->placement;
+    const Extent &extent = results.extent;
     std::string text = options.deck + ": " + counted(placement.ranks, "rank") + " on " +
                        counted(placement.hosts, "host") + ", " +
                        results.mpi_library.substr(0, results.mpi_library.find(',')) + "\n\n";
     text += jobs_table(results) + sizes_tables(results);
-    if (options.alone || options.repeats > 1) {
-        text += repeats_table(results, options.alone);
+    if (extent.alone || extent.repeats > 1) {
+        text += repeats_table(results, extent.alone);
     }
-    text += "Figure of merit: " + formatted(results.figure_of_merit_seconds, 6) + " s" +
-            (options.repeats > 1 ? " (median of " + std::to_string(options.repeats) + ")" : "") + "\n";
+    text += (extent.partial ? "Figure of merit (PARTIAL): " : "Figure of merit: ") +
+            formatted(results.figure_of_merit_seconds, 6) + " s" +
+            (extent.repeats > 1 ? " (median of " + std::to_string(extent.repeats) + ")" : "") + "\n";
     text += "Effective bandwidth: " + bytes_text(results.effective_bandwidth, "/s") + "\n";
-    if (options.verify) {
+    if (extent.verified) {
         text += "Verified: " + std::to_string(results.verified_payload_bytes) + " bytes of payloads and " +
                 std::to_string(results.verified_file_bytes) + " bytes of files\n";
     }
+    for (size_t job = 0; job < results.jobs.size(); ++job) {
+        if (const GpuReport &gpu = results.jobs[job].gpu; !gpu.driver.empty()) {
+            text += job_title(*launch.deck, job) + " used the memory of " + gpu.name + " (" + gpu.driver + "), with " +
+                    counted(gpu.ranks_per_gpu, "rank") + " per GPU.\n";
+        }
+    }
+    text += trust_text(*launch.plan);
     for (const std::string &note : results.notes) {
         text += "Note: " + note + "\n";
     }

@@ -202,3 +202,23 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec((ROOT / "docs/mixing.md").read_text().split("```python")[1].split("```")[0], {})
     assert [(each.model.name, each.ranks) for each in open_run("study.deck").jobs] == [("solver", 48), ("noise", 16)]
+
+
+def test_jobs_keep_their_procedures_fit_and_memory(tmp_path):
+    text = """[DECK] 2
+        [MEMORY] device
+        [FIT] checked=4,9 error=0.01*ranks needs=square assumed="weak_scaling"
+        [PROC] step n=8
+          [MOTIF] allreduce bytes=n
+        [END]
+        [CALL] step n=16*ranks
+    """
+    (tmp_path / "fitted.deck").write_text(text)
+    # Each of the two has a procedure of the same name.
+    motifdeck("mix", "fitted.deck:4", "fitted.deck:9", "-o", "mixed.deck", cwd=tmp_path)
+    mixed = ParsedDeck.read(tmp_path / "mixed.deck")
+    for index, ranks in enumerate([4, 9]):
+        assert mixed.trust(ranks, index) == ParsedDeck(text).trust(ranks)
+        (event,) = mixed.expand(ranks, index).events(0)
+        assert (event["bytes"], event["memory"]) == (16 * ranks, "device")
+    assert "the nearest are 4 and 9" in refused("mix", "fitted.deck:5", "-o", "other.deck", cwd=tmp_path)

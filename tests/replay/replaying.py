@@ -11,12 +11,18 @@ HERE = Path(__file__).parent
 ALONE = {"OMPI_MCA_ess_singleton_isolated": "1"}
 
 
-def launch(folder, text, ranks, *args, mpi=OPENMPI, count=None, spy=None, **options):
-    """Run in `folder`. `spy` holds settings for spy.c. A single rank needs no launcher, and starts sooner."""
+def launch(folder, text, ranks, *args, mpi=OPENMPI, count=None, spy=None, settings=None, **options):
+    """Run in `folder`. `spy` holds settings for spy.c, and `settings` others for the ranks."""
     (folder / "test.deck").write_text(text)
+    # A single rank needs no launcher, and starts sooner.
     command = [*mpi.launcher(ranks), *(counting(count) if count else [])] if ranks > 1 else []
     if spy is not None:
-        settings = {"LD_PRELOAD": OPENMPI.compile(HERE / "spy.c", "-shared", "-fPIC", "-Wl,--as-needed")} | spy
+        settings = (
+            {"LD_PRELOAD": OPENMPI.compile(HERE / "spy.c", "-shared", "-fPIC", "-Wl,--as-needed")}
+            | spy
+            | (settings or {})
+        )
+    if settings:
         command += ["env", *(f"{name}={value}" for name, value in settings.items())]
     return run(*command, mpi.replay, "test.deck", *args, cwd=folder, env=ALONE, **options)
 
@@ -27,7 +33,10 @@ def results(folder, text, ranks, *args, **options):
 
 def complaint(folder, text, ranks, *args, status=1, **options):
     """The one message with which the replay fails."""
-    done = launch(folder, text, ranks, *args, status=status, **options)
+    return only_complaint(launch(folder, text, ranks, *args, status=status, **options))
+
+
+def only_complaint(done):
     assert not done.stdout
     (message,) = [line for line in done.stderr.splitlines() if line.startswith("motifdeck-replay: ")]
     return message.removeprefix("motifdeck-replay: ")

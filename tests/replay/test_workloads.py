@@ -117,6 +117,9 @@ def test_the_results_name_what_was_changed(tmp_path):
             {"phase": "", "compute": 1, "bytes": 1, "iterations": 5},
         ],
         "plugins": [],
+        "host_memory": False,
+        "hints": {},
+        "deck_hints": True,
     }
     assert found["mpi_library"].startswith("Open MPI")
     assert [found[key] for key in ("ranks", "warmup", "repeats", "verified", "writes_synced")] == [2, 0, 2, None, None]
