@@ -26,6 +26,11 @@ def format_count(count: float) -> str:
     return f"{count:,.0f}"
 
 
+def format_short_count(count: float) -> str:
+    """For an axis."""
+    return _scaled(count, ("", "k", "M", "G", "T", "P", "E"), 1000).replace(" ", "")
+
+
 def format_size_class(least: int) -> str:
     return f"{least} B" if least < 2 else f"{format_bytes(least)} to <{format_bytes(2 * least)}"
 

@@ -10,7 +10,8 @@ import pytest
 import motifdeck
 from motifdeck.reporting.page import report_page
 from motifdeck.reporting.run_charts import binned_matrix
-from summary.summary_support import RING, altered, saved
+from motifdeck.reporting.scaling import scaling_of
+from summary.summary_support import FITTED, RING, altered, saved
 from support import motifdeck as command
 from support import refused, run
 
@@ -84,6 +85,21 @@ def test_many_ranks_are_binned_and_the_page_stays_small(tmp_path):
     assert (cells[5, 5], cells[5, 6], cells[127, 0], cells.sum()) == (62, 2, 2, 8192)
     html, private = report_page([deck], 4096)
     assert "32 senders" in html and len(html) < 300_000 and not private
+
+
+def test_a_fitted_deck_is_drawn_against_scale(tmp_path):
+    deck = saved(tmp_path, FITTED.replace("steps=500", "steps=5"))
+    scaling = scaling_of(motifdeck.open_run(deck, 36).jobs[0])
+    assert scaling.ranks == [4, 9, 16, 25, 36, 49, 64, 121, 256]
+    assert scaling.errors[-1] == pytest.approx(0.08)
+    messages, _, _, compute = scaling.totals
+    assert messages.values == pytest.approx([5 * 4 * (1 - ranks**-0.5) for ranks in scaling.ranks])
+    assert (messages.runs, compute.runs[4]) == ({4: 1000, 9: 12000 / 9, 16: 1500}, pytest.approx(0.26))
+    assert {curve.formulas: curve.values[-1] for curve in scaling.lines} == pytest.approx(
+        {"gap=2ms/ranks": 5 * 0.002 / 256, "bytes=8*px": 128, "iterations=turns": 80}, rel=0.001
+    )
+    text = Page(report_page([deck], 36)[0]).text
+    assert "Against scale" in text and "off by 5.2%" in text and "allreduce, mean size" in text
 
 
 def test_a_deck_that_does_nothing_still_gives_a_page(tmp_path):

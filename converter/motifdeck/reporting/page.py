@@ -1,6 +1,6 @@
 """Puts the report together. Every text passes through the template's escaping."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -10,8 +10,11 @@ from jinja2 import Environment, StrictUndefined
 
 from motifdeck import __version__
 from motifdeck.comparison import compare, deck_sha256, open_sides
+from motifdeck.info_text import trust_lines
 from motifdeck.places import places
 from motifdeck.reporting import result_charts, run_charts
+from motifdeck.reporting.scaling import scaling_of
+from motifdeck.reporting.scaling_charts import against_scale
 from motifdeck.results import Results, is_prediction, read_prediction
 from motifdeck.runs import Run
 from motifdeck.units import format_bytes, format_count, format_seconds
@@ -19,6 +22,7 @@ from motifdeck_deck import Deck, Error, Progress
 
 MOST_ROWS = 15
 MOST_DECK_LINES = 150
+MOST_SCALED_LINES = 12
 MOST_PREDICTED_ROWS = 200
 KIND_TITLES = {"otf2": "OTF2 log", "dumpi": "DUMPI log", "darshan": "Darshan log"}
 
@@ -39,6 +43,20 @@ def _structure(run: Run) -> dict[str, Any] | None:
     }
 
 
+def _fit_views(run: Run) -> Iterator[dict[str, Any]]:
+    for job, facts in zip(run.jobs, run.facts.get("jobs", []), strict=True):
+        if scaling := scaling_of(job, run.progress):
+            drawn = scaling.lines[:MOST_SCALED_LINES]
+            yield {
+                "job": job.model.name if len(run.jobs) > 1 else "",
+                "trust": trust_lines(facts["fit"], job.ranks),
+                "totals": against_scale(scaling, scaling.totals, job.ranks, legend=True),
+                "lines": against_scale(scaling, drawn, job.ranks, legend=False),
+                "formulas": drawn,
+                "more": len(scaling.lines) - len(drawn),
+            }
+
+
 def _run_view(run: Run) -> dict[str, Any]:
     source = run.input.source
     touched = sorted(run.summary.files, key=lambda file: -file.bytes_read - file.bytes_written)
@@ -52,6 +70,7 @@ def _run_view(run: Run) -> dict[str, Any]:
         "files": [(source.file_name(file.file) if source else "", file) for file in touched[:MOST_ROWS]],
         "file_count": len(touched),
         "structure": _structure(run),
+        "fits": list(_fit_views(run)),
     }
 
 
