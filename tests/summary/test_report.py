@@ -90,7 +90,7 @@ def test_many_ranks_are_binned_and_the_page_stays_small(tmp_path):
 def test_a_fitted_deck_is_drawn_against_scale(tmp_path):
     deck = saved(tmp_path, FITTED.replace("steps=500", "steps=5"))
     scaling = scaling_of(motifdeck.open_run(deck, 36).jobs[0])
-    assert scaling.ranks == [4, 9, 16, 25, 36, 49, 64, 121, 256]
+    assert scaling.ranks == [4, 9, 16, 25, 36, 64, 121, 169, 256]
     assert scaling.errors[-1] == pytest.approx(0.08)
     messages, _, _, compute = scaling.totals
     assert messages.values == pytest.approx([5 * 4 * (1 - ranks**-0.5) for ranks in scaling.ranks])
