@@ -38,7 +38,7 @@ Type likely_type(int64_t bytes, Reduce reduce) {
 }
 
 Event OpenFile::access(Op op, int64_t offset, int64_t bytes) {
-    if (offset < 0 || offset > (int64_t{1} << 53) || bytes < 0 || bytes > most_bytes) {
+    if (offset < 0 || offset > most_offset || bytes < 0 || bytes > most_bytes) {
         throw Error("a file access has an impossible size or offset");
     }
     Event made = call(op);

@@ -5,11 +5,14 @@
 // - `comm`, and `made` in a creation, index RankLog::comms, and peers and roots are ranks of that communicator;
 // - a receive's source and tag may be `any`, and its size is only an upper bound;
 // - a scatterv has its own size in `bytes`;
-// - requests and open files are numbered in order of creation, and their numbers are never reused.
+// - requests and open files are numbered in order of creation, and their numbers are never reused;
+// - a point-to-point call's `handle` and `made` index RankLog::sends and RankLog::receives;
+// - a wait's `handle`, if it has one, leads to more requests in RankLog::completions.
 #pragma once
 
 #include "deck/comms.hpp"
 #include "deck/source.hpp"
+#include "importers/numbers.hpp"
 #include "importers/spool.hpp"
 
 #include <deque>
@@ -22,6 +25,7 @@ constexpr int64_t self = 1;
 // The deck language's limits.
 constexpr int64_t most_ranks = int64_t{1} << 24;
 constexpr int64_t most_bytes = int64_t{1} << 40;
+constexpr int64_t most_offset = int64_t{1} << 53;
 
 // One end of a point-to-point message.
 struct Message {
@@ -63,6 +67,12 @@ struct RankLog {
     std::deque<Message> receives;
     // What became of each send, once `sends` has been matched and emptied.
     std::vector<Message::State> send_states;
+    // If the log does not say what its waits complete: by request, the wait that WaitGuess gives it. These become
+    // `completions`, the sorted pairs of a wait and a request.
+    std::vector<int64_t> guessed_waits;
+    std::vector<std::pair<int64_t, int64_t>> completions;
+    // By send, where a guess has changed its tag.
+    ByNumber<int32_t> new_tags;
 };
 
 struct Log {
@@ -74,9 +84,11 @@ struct Log {
     int64_t calls = 0;
     // Whether a source of `any` may also stand for MPI_PROC_NULL.
     bool any_may_be_null = false;
+    // Whether its waits may leave out their requests, and its non-blocking receives their messages.
+    bool hides_completions = false;
     std::unordered_map<std::string, int64_t> file_numbers;
-    // Fills in a collective that the reader could not describe when it met it, and gave a `handle`
-    // instead. The vectors are for its lists. False drops the call.
+    // Fills in a call that the reader could not describe when it met it: a collective with a `handle`, or a read,
+    // write or sync with a `made`. The vectors are for its lists. False drops the call.
     std::function<bool(int64_t rank, Event &call, std::vector<int64_t> &list, std::vector<int64_t> &recv_list)> amend;
 
     void omit(const char *what, int64_t times = 1) {

@@ -1,9 +1,9 @@
 // A log's calls as events.
 #include "deck/error.hpp"
-#include "deck/slots.hpp"
+#include "importers/blind_receives.hpp"
 #include "importers/log.hpp"
 #include "importers/matching.hpp"
-#include "importers/number_map.hpp"
+#include "importers/numbers.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -11,86 +11,41 @@
 namespace motifdeck::importers {
 namespace {
 
-// Gives the log's numbers for one kind of object their slots.
-class SlotMap {
-public:
-    int64_t open(int64_t number) { return slots_[number] = pool_.take(); }
-    int64_t operator[](int64_t number) const {
-        const int64_t *slot = slots_.find(number);
-        return slot == nullptr ? none : *slot;
-    }
-    int64_t close(int64_t number) {
-        const int64_t slot = (*this)[number];
-        if (slot != none) {
-            pool_.release(slot);
-            slots_.erase(number);
-        }
-        return slot;
-    }
-
-private:
-    SlotPool pool_;
-    NumberMap<int64_t> slots_;
-};
-
 class LogStream : public EventStream {
 public:
-    LogStream(const Log &log, int64_t rank) : log_(log), rank_(rank), own_(log.ranks.at(rank)) {
+    LogStream(const Log &log, int64_t rank)
+        : log_(log), rank_(rank), own_(log.ranks.at(rank)), calls_(log.spool, own_.threads),
+          carried_ns_(own_.threads.size()) {
         comms_.open(world);
-        threads_.reserve(own_.threads.size());
-        for (const Spool::Lane &lane : own_.threads) {
-            threads_.push_back({Spool::Reader(log.spool, lane)});
-            threads_.back().has_call = threads_.back().reader.next();
-        }
     }
 
     const Event *next() override {
         if (abandoned_ != none) {
-            freeing_.op = Op::request_free;
-            freeing_.thread = current_->reader.call.thread;
-            freeing_.handle = requests_.close(std::exchange(abandoned_, none));
-            return &freeing_;
+            added_ = Event();
+            added_.op = Op::request_free;
+            added_.thread = thread_;
+            added_.handle = requests_.close(std::exchange(abandoned_, none));
+            return &added_;
         }
         while (opened_ < own_.opening.size()) {
-            opening_ = own_.opening[opened_++];
-            if (translate(opening_)) {
-                return &opening_;
+            added_ = own_.opening[opened_++];
+            if (translate(added_)) {
+                return &added_;
             }
         }
-        while (advance()) {
-            Event &call = current_->reader.call;
-            call.thread = current_ - threads_.data();
-            call.gap_ns += std::exchange(current_->carried_ns, 0);
+        while (Spool::Reader *reader = calls_.next()) {
+            Event &call = reader->call;
+            thread_ = call.thread;
+            call.gap_ns += std::exchange(carried_ns_[thread_], 0);
             if (translate(call)) {
                 return &call;
             }
-            current_->carried_ns = call.gap_ns;
+            carried_ns_[thread_] = call.gap_ns;
         }
         return nullptr;
     }
 
 private:
-    struct Thread {
-        Spool::Reader reader;
-        bool has_call = false;
-        // The compute before calls that were dropped.
-        int64_t carried_ns = 0;
-    };
-
-    // Makes the thread with the earliest call the current one.
-    bool advance() {
-        if (current_ != nullptr) {
-            current_->has_call = current_->reader.next();
-        }
-        current_ = nullptr;
-        for (Thread &thread : threads_) {
-            if (thread.has_call && (current_ == nullptr || thread.reader.enter_ns < current_->reader.enter_ns)) {
-                current_ = &thread;
-            }
-        }
-        return current_ != nullptr;
-    }
-
     [[noreturn]] void damaged(const std::string &what) const {
         throw Error(log_.path + ": rank " + std::to_string(rank_) + " " + what + "; the trace is damaged");
     }
@@ -115,6 +70,9 @@ private:
             return (call.handle = requests_.close(call.handle)) != none;
         }
         if (is_io(call.op) && call.handle != none) {
+            if (call.made != none && !log_.amend(rank_, call, list_, recv_list_)) {
+                return false;
+            }
             return (call.handle = call.op == Op::close ? files_.close(call.handle) : files_[call.handle]) != none;
         }
         const Message *receive = nullptr;
@@ -153,9 +111,16 @@ private:
 
     bool translate_wait(Event &call) {
         list_.clear();
-        for (const int64_t request : call.list) {
+        const auto complete = [&](int64_t request) {
             if (const int64_t slot = requests_.close(request); slot != none) {
                 list_.push_back(slot);
+            }
+        };
+        std::for_each(call.list.begin(), call.list.end(), complete);
+        if (const int64_t wait = std::exchange(call.handle, none); wait != none) {
+            auto pair = std::lower_bound(own_.completions.begin(), own_.completions.end(), std::pair(wait, none));
+            for (; pair != own_.completions.end() && pair->first == wait; ++pair) {
+                complete(pair->second);
             }
         }
         std::sort(list_.begin(), list_.end());
@@ -166,6 +131,9 @@ private:
     bool translate_messages(Event &call, const Comm &comm, const Message *receive) {
         Message::State state = Message::State::dropped;
         if (call.handle != none) {
+            if (const int32_t *tag = look_up(own_.new_tags, call.handle)) {
+                call.tag = *tag;
+            }
             state = own_.send_states[std::exchange(call.handle, none)];
         }
         if (state == Message::State::dropped) {
@@ -240,11 +208,13 @@ private:
     const Log &log_;
     int64_t rank_;
     const RankLog &own_;
-    std::vector<Thread> threads_;
-    Thread *current_ = nullptr;
+    Spool::Merger calls_;
+    // By thread, the compute before calls that were dropped.
+    std::vector<int64_t> carried_ns_;
+    uint16_t thread_ = 0;
     size_t opened_ = 0;
-    Event opening_;
-    Event freeing_;
+    // An event that is not among the log's calls.
+    Event added_;
     int64_t abandoned_ = none;
     SlotMap comms_;
     SlotMap requests_;
@@ -292,6 +262,9 @@ std::shared_ptr<Source> make_source(std::unique_ptr<Log> log) {
             log->lose("calls_on_unknown_communicators", comm.id == 0 ? comm.calls : 0);
             log->omit("inter_communicator_collectives", comm.remote.size() > 0 ? comm.collectives : 0);
         }
+    }
+    if (log->hides_completions) {
+        place_blind_receives(*log);
     }
     match_messages(*log);
     return std::make_shared<LogSource>(std::move(log));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tsl/robin_map.h>
 
 namespace motifdeck::importers {
 namespace {
@@ -53,13 +54,13 @@ public:
     }
 
     const Message *take(Pattern pattern, bool reserved) {
-        const auto found = queues_.find(pattern);
+        auto found = queues_.find(pattern);
         if (found == queues_.end()) {
             return nullptr;
         }
         // What is spare only shrinks, so a message passed over need never be tried again.
         const std::vector<size_t> &candidates = found->second.messages;
-        for (size_t &at = found->second.tried[reserved ? 1 : 0]; at < candidates.size();) {
+        for (size_t &at = found.value().tried[reserved ? 1 : 0]; at < candidates.size();) {
             Message &message = messages_[candidates[at++]];
             if (message.state != State::dropped && (!choices_ || claim(message, pattern, reserved))) {
                 message.state = State::dropped;
@@ -87,7 +88,7 @@ private:
         std::array<Queue *, 4> charged{};
         for (unsigned kind = 0; kind < 4; ++kind) {
             if (!reserved || !covers(kind, pattern)) {
-                charged[kind] = &queues_[pattern_of(message).widened(kind)];
+                charged[kind] = &queues_.at(pattern_of(message).widened(kind));
                 if (charged[kind]->spare <= 0) {
                     return false;
                 }
@@ -103,7 +104,7 @@ private:
 
     std::deque<Message> messages_;
     bool choices_;
-    std::unordered_map<Pattern, Queue, PatternHash> queues_;
+    tsl::robin_map<Pattern, Queue, PatternHash> queues_;
     int64_t taken_ = 0;
 };
 

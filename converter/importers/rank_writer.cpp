@@ -58,7 +58,6 @@ RankWriter::Request RankWriter::write(Event &call, Span span) {
     thread.since_ns = std::max(enter_ns, span.leave_ns);
     call.duration_ns = thread.since_ns - enter_ns;
 
-    // In the spool, `handle` and `made` lead a point-to-point call to its two messages.
     Request request;
     const auto comm = static_cast<int32_t>(call.comm);
     const auto state = call.request == none ? Message::State::done : Message::State::unfinished;
@@ -88,6 +87,11 @@ RankWriter::Request RankWriter::write(Event &call, Span span) {
 void RankWriter::add(Event call, Span span) { write(call, span); }
 
 void RankWriter::start(Event call, Span span, uint64_t key) {
+    if (log_.hides_completions) {
+        // Whatever was at this address has ended unseen.
+        land(key);
+        guess_.post(key);
+    }
     call.request = requests_++;
     Flight flight{write(call, span)};
     flight.request.number = call.request;
@@ -104,12 +108,12 @@ void RankWriter::start(Event call, Span span, uint64_t key) {
 }
 
 RankWriter::Request *RankWriter::find(uint64_t key) {
-    const Queue *queue = in_flight_.find(key);
+    const Queue *queue = look_up(in_flight_, key);
     return queue == nullptr ? nullptr : &flights_[queue->first].request;
 }
 
-RankWriter::Request *RankWriter::complete(uint64_t key) {
-    Queue *queue = in_flight_.find(key);
+RankWriter::Request *RankWriter::land(uint64_t key) {
+    Queue *queue = look_up(in_flight_, key);
     if (queue == nullptr) {
         return nullptr;
     }
@@ -120,12 +124,34 @@ RankWriter::Request *RankWriter::complete(uint64_t key) {
         in_flight_.erase(key);
     }
     flight.next = std::exchange(free_flight_, index);
-    Message *message = flight.request.message;
-    if (message != nullptr && message->state == Message::State::unfinished) {
-        message->state = Message::State::done;
-    }
-    completed_.push_back(flight.request.number);
     return &flight.request;
+}
+
+RankWriter::Request *RankWriter::complete(uint64_t key) {
+    Request *request = land(key);
+    if (request == nullptr) {
+        return nullptr;
+    }
+    if (request->message != nullptr && request->message->state == Message::State::unfinished) {
+        request->message->state = Message::State::done;
+    }
+    if (log_.hides_completions) {
+        guess_.state(request->number);
+    }
+    completed_.push_back(request->number);
+    return request;
+}
+
+void RankWriter::guess_wait(Completes completes, bool polled, Span span) {
+    Event call;
+    call.op = Op::wait;
+    call.list = completed_;
+    call.handle = guess_.wait(completes == Completes::oldest && !completed_.empty() ? Completes::unknown : completes);
+    if (polled) {
+        call.set(Flag::polled);
+    }
+    write(call, span);
+    completed_.clear();
 }
 
 void RankWriter::wait(Op op, bool polled, Span span) {
@@ -155,6 +181,7 @@ void RankWriter::end(Span span) {
 }
 
 void RankWriter::finish() {
+    rank_.guessed_waits = guess_.finish();
     for (Spool::Lane &lane : rank_.threads) {
         log_.spool.close(lane);
     }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "importers/log.hpp"
-#include "importers/number_map.hpp"
+#include "importers/numbers.hpp"
+#include "importers/wait_guess.hpp"
 
 namespace motifdeck::importers {
 
@@ -37,6 +38,8 @@ public:
     // Writes the completions so far as an Op::wait or Op::request_free. With none, the call is a
     // failed poll if `polled`, and is otherwise left out.
     void wait(Op op, bool polled, Span span);
+    // A wait or test in a log that hides its completions. The guess adds to those so far.
+    void guess_wait(Completes completes, bool polled, Span span);
     void poll(Span span);
     // Time that is neither compute nor a call to replay.
     void skip(Span span);
@@ -70,16 +73,19 @@ private:
 
     Thread &reach(uint16_t thread, int64_t time_ns);
     Request write(Event &call, Span span);
+    // Ends the oldest request in flight with that key; null if there is none.
+    Request *land(uint64_t key);
 
     Log &log_;
     RankLog &rank_;
     std::vector<Thread> threads_;
     int64_t requests_ = 0;
     int64_t files_ = 0;
-    NumberMap<Queue> in_flight_;
+    ByNumber<Queue> in_flight_;
     std::vector<Flight> flights_;
     int64_t free_flight_ = none;
     std::vector<int64_t> completed_;
+    WaitGuess guess_;
 };
 
 } // namespace motifdeck::importers

@@ -1,17 +1,14 @@
 #include "importers/spool.hpp"
 
+#include <algorithm>
 #include <array>
-#include <cstring>
-#include <filesystem>
-#include <unistd.h>
 
 namespace motifdeck::importers {
 namespace {
 
-// Small, as every rank's stream may be open at once.
-constexpr size_t chunk_bytes = 16384;
-constexpr size_t longest_number_bytes = 10;
-// A call is its enumerations and flags as they lie in memory, a mask, and the numbers that the mask names.
+// Every open stream holds one chunk, so 100,000 ranks hold 400 MB. At about 30 bytes a call, that is still over a
+// hundred calls for each system call.
+constexpr size_t chunk_bytes = 4096;
 constexpr size_t head_bytes = offsetof(Event, thread);
 constexpr std::array<int64_t Event::*, 16> spooled_numbers = {
     &Event::gap_ns, &Event::duration_ns, &Event::request,  &Event::handle, &Event::made, &Event::to,
@@ -19,65 +16,36 @@ constexpr std::array<int64_t Event::*, 16> spooled_numbers = {
     &Event::file,   &Event::offset,      &Event::count,    &Event::block};
 const Event plain_call;
 
-void put_number(uint8_t *&at, uint64_t value) {
-    for (; value >= 0x80; value >>= 7U) {
-        *at++ = value | 0x80U;
-    }
-    *at++ = value;
-}
-
-uint64_t get_number(const uint8_t *&at) {
-    uint64_t value = *at & 0x7fU;
-    for (unsigned shift = 7; (*at++ & 0x80U) != 0; shift += 7) {
-        value |= static_cast<uint64_t>(*at & 0x7fU) << shift;
-    }
-    return value;
-}
-
-[[noreturn]] void spool_failed() {
-    throw SpoolError(std::string("cannot keep the log's calls in a temporary file: ") + std::strerror(errno) +
-                     "; set TMPDIR to a folder with room for a copy of the log");
-}
-
-FILE *unnamed_file() {
-    std::error_code ignored;
-    std::string name = std::filesystem::temp_directory_path(ignored) / "motifdeck-XXXXXX";
-    const int descriptor = mkstemp(name.data());
-    if (descriptor < 0) {
-        spool_failed();
-    }
-    unlink(name.c_str());
-    return fdopen(descriptor, "w+");
-}
-
 } // namespace
 
-Spool::Spool() : file_(unnamed_file(), &std::fclose) {}
-
 void Spool::write(Lane &lane, const Event &call, int64_t enter_ns) {
-    std::array<uint8_t, head_bytes + 2 + (spooled_numbers.size() + 3) * longest_number_bytes> bytes;
-    std::memcpy(bytes.data(), &call, head_bytes);
-    uint8_t *at = bytes.data() + head_bytes + 2;
+    std::array<uint8_t, 1 + head_bytes + 2 + (spooled_numbers.size() + 3) * trace::max_varint_bytes> bytes;
+    bytes[0] = head_bytes;
+    std::memcpy(bytes.data() + 1, &call, head_bytes);
+    uint8_t *const mask_at = bytes.data() + 1 + head_bytes;
+    uint8_t *at = mask_at + 2;
+    const auto put = [&at](uint64_t value) { trace::put_varint(value, [&at](uint8_t byte) { *at++ = byte; }); };
     uint16_t mask = 0;
 #pragma GCC unroll 16
     for (size_t index = 0; index < spooled_numbers.size(); ++index) {
         if (call.*spooled_numbers[index] != plain_call.*spooled_numbers[index]) {
             mask |= 1U << index;
-            put_number(at, call.*spooled_numbers[index]);
+            put(call.*spooled_numbers[index]);
         }
     }
-    std::memcpy(bytes.data() + head_bytes, &mask, 2);
-    put_number(at, enter_ns - lane.last_ns);
+    mask_at[0] = mask;
+    mask_at[1] = mask >> 8U;
+    put(enter_ns - lane.last_ns);
     lane.last_ns = enter_ns;
-    put_number(at, call.list.size());
-    put_number(at, call.recv_list.size());
+    put(call.list.size());
+    put(call.recv_list.size());
     for (const List &list : {call.list, call.recv_list}) {
         for (const int64_t value : list) {
-            if (at + longest_number_bytes > bytes.end()) {
+            if (at + trace::max_varint_bytes > bytes.end()) {
                 lane.unwritten.insert(lane.unwritten.end(), bytes.data(), at);
                 at = bytes.data();
             }
-            put_number(at, value);
+            put(value);
         }
     }
     lane.unwritten.insert(lane.unwritten.end(), bytes.data(), at);
@@ -87,16 +55,10 @@ void Spool::write(Lane &lane, const Event &call, int64_t enter_ns) {
 }
 
 void Spool::flush(Lane &lane) {
-    const size_t bytes = lane.unwritten.size();
-    if (bytes == 0) {
-        return;
+    if (const size_t bytes = lane.unwritten.size(); bytes > 0) {
+        lane.chunks.emplace_back(file_.append(lane.unwritten.data(), bytes), bytes);
+        lane.unwritten.clear();
     }
-    if (std::fwrite(lane.unwritten.data(), 1, bytes, file_.get()) != bytes || std::fflush(file_.get()) != 0) {
-        spool_failed();
-    }
-    lane.chunks.emplace_back(size_, bytes);
-    size_ += static_cast<int64_t>(bytes);
-    lane.unwritten.clear();
 }
 
 void Spool::close(Lane &lane) {
@@ -105,38 +67,63 @@ void Spool::close(Lane &lane) {
 }
 
 bool Spool::Reader::next() {
-    if (at_ == chunk_.size()) {
+    if (bytes_.done()) {
         if (next_chunk_ == lane_->chunks.size()) {
+            chunk_ = std::vector<char>();
             return false;
         }
-        const auto [offset, bytes] = lane_->chunks[next_chunk_++];
-        chunk_.resize(bytes);
-        at_ = 0;
-        if (pread(fileno(spool_->file_.get()), chunk_.data(), bytes, offset) != static_cast<ssize_t>(bytes)) {
-            spool_failed();
-        }
+        const auto [offset, size] = lane_->chunks[next_chunk_++];
+        // Growing by resize would double it.
+        chunk_.reserve(size);
+        chunk_.resize(size);
+        spool_->file_.read(offset, chunk_.data(), size);
+        bytes_ = trace::ByteReader({chunk_.data(), size});
     }
-    const uint8_t *at = chunk_.data() + at_;
+    trace::ByteReader bytes = bytes_;
     call = plain_call;
-    std::memcpy(static_cast<void *>(&call), at, head_bytes);
-    uint16_t mask = 0;
-    std::memcpy(&mask, at + head_bytes, 2);
-    at += head_bytes + 2;
-    for (; mask != 0; mask &= mask - 1U) {
-        call.*spooled_numbers[__builtin_ctz(mask)] = static_cast<int64_t>(get_number(at));
+    std::memcpy(static_cast<void *>(&call), bytes.text().data(), head_bytes);
+    unsigned mask = bytes.byte();
+    for (mask |= static_cast<unsigned>(bytes.byte()) << 8U; mask != 0; mask &= mask - 1U) {
+        call.*spooled_numbers[__builtin_ctz(mask)] = static_cast<int64_t>(bytes.varint());
     }
-    enter_ns += static_cast<int64_t>(get_number(at));
-    list_.resize(get_number(at));
-    recv_list_.resize(get_number(at));
-    for (std::vector<int64_t> *list : {&list_, &recv_list_}) {
-        for (int64_t &value : *list) {
-            value = static_cast<int64_t>(get_number(at));
+    enter_ns += static_cast<int64_t>(bytes.varint());
+    const size_t list_size = bytes.varint();
+    const size_t recv_list_size = bytes.varint();
+    const auto read_list = [&bytes](std::vector<int64_t> &list, size_t size) {
+        list.resize(size);
+        for (int64_t &value : list) {
+            value = static_cast<int64_t>(bytes.varint());
+        }
+        return List(list);
+    };
+    if (list_size + recv_list_size > 0) {
+        call.list = read_list(list_, list_size);
+        call.recv_list = read_list(recv_list_, recv_list_size);
+    }
+    bytes_ = bytes;
+    return true;
+}
+
+Spool::Merger::Merger(const Spool &spool, const std::deque<Lane> &lanes) {
+    readers_.reserve(lanes.size());
+    for (const Lane &lane : lanes) {
+        if (readers_.emplace_back(spool, lane).next()) {
+            live_.push_back(&readers_.back());
         }
     }
-    call.list = list_;
-    call.recv_list = recv_list_;
-    at_ = at - chunk_.data();
-    return true;
+}
+
+Spool::Reader *Spool::Merger::next() {
+    if (current_ != nullptr && !current_->next()) {
+        live_.erase(std::find(live_.begin(), live_.end(), current_));
+    }
+    if (live_.empty()) {
+        return current_ = nullptr;
+    }
+    current_ = *std::min_element(live_.begin(), live_.end(),
+                                 [](const Reader *a, const Reader *b) { return a->enter_ns < b->enter_ns; });
+    current_->call.thread = current_ - readers_.data();
+    return current_;
 }
 
 } // namespace motifdeck::importers

@@ -1,19 +1,19 @@
 // Calls parked in a temporary file between the one reading of a log and the passes over its events.
+//
+// A call is its enumerations and flags as they lie in memory, a mask of the numbers that differ from their defaults,
+// and then varints: those numbers, the time since the thread's last call began, the lists' lengths and the lists.
+// A send of 300 bytes to rank 2 that begins 5 ns after the last call, as the rank's first message, is
+//
+//     head | mask: handle, to, bytes | 00 | 02 | ac 02 | 05 | 00 | 00
 #pragma once
 
-#include "deck/error.hpp"
 #include "deck/event.hpp"
+#include "spool_file.hpp"
+#include "trace/bytes.hpp"
 
-#include <cstdio>
-#include <memory>
+#include <deque>
 
 namespace motifdeck::importers {
-
-// A fault of this machine, and not of the log.
-class SpoolError : public Error {
-public:
-    using Error::Error;
-};
 
 class Spool {
 public:
@@ -24,6 +24,7 @@ public:
         int64_t last_ns = 0;
     };
 
+    // One thread's place in its lane.
     class Reader {
     public:
         Reader(const Spool &spool, const Lane &lane) : spool_(&spool), lane_(&lane) {}
@@ -37,13 +38,26 @@ public:
         const Spool *spool_;
         const Lane *lane_;
         size_t next_chunk_ = 0;
-        std::vector<uint8_t> chunk_;
-        size_t at_ = 0;
+        std::vector<char> chunk_;
+        trace::ByteReader bytes_;
         std::vector<int64_t> list_;
         std::vector<int64_t> recv_list_;
     };
 
-    Spool();
+    // One rank's threads, merged in order of entry.
+    class Merger {
+    public:
+        Merger(const Spool &spool, const std::deque<Lane> &lanes);
+        // The reader that holds the next call, which has its `thread` set; null at the end.
+        Reader *next();
+
+    private:
+        std::vector<Reader> readers_;
+        // Those that have a call.
+        std::vector<Reader *> live_;
+        Reader *current_ = nullptr;
+    };
+
     // `enter_ns` never decreases within a lane.
     void write(Lane &lane, const Event &call, int64_t enter_ns);
     // Ends the lane, which can then be read.
@@ -52,8 +66,7 @@ public:
 private:
     void flush(Lane &lane);
 
-    std::unique_ptr<FILE, int (*)(FILE *)> file_;
-    int64_t size_ = 0;
+    SpoolFile file_;
 };
 
 } // namespace motifdeck::importers

@@ -12,7 +12,7 @@ for make in importlib.import_module("importers.made_logs").DUMPI_RUNS:
 
 importers = ROOT / "converter/importers"
 sources = [
-    *(source for source in importers.glob("*.cpp") if source.name != "module.cpp"),
+    *importers.glob("*.cpp"),
     *importers.glob("dumpi/*.cpp"),
     *(ROOT / "replay/deck" / name for name in ("comms.cpp", "vocabulary.cpp")),
 ]

@@ -17,7 +17,7 @@ def fuzz(name, sources, seeds, *options):
     sources = [ROOT / f"tests/fuzz/fuzz_{name}.cpp", *sources]
     (folder / "all.cpp").write_text("".join(f'#include "{source}"\n' for source in sources))
     flags = ["-std=c++17", "-O1", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
-    flags += ["-D_GLIBCXX_ASSERTIONS", f"-I{ROOT}/replay", f"-I{ROOT}/converter"]
+    flags += ["-D_GLIBCXX_ASSERTIONS", f"-I{ROOT}/replay", f"-I{ROOT}/converter", f"-I{ROOT}/pmpi"]
     subprocess.run(["clang++", *flags, "all.cpp", "-o", "fuzz"], cwd=folder, check=True)
     seconds = sys.argv[1] if len(sys.argv) > 1 else 120
     sys.exit(subprocess.call(["./fuzz", f"-max_total_time={seconds}", *options, "corpus"], cwd=folder))

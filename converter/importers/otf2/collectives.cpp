@@ -1,5 +1,7 @@
 #include "importers/otf2/collectives.hpp"
 
+#include "deck/vocabulary.hpp"
+
 #include <numeric>
 
 namespace motifdeck::importers::otf2 {
@@ -38,6 +40,15 @@ void own_blocks(const std::vector<int64_t> &with_all, int64_t sum_of_blocks, std
     blocks.clear();
     for (const int64_t bytes : with_all) {
         blocks.push_back(bytes / peers);
+    }
+}
+
+// EZTrace gives only the sum of a reduce-scatter's blocks.
+void even_blocks(int64_t total, int64_t members, std::vector<int64_t> &blocks) {
+    const int64_t unit = type_bytes(likely_type(total, Reduce::sum));
+    blocks.clear();
+    for (int64_t member = 0; member < members; ++member) {
+        blocks.push_back((total / unit + members - 1 - member) / members * unit);
     }
 }
 
@@ -164,6 +175,7 @@ void Collectives::finish() {
             totals.received[comm.members.index(rank)] = call.received;
             call.totals = &totals;
             log_.omit("alltoallv_shares_estimated", call.op >= Op::alltoallv ? 1 : 0);
+            log_.omit("collective_sizes_rounded", call.op == Op::reduce_scatter && sizes_are_blocks_ ? 1 : 0);
         }
     }
 }
@@ -200,8 +212,12 @@ bool Collectives::amend(int64_t rank, Event &call, std::vector<int64_t> &list, s
         call.recv_list = sizes_are_blocks_ ? sent : recv_list;
         break;
     case Op::reduce_scatter:
-        own_blocks(received, sent[0], recv_list);
-        call.recv_list = sizes_are_blocks_ ? received : recv_list;
+        if (sizes_are_blocks_) {
+            even_blocks(sent[0], members, recv_list);
+        } else {
+            own_blocks(received, sent[0], recv_list);
+        }
+        call.recv_list = recv_list;
         call.type = likely_type(
             std::accumulate(call.recv_list.begin(), call.recv_list.end(), int64_t{0}, std::bit_or<>()), call.reduce);
         break;

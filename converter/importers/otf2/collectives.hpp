@@ -1,6 +1,7 @@
 // A record of a collective holds only the bytes that its rank sent and received in all. For a block
 // of b bytes among n ranks, Score-P writes n*b for a rank that deals with everyone, or (n-1)*b if the
-// call was in place. This works the blocks out again.
+// call was in place. EZTrace writes b. This works the blocks out again: on 3 ranks, Score-P's 24 bytes are an
+// allreduce of 8, and its 16 are an allreduce of 8 in place, since 3 does not divide them.
 #pragma once
 
 #include "importers/otf2/records.hpp"

@@ -30,10 +30,10 @@ int64_t Communicators::add(int64_t rank, OTF2_CommRef ref, const Communicator &c
 }
 
 int64_t Communicators::use(int64_t rank, OTF2_CommRef ref) {
-    if (const int64_t *known = indices_[rank].find(ref)) {
+    if (const int64_t *known = look_up(indices_[rank], ref)) {
         return *known;
     }
-    const Communicator *defined = definitions_.comms.find(ref);
+    const Communicator *defined = look_up(definitions_.comms, ref);
     if (defined == nullptr) {
         return indices_[rank][ref] = add(rank, 0, Group(), Group());
     }
@@ -46,8 +46,8 @@ int64_t Communicators::use(int64_t rank, OTF2_CommRef ref) {
 }
 
 int64_t Communicators::create(int64_t rank, OTF2_CommRef ref) {
-    const Communicator *defined = definitions_.comms.find(ref);
-    if (defined == nullptr || indices_[rank].find(ref) != nullptr || defined->kind == Communicator::Kind::world ||
+    const Communicator *defined = look_up(definitions_.comms, ref);
+    if (defined == nullptr || indices_[rank].contains(ref) || defined->kind == Communicator::Kind::world ||
         defined->kind == Communicator::Kind::inter) {
         return none;
     }
@@ -55,7 +55,7 @@ int64_t Communicators::create(int64_t rank, OTF2_CommRef ref) {
 }
 
 int64_t Communicators::destroy(int64_t rank, OTF2_CommRef ref) {
-    const int64_t *known = indices_[rank].find(ref);
+    const int64_t *known = look_up(indices_[rank], ref);
     return known == nullptr || *known == world ? none : *known;
 }
 
@@ -64,7 +64,7 @@ int64_t Communicators::peer(int64_t rank, OTF2_CommRef ref, uint32_t given) {
     if (comm.id == 0) {
         return 0;
     }
-    const int64_t place = definitions_.comms.find(ref)->global_ranks ? comm.peers().index(given) : given;
+    const int64_t place = definitions_.comms.at(ref).global_ranks ? comm.peers().index(given) : given;
     if (place < 0 || place >= comm.peers().size()) {
         throw Error("it names a rank that its communicator lacks");
     }
@@ -94,10 +94,10 @@ void Communicators::finish() {
     };
     std::vector<std::vector<Event>> after_splits(log_.ranks.size());
     for (const OTF2_CommRef ref : std::set(uncreated_)) {
-        const Communicator &comm = *definitions_.comms.find(ref);
+        const Communicator &comm = definitions_.comms.at(ref);
         if (comm.kind == Communicator::Kind::self) {
             for (int64_t rank = 0; rank < log_.info.ranks; ++rank) {
-                if (indices_[rank].find(ref) != nullptr) {
+                if (indices_[rank].contains(ref)) {
                     after_splits[rank].push_back(creation(Op::comm_group, world, use(rank, ref)));
                 }
             }

@@ -30,7 +30,7 @@ private:
 
     Log &log_;
     const Definitions &definitions_;
-    std::vector<NumberMap<int64_t>> indices_;
+    std::vector<ByNumber<int64_t>> indices_;
     std::unordered_map<OTF2_CommRef, uint64_t> ids_;
     uint64_t next_id_ = first_comm_id;
     std::set<OTF2_CommRef> uncreated_;

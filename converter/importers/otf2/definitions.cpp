@@ -1,5 +1,7 @@
 #include "importers/otf2/definitions.hpp"
 
+#include "deck/text.hpp"
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -40,7 +42,7 @@ struct Raw {
     std::unordered_map<OTF2_GroupRef, RawGroup> groups;
     std::vector<RawComm> comms;
     std::unordered_map<OTF2_IoParadigmRef, std::pair<OTF2_StringRef, OTF2_IoParadigmClass>> paradigms;
-    std::vector<std::pair<OTF2_IoFileRef, OTF2_StringRef>> files;
+    std::unordered_map<OTF2_IoFileRef, OTF2_StringRef> files;
     std::vector<RawHandle> handles;
 };
 
@@ -86,7 +88,11 @@ void set_comm_callbacks(OTF2_GlobalDefReaderCallbacks *to) {
         if (paradigm == OTF2_PARADIGM_MPI && type == OTF2_GROUP_TYPE_COMM_LOCATIONS) {
             raw_of(data).rank_locations.assign(members, members + size);
         } else if (paradigm == OTF2_PARADIGM_MPI) {
-            raw_of(data).groups[ref] = {type, (flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS) != 0, {members, members + size}};
+            // EZTrace's file module defines the references of the world's group, and of one other, with fewer members.
+            Raw::RawGroup &group = raw_of(data).groups[ref];
+            if (size >= group.members.size()) {
+                group = {type, (flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS) != 0, {members, members + size}};
+            }
         }
         return OTF2_CALLBACK_SUCCESS;
     });
@@ -112,7 +118,7 @@ void set_file_callbacks(OTF2_GlobalDefReaderCallbacks *to) {
             return OTF2_CALLBACK_SUCCESS;
         });
     OTF2_GlobalDefReaderCallbacks_SetIoRegularFileCallback(to, [](void *data, auto ref, auto name, auto) {
-        raw_of(data).files.emplace_back(ref, name);
+        raw_of(data).files[ref] = name;
         return OTF2_CALLBACK_SUCCESS;
     });
     OTF2_GlobalDefReaderCallbacks_SetIoHandleCallback(
@@ -126,23 +132,29 @@ void set_file_callbacks(OTF2_GlobalDefReaderCallbacks *to) {
 
 bool starts_with(std::string_view text, std::string_view prefix) { return text.substr(0, prefix.size()) == prefix; }
 
-Region mpi_region(std::string_view name) {
+// `name` is in lower case.
+Region mpi_region(const std::string &name) {
     using Kind = Region::Kind;
     static const auto known = [] {
-        std::unordered_map<std::string_view, Region> regions;
-        const auto add = [&](Kind kind, Mode mode, std::initializer_list<const char *> names) {
+        std::unordered_map<std::string, Region> regions;
+        const auto add = [&](Kind kind, Mode mode, std::initializer_list<const char *> names,
+                             Completes completes = Completes::unknown) {
             for (const char *each : names) {
-                regions[each] = {kind, mode, each};
+                regions[lower(each)] = {kind, mode, each, completes};
             }
         };
         const Mode usual = Mode::standard;
         add(Kind::init, usual, {"MPI_Init", "MPI_Init_thread"});
         add(Kind::finalize, usual, {"MPI_Finalize"});
-        add(Kind::test, usual, {"MPI_Test", "MPI_Testall", "MPI_Testany", "MPI_Testsome", "MPI_Iprobe", "MPI_Improbe"});
-        add(Kind::wait, usual,
-            {"MPI_Wait", "MPI_Waitall", "MPI_Waitany", "MPI_Waitsome", "MPI_Comm_split", "MPI_Comm_split_type",
-             "MPI_Comm_create", "MPI_Comm_create_group", "MPI_Cart_create", "MPI_Cart_sub", "MPI_Graph_create",
-             "MPI_Dist_graph_create", "MPI_Dist_graph_create_adjacent"});
+        add(Kind::test, usual, {"MPI_Test", "MPI_Testall", "MPI_Testany", "MPI_Testsome"});
+        add(Kind::iprobe, usual, {"MPI_Iprobe", "MPI_Improbe"});
+        add(Kind::wait, usual, {"MPI_Wait", "MPI_Waitany"}, Completes::oldest);
+        add(Kind::wait, usual, {"MPI_Waitall", "MPI_Waitsome"}, Completes::all);
+        add(Kind::set_view, usual, {"MPI_File_set_view"});
+        add(Kind::file_sync, usual, {"MPI_File_sync"});
+        add(Kind::creation, usual,
+            {"MPI_Comm_split", "MPI_Comm_split_type", "MPI_Comm_create", "MPI_Comm_create_group", "MPI_Cart_create",
+             "MPI_Cart_sub", "MPI_Graph_create", "MPI_Dist_graph_create", "MPI_Dist_graph_create_adjacent"});
         add(Kind::intercomm, usual, {"MPI_Intercomm_create", "MPI_Intercomm_merge"});
         add(Kind::comm_free, usual, {"MPI_Comm_free", "MPI_Comm_disconnect"});
         add(Kind::request_free, usual, {"MPI_Request_free"});
@@ -172,7 +184,8 @@ Region mpi_region(std::string_view name) {
             "MPI_File_open", "MPI_File_close", "MPI_File_read", "MPI_File_read_all", "MPI_File_read_at",
             "MPI_File_read_at_all", "MPI_File_read_shared", "MPI_File_read_ordered", "MPI_File_iread",
             "MPI_File_iread_at", "MPI_File_write", "MPI_File_write_all", "MPI_File_write_at", "MPI_File_write_at_all",
-            "MPI_File_write_shared", "MPI_File_write_ordered", "MPI_File_iwrite", "MPI_File_iwrite_at"});
+            "MPI_File_write_shared", "MPI_File_write_ordered", "MPI_File_iwrite", "MPI_File_iwrite_at",
+            "MPI_File_set_size", "MPI_File_preallocate"});
         // clang-format on
         return regions;
     }();
@@ -253,7 +266,8 @@ void find_comms(Raw &raw) {
             comm.kind = Communicator::Kind::world;
             has_world = true;
         }
-        raw.made.comms[given.ref] = comm;
+        // EZTrace's file module defines the world's reference again.
+        raw.made.comms.emplace(given.ref, comm);
     }
 }
 
@@ -266,6 +280,9 @@ void find_files(Raw &raw) {
         }
     }
     for (const Raw::RawHandle &given : raw.handles) {
+        if (given.file != OTF2_UNDEFINED_IO_FILE && raw.files.count(given.file) == 0) {
+            continue;
+        }
         IoHandle &handle = raw.made.io_handles[given.ref];
         if (const auto file = raw.made.files.find(given.file); file != raw.made.files.end()) {
             handle.file = file->second;
@@ -319,9 +336,14 @@ Definitions read_definitions(OTF2_Reader *reader) {
     for (const auto &[ref, name] : raw.regions) {
         const std::string &text = raw.strings[name];
         if (starts_with(text, "MPI_")) {
-            raw.made.mpi_regions[ref] = mpi_region(text);
+            raw.made.mpi_regions[ref] = mpi_region(lower(text));
+        } else if (starts_with(text, "mpi_") && text.back() == '_') {
+            // EZTrace names Fortran's calls by their symbols. An unknown one may be the program's own routine.
+            if (const Region region = mpi_region(text.substr(0, text.size() - 1)); region.name != nullptr) {
+                raw.made.mpi_regions[ref] = region;
+            }
         }
-        raw.made.sizes_are_blocks = raw.made.sizes_are_blocks || text == "EZTrace finalize";
+        raw.made.from_eztrace = raw.made.from_eztrace || text == "EZTrace finalize";
     }
     return std::move(raw.made);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "importers/log.hpp"
-#include "importers/number_map.hpp"
+#include "importers/numbers.hpp"
+#include "importers/wait_guess.hpp"
 
 #include <otf2/otf2.h>
 
@@ -16,7 +17,11 @@ struct Region {
         init,
         finalize,
         test,
-        wait, // its time is not compute, even if it holds no records
+        iprobe,
+        wait,     // like the next two, its time is not compute even if it holds no records
+        creation, // of a communicator
+        set_view,
+        file_sync,
         request_free,
         start,
         sendrecv,
@@ -30,6 +35,7 @@ struct Region {
     Mode mode = Mode::standard;
     // For RunInfo::omitted.
     const char *name = nullptr;
+    Completes completes = Completes::unknown;
 };
 
 struct Communicator {
@@ -59,15 +65,15 @@ struct Definitions {
     // Each rank's threads, the first being its main one.
     std::vector<std::vector<Location>> ranks;
     int64_t ranks_per_node = 0;
-    NumberMap<Region> mpi_regions;
-    NumberMap<OTF2_RegionRef> contexts;
+    ByNumber<Region> mpi_regions;
+    ByNumber<OTF2_RegionRef> contexts;
     // MPI's alone.
-    NumberMap<Communicator> comms;
+    ByNumber<Communicator> comms;
     std::unordered_map<OTF2_IoFileRef, std::string> files;
     std::unordered_map<OTF2_IoHandleRef, IoHandle> io_handles;
     OTF2_AttributeRef offset_attribute = OTF2_UNDEFINED_ATTRIBUTE;
-    // Score-P counts a collective's bytes over all peers; EZTrace gives one block.
-    bool sizes_are_blocks = false;
+    // Otherwise Score-P's conventions are assumed.
+    bool from_eztrace = false;
 };
 
 // Throws Error, without the file's name.

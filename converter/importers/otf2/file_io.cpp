@@ -1,5 +1,7 @@
 #include "importers/otf2/rank_reader.hpp"
 
+#include <algorithm>
+
 namespace motifdeck::importers::otf2 {
 
 const IoHandle *RankReader::kept_handle(OTF2_IoHandleRef ref, bool in_mpi) const {
@@ -29,7 +31,20 @@ void RankReader::open_file(const Record &record, const IoHandle &handle, Span sp
             call.set(flag);
         }
     }
-    call.made = (files_[record.ref] = std::make_shared<File>())->handle = out_.new_file();
+    File &file = *(files_[record.ref] = std::make_shared<File>());
+    call.made = file.handle = out_.new_file();
+    file.ranks = log_.ranks[rank_].comms[call.comm].members.size();
+    out_.add(call, span);
+}
+
+void RankReader::sync_last_file(Span span) {
+    if (mpi_files_.empty()) {
+        log_.omit("MPI_File_sync");
+        return out_.skip(span);
+    }
+    const File &file = *files_.at(mpi_files_.back());
+    Event call = file.call(Op::sync);
+    call.made = views_.sync(rank_, mpi_files_.back(), file.ranks);
     out_.add(call, span);
 }
 
@@ -53,11 +68,19 @@ void RankReader::access_file(const Record &begin, const Record *rest_end, const 
         return log_.omit("calls_without_sizes");
     }
     const bool placed = begin.received != OTF2_UNDEFINED_UINT64;
-    Event call =
-        file.access(begin.op == OTF2_IO_OPERATION_MODE_WRITE ? Op::write : Op::read,
-                    placed ? static_cast<int64_t>(begin.received) : file.position, static_cast<int64_t>(bytes));
+    if (!placed && file.view_of_position != file.views) {
+        // Setting a view puts the file pointer at its start.
+        file.seek(0);
+    }
+    const Views::Access access{placed ? static_cast<int64_t>(begin.received) : file.position,
+                               placed ? 0 : file.moved_bytes, static_cast<int64_t>(bytes)};
+    Event call = file.access(begin.op == OTF2_IO_OPERATION_MODE_WRITE ? Op::write : Op::read,
+                             std::min(access.etypes, most_offset + 1) + access.skip_bytes, access.bytes);
+    if (file.views > 0) {
+        call.made = views_.access(rank_, begin.ref, file.views, access);
+    }
     if (!placed) {
-        file.position = file.last_end;
+        file.moved_bytes += access.bytes;
         log_.omit("mpiio_offsets_assumed", handle.api == Api::mpiio ? 1 : 0);
     }
     if ((begin.tag & OTF2_IO_OPERATION_FLAG_COLLECTIVE) != 0 && handle.api == Api::mpiio) {
@@ -78,7 +101,15 @@ void RankReader::file_record(const Record &record, const std::vector<Record> &re
     }
     const IoHandle *handle = record.kind >= Kind::io_create ? kept_handle(record.ref, in_mpi) : nullptr;
     if (handle == nullptr) {
-        return;
+        // EZTrace defines no files, and handles on rank 0 alone.
+        const bool undefined = record.kind == Kind::io_begin && definitions_.io_handles.count(record.ref) == 0;
+        return log_.omit("accesses_to_unknown_files", undefined && !in_mpi ? 1 : 0);
+    }
+    if (handle->api == Api::mpiio) {
+        mpi_files_.erase(std::remove(mpi_files_.begin(), mpi_files_.end(), record.ref), mpi_files_.end());
+        if (record.kind == Kind::io_create || (record.kind != Kind::io_destroy && files_.count(record.ref) != 0)) {
+            mpi_files_.push_back(record.ref);
+        }
     }
     if (record.kind == Kind::io_create) {
         return open_file(record, *handle, span);
@@ -91,7 +122,7 @@ void RankReader::file_record(const Record &record, const std::vector<Record> &re
     if (record.kind == Kind::io_begin) {
         access_file(record, records.data() + records.size(), *handle, *file, span);
     } else if (record.kind == Kind::io_seek && record.received != OTF2_UNDEFINED_UINT64) {
-        file->position = static_cast<int64_t>(record.received);
+        file->seek(static_cast<int64_t>(record.received));
     } else if (record.kind == Kind::io_duplicate) {
         files_[record.peer] = file;
     } else if (record.kind == Kind::io_destroy) {

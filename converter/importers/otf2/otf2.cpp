@@ -146,17 +146,20 @@ std::shared_ptr<Source> read(const std::string &anchor, const Progress &progress
     log->path = anchor;
     log->set_ranks(ranks, static_cast<int64_t>(found.size()));
     log->info.ranks_per_node = archive.definitions.ranks_per_node;
+    log->hides_completions = archive.definitions.from_eztrace;
     Communicators comms(*log, archive.definitions);
-    const auto collectives = std::make_shared<Collectives>(*log, archive.definitions.sizes_are_blocks);
+    const auto collectives = std::make_shared<Collectives>(*log, archive.definitions.from_eztrace);
+    const auto views = std::make_shared<Views>(*log);
     for (const int64_t rank : found) {
         progress("Reading OTF2", rank, ranks);
-        RankReader reader(*log, archive.definitions, comms, *collectives, rank);
+        RankReader reader(*log, archive.definitions, comms, *collectives, *views, rank);
         archive.read_rank(rank, reader);
     }
     comms.finish();
     collectives->finish();
-    log->amend = [collectives](int64_t rank, Event &call, auto &list, auto &recv_list) {
-        return collectives->amend(rank, call, list, recv_list);
+    views->finish();
+    log->amend = [collectives, views](int64_t rank, Event &call, auto &list, auto &recv_list) {
+        return is_io(call.op) ? views->amend(call) : collectives->amend(rank, call, list, recv_list);
     };
     return make_source(std::move(log));
 }

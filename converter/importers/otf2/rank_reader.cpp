@@ -6,11 +6,24 @@
 #include <utility>
 
 namespace motifdeck::importers::otf2 {
+namespace {
+
+// EZTrace writes it as it is: -2 in Open MPI, and -1 in MPICH.
+bool is_proc_null(uint32_t peer) { return peer >= UINT32_MAX - 1; }
+
+// A call that takes its time and may have a request, but gives no event.
+Event no_message() {
+    Event call;
+    call.op = Op::send;
+    return call;
+}
+
+} // namespace
 
 RankReader::RankReader(Log &log, const Definitions &definitions, Communicators &comms, Collectives &collectives,
-                       int64_t rank)
-    : log_(log), definitions_(definitions), comms_(comms), collectives_(collectives), rank_(rank), out_(log, rank),
-      threads_(definitions.ranks[rank].size()) {
+                       Views &views, int64_t rank)
+    : log_(log), definitions_(definitions), comms_(comms), collectives_(collectives), views_(views), rank_(rank),
+      out_(log, rank), threads_(definitions.ranks[rank].size()) {
     for (size_t number = 0; number < threads_.size(); ++number) {
         threads_[number].number = number;
     }
@@ -79,6 +92,10 @@ void RankReader::end_call(Thread &thread, int64_t leave_ns) {
     const Region &region = thread.region != nullptr ? *thread.region : outside;
     const Span span{thread.number, thread.region != nullptr ? thread.enter_ns : time_ns(thread.inside[0].tick),
                     leave_ns};
+    if (thread.last_test && region.kind == Region::Kind::test) {
+        out_.poll(*std::exchange(thread.last_test, std::nullopt));
+    }
+    end_tests(thread);
     if (region.kind == Region::Kind::init) {
         initialized_ = true;
         out_.begin(span);
@@ -86,20 +103,54 @@ void RankReader::end_call(Thread &thread, int64_t leave_ns) {
         finalized_ = true;
         out_.end(span);
         out_.skip(span);
-    } else if (!thread.inside.empty()) {
-        write_call(region, thread.inside, span);
-    } else if (region.kind == Region::Kind::test) {
-        out_.poll(span);
-    } else if (region.kind != Region::Kind::local) {
-        log_.omit(region.name, region.kind == Region::Kind::unsized ? 1 : 0);
+    } else if (region.kind == Region::Kind::file_sync) {
+        sync_last_file(span);
+    } else if (region.kind == Region::Kind::set_view) {
+        for (const OTF2_IoHandleRef ref : mpi_files_) {
+            ++files_.at(ref)->views;
+        }
         out_.skip(span);
+    } else if (thread.inside.empty()) {
+        bare_call(thread, region, span);
+    } else if (thread.region != nullptr && region.kind == Region::Kind::unsized && thread.inside.size() == 1 &&
+               thread.inside[0].kind == Kind::collective_begin) {
+        // EZTrace's non-blocking collectives have no end, and so no sizes. One still uses up a wait.
+        log_.omit(region.name);
+        out_.start(no_message(), span, 0);
+    } else {
+        write_call(region, thread.inside, span);
     }
     thread.region = nullptr;
     thread.inside.clear();
     thread.open_records = 0;
 }
 
+void RankReader::end_tests(Thread &thread) {
+    if (thread.last_test) {
+        out_.guess_wait(Completes::unknown, true, *std::exchange(thread.last_test, std::nullopt));
+    }
+}
+
+void RankReader::bare_call(Thread &thread, const Region &region, Span span) {
+    using Is = Region::Kind;
+    if (region.kind == Is::test && log_.hides_completions) {
+        thread.last_test = span;
+    } else if (region.kind == Is::wait && log_.hides_completions) {
+        out_.guess_wait(region.completes, false, span);
+    } else if (region.kind == Is::test || region.kind == Is::iprobe) {
+        out_.poll(span);
+    } else if (region.kind != Is::local) {
+        // Score-P leaves an exchange bare only if both peers are MPI_PROC_NULL. EZTrace always does.
+        const bool exchanges = region.kind == Is::sendrecv || region.kind == Is::replace;
+        log_.omit(region.name, region.kind == Is::unsized || (exchanges && definitions_.from_eztrace) ? 1 : 0);
+        out_.skip(span);
+    }
+}
+
 Event RankReader::message(Op op, const Record &record) {
+    if (is_proc_null(record.peer)) {
+        return no_message();
+    }
     Event call;
     call.op = op;
     call.comm = comms_.use(rank_, record.ref);
@@ -122,6 +173,10 @@ void RankReader::complete_receive(const Record &record, Span span) {
         return out_.add(matched, span);
     }
     Message &receive = *out_.complete(record.id)->message;
+    if (!matched.receives()) {
+        receive.state = Message::State::dropped;
+        return;
+    }
     receive.comm = static_cast<int32_t>(matched.comm);
     receive.peer = static_cast<int32_t>(matched.from);
     receive.tag = static_cast<int32_t>(matched.recv_tag);
@@ -175,7 +230,7 @@ void RankReader::write_call(const Region &region, const std::vector<Record> &rec
         case Kind::send:
         case Kind::recv: {
             const Event half = record.kind == Kind::send ? send(record) : message(Op::recv, record);
-            if (!exchanges || (exchange && exchange->comm != half.comm)) {
+            if (!exchanges || is_proc_null(record.peer) || (exchange && exchange->comm != half.comm)) {
                 out_.add(half, span);
             } else if (!exchange) {
                 exchange = half;
@@ -249,6 +304,9 @@ void RankReader::write_call(const Region &region, const std::vector<Record> &rec
         }
         out_.add(*exchange, span);
     }
+    if (log_.hides_completions && (region.kind == Region::Kind::wait || region.kind == Region::Kind::test)) {
+        return out_.guess_wait(region.completes, region.kind == Region::Kind::test, span);
+    }
     out_.wait(region.kind == Region::Kind::request_free ? Op::request_free : Op::wait,
               region.kind == Region::Kind::test, span);
 }
@@ -257,6 +315,7 @@ void RankReader::finish(uint64_t last_tick) {
     for (Thread &thread : threads_) {
         // A call that never returned has not happened, unless its records say so.
         end_call(thread, thread.enter_ns);
+        end_tests(thread);
     }
     if (!finalized_) {
         const int64_t paused_ns = threads_[0].paused_ns;

@@ -84,10 +84,10 @@ struct Callbacks {
         records.first_tick = std::min(records.first_tick, tick);
         records.last_tick = tick;
         if (by_context) {
-            const OTF2_RegionRef *context = definitions.contexts.find(ref);
+            const OTF2_RegionRef *context = look_up(definitions.contexts, ref);
             ref = context == nullptr ? OTF2_UNDEFINED_REGION : *context;
         }
-        if (const Region *found = definitions.mpi_regions.find(ref)) {
+        if (const Region *found = look_up(definitions.mpi_regions, ref)) {
             Record &record = records.batch_.emplace_back();
             record.kind = kind;
             record.tick = tick;
