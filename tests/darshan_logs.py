@@ -1,5 +1,6 @@
 """Writes small Darshan logs (format 3.41), so that tests and benchmarks need no sample files."""
 
+import bz2
 import struct
 import zlib
 from collections import Counter, defaultdict
@@ -23,13 +24,15 @@ SECRET = "s3cretproject"
 
 
 class LogWriter:
-    def __init__(self, ranks, seconds=1):
-        self.ranks, self.seconds = ranks, seconds
+    def __init__(self, ranks, seconds=1, start_s=1000):
+        self.ranks, self.seconds, self.start_s = ranks, seconds, start_s
         self.ids, self.records, self.partial = {}, defaultdict(list), []
 
     def _base(self, name, rank):
         name = name if name.startswith(("<", "heatmap:")) else f"/scratch/{SECRET}/{name}"
-        return struct.pack("<Qq", self.ids.setdefault(name, (1 << 63) + 7919 * len(self.ids) + 1), rank)
+        return struct.pack(
+            "<Qq", self.ids.setdefault(name, (1 << 63) + zlib.crc32(name.encode()) * 7919 + len(name)), rank
+        )
 
     def record(self, module, name, rank, **values):
         """Counters go without the module's prefix."""
@@ -84,19 +87,21 @@ class LogWriter:
         for rank in range(self.ranks):
             self.records["APMPI"].append(self._base("APMPI", rank) + counters.tobytes() + times.tobytes() + bytes(128))
 
-    def write(self, path):
-        job = struct.pack("<7q1024s", 31337, 1000, 0, 1000 + self.seconds, 0, self.ranks, 424242, b"lib_ver=3.5.0\n")
-        parts = [zlib.compress(job + f"./{SECRET}\next4\t/scratch".encode())]
+    def write(self, path, bzip2=False):
+        compress = bz2.compress if bzip2 else zlib.compress
+        start_s, end_s = self.start_s, self.start_s + self.seconds
+        job = struct.pack("<7q1024s", 31337, start_s, 0, end_s, 0, self.ranks, 424242, b"lib_ver=3.5.0\n")
+        parts = [compress(job + f"./{SECRET}\next4\t/scratch".encode())]
         maps, versions = [(0, 0)] * 65, [0] * 64
         names = [struct.pack("<Q", number) + name.encode() + b"\0" for name, number in self.ids.items()]
         for index, records in [(-1, names), *sorted((MODULES[name][0], data) for name, data in self.records.items())]:
-            part = zlib.compress(b"".join(records), 1)
+            part = compress(b"".join(records), 1)
             maps[index + 1] = (1328 + sum(map(len, parts)), len(part))
             parts.append(part)
         for name in self.records:
             versions[MODULES[name][0]] = MODULES[name][1]
         partial = sum(1 << MODULES[name][0] for name in self.partial)
-        head = struct.pack("<8sqqQ130Q64I", b"3.41", 6567223, 0, partial, *sum(maps, ()), *versions)
+        head = struct.pack("<8sqqQ130Q64I", b"3.41", 6567223, bzip2, partial, *sum(maps, ()), *versions)
         path.write_bytes(head + b"".join(parts))
         return path
 

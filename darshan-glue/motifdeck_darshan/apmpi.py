@@ -7,6 +7,7 @@ from motifdeck_darshan.findings import Findings
 from motifdeck_darshan.log import Log
 from motifdeck_darshan.sizes import KIB, MIB, Runs
 from motifdeck_darshan.statements import column, duration, op
+from motifdeck_darshan.values import CALL_INDEX
 from motifdeck_deck import Job, Kind, Statement
 
 _BINS = ("0_256", "256_1K", "1K_8K", "8K_256K", "256K_1M", "1M_PLUS")
@@ -33,13 +34,16 @@ class Collectives:
         for name, runs in self.sizes.items():
             calls = sizes.count_of(runs)
             element = next(word for unit, word in _ELEMENTS.items() if all(size % unit == 0 for size, _ in runs))
+            period = rounds // calls
+            due = CALL_INDEX.joined("<", period * calls)
+            due = (CALL_INDEX % period).joined("==", 0).joined("&&", due) if period > 1 else due
             body.append(
                 op(
                     name,
                     Kind.MOTIF,
                     bytes=column(job, [(range(job.ranks), runs)]) if name != "barrier" else "",
                     type=element if name in _REDUCTIONS else "",
-                    if_=f"i%{rounds // calls}==0&&i<{rounds // calls * calls}" if calls < rounds else "",
+                    if_=due if calls < rounds else None,
                 )
             )
         return Statement(Kind.LOOP, str(rounds), body=body)

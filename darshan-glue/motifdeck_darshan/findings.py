@@ -14,6 +14,10 @@ _SENTENCES = {
     "unmeasured_counters": "{} counters were not measured (-1), and are taken as 0",
     "overflowed_files": "the byte counts of {} files are negative; the layer below is used where there is one",
     "missing_rank_files": "the top layer of {} files misses some ranks; the layer below is used",
+    "bypassed_files": "{} files were also read or written below their top layer; each direction takes the layer that "
+    "holds all its bytes",
+    "library_bytes": "{} more bytes at the lowest layer are taken to be the I/O libraries' own, and left to them",
+    "tracer_files": "{} files of tracers and profilers are set aside",
     "unplaced_datasets": "{} dataset records name no known file; the layer below is used",
     "pnetcdf_files_as_mpiio": "the PnetCDF accesses to {} files replay through MPI-IO",
     "daos_files_as_posix": "the DAOS accesses to {} files replay through POSIX",
@@ -24,6 +28,8 @@ _SENTENCES = {
     "one_sided_calls": "{} one-sided calls are left out, as APMPI holds no peers",
     "assumed_collectives": "APMPI holds no communicators or order: a typical rank's {} collectives run on all ranks, "
     "as blocking calls",
+    "process_logs": "each of {} logs of one process is a rank, in order of start",
+    "job_ids": "these logs have {} different job ids; any time between the jobs is compute",
     "recorded_ranks": "the deck keeps only the first of the run's {} ranks",
     "volume_ppm": "the deck keeps {} millionths of each rank's bytes and compute time",
 }

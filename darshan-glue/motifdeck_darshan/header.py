@@ -3,8 +3,11 @@
 import bz2
 import struct
 import zlib
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from motifdeck_deck import Error
 
@@ -23,12 +26,30 @@ def is_log(path: Path) -> bool:
         return file.read(16)[8:] in _BYTE_ORDERS or path.suffix.lower() == ".darshan"
 
 
+def logs_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix.lower() == ".darshan" and path.name[0] != ".")
+
+
 def damaged(path: Path, why: str) -> Error:
     return Error(f"{path}: this Darshan log is damaged ({why}); copy it again from where it was written")
 
 
-def check(path: Path) -> str:
-    """The log's format version."""
+@dataclass(frozen=True)
+class Header:
+    version: str
+    data: bytes
+    order: str
+    """The byte order, as `struct` writes it."""
+    compression: int
+    parts: dict[int, tuple[int, int]]
+    """The offset and length of each part in the file's order, by where the header says so. The job's is not said: 0."""
+
+    @property
+    def is_bzip2(self) -> bool:
+        return self.compression == _BZIP2
+
+
+def check(path: Path) -> Header:
     size = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(2048)
@@ -49,28 +70,50 @@ def check(path: Path) -> str:
         if end != size:
             raise damaged(path, f"it has {size} bytes, and its header says {end}")
         (compression,) = struct.unpack_from(f"{order}i", head, 16)
-        job = (header_bytes, pairs[0][0] - header_bytes)
+        places = sorted((pair, start + 16 * k) for k, pair in enumerate(pairs) if pair[1] > 0)
+        parts = {0: (header_bytes, pairs[0][0] - header_bytes)} | {place: pair for pair, place in places}
         file.seek(header_bytes)
-        for offset, length in [job, *sorted(pair for pair in pairs if pair[1] > 0)]:
+        for offset, length in parts.values():
             if offset != file.tell() or length <= 0:
                 raise damaged(path, "its header does not match its parts")
-            if compression in (_ZLIB, _BZIP2) and not _streams_are_whole(file, length, compression):
-                raise damaged(path, f"the part at byte {offset} fails its checksum")
+            try:
+                deque(_unpacked(file, length, compression) if compression in (_ZLIB, _BZIP2) else (), maxlen=0)
+            except (zlib.error, OSError, EOFError):
+                raise damaged(path, f"the part at byte {offset} fails its checksum") from None
             file.seek(offset + length)
-    return version
+    return Header(version, head[:header_bytes], order, compression, parts)
 
 
-def _streams_are_whole(file: BinaryIO, length: int, compression: int) -> bool:
+def write_with_zlib(path: Path, header: Header, out: IO[bytes]) -> None:
+    """Copies a bzip2 log. Darshan's library reads bzip2 only if it was built to, and PyDarshan's own is not."""
+    head = bytearray(header.data)
+    struct.pack_into(f"{header.order}i", head, 16, _ZLIB)
+    out.seek(len(head))
+    with path.open("rb") as file:
+        for place, (offset, length) in header.parts.items():
+            file.seek(offset)
+            start, packer = out.tell(), zlib.compressobj(1)
+            out.writelines(map(packer.compress, _unpacked(file, length, _BZIP2)))
+            out.write(packer.flush())
+            if place:
+                struct.pack_into(f"{header.order}QQ", head, place, start, out.tell() - start)
+            else:
+                # The name table's offset marks the end of the job's part, even if the table is empty.
+                struct.pack_into(f"{header.order}Q", head, _MAPS[header.version][0], out.tell())
+    out.seek(0)
+    out.write(head)
+    out.flush()
+
+
+def _unpacked(file: BinaryIO, length: int, compression: int) -> Iterator[bytes]:
     """A part is one compressed stream for each rank that wrote to it."""
     stream = None
     for done in range(0, length, _READ_BYTES):
         data = file.read(min(_READ_BYTES, length - done))
         while data:
             stream = stream or (zlib.decompressobj() if compression == _ZLIB else bz2.BZ2Decompressor())
-            try:
-                stream.decompress(data)
-            except (zlib.error, OSError):
-                return False
+            yield stream.decompress(data)
             data = stream.unused_data
             stream = None if stream.eof else stream
-    return stream is None
+    if stream is not None:
+        raise EOFError

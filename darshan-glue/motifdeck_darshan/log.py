@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
@@ -10,10 +11,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from darshan.backend import cffi_backend as backend
 from numpy.typing import NDArray
 
 from motifdeck_darshan import header
+from motifdeck_deck import Error
+
+try:
+    from darshan.backend import cffi_backend as backend
+except (ImportError, RuntimeError) as error:
+    # PyDarshan has wheels for few platforms. Elsewhere pip installs it without its C library, and says nothing.
+    raise Error(
+        "Darshan logs need PyDarshan and its C library, darshan-util, of the same version. Install darshan-util "
+        "(`spack install darshan-util`, a site's module, or from github.com/darshan-hpc/darshan), and put its "
+        f"darshan-parser on PATH. PyDarshan says: {str(error).partition('!')[0]}"
+    ) from None
 
 _COUNTER_MODULES = {
     "POSIX": "posix_file",
@@ -26,6 +37,7 @@ _COUNTER_MODULES = {
     "DFS": "dfs_file",
     "DAOS": "daos_object",
 }
+# As converter/importers/darshan/traced.hpp has it.
 SEGMENT = np.dtype([("offset", "i8"), ("bytes", "i8"), ("start", "f8"), ("end", "f8")])
 _MAX_RANKS = 1 << 24
 
@@ -45,7 +57,12 @@ class Log:
     path: Path
     version: str
     ranks: int = 0
+    start_s: float = 0
+    """Since 1970."""
     seconds: float = 0
+    job_ids: set[int] = field(default_factory=set)
+    processes: int = 0
+    """How many logs were combined into this one, if any."""
     modules: list[str] = field(default_factory=list)
     partial: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
@@ -61,14 +78,23 @@ class Log:
 
 
 def read_log(path: Path) -> Log:
-    log = Log(path, header.check(path))
+    head = header.check(path)
+    log = Log(path, head.version)
+    if not head.is_bzip2:
+        return _read_apart(log, path)
+    with tempfile.NamedTemporaryFile(prefix="motifdeck-") as copy:
+        header.write_with_zlib(path, head, copy.file)
+        return _read_apart(log, Path(copy.name))
+
+
+def _read_apart(log: Log, path: Path) -> Log:
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_read_in_child, args=(log, sender))
+    child = context.Process(target=_read_in_child, args=(log, path, sender))
     child.start()
     sender.close()
     try:
-        # Far longer than any sound log of this size needs.
+        # Sound logs read at over 1 MB a second, a hundred times this.
         patience_s = 300 + path.stat().st_size / 1e4
         result = receiver.recv() if receiver.poll(patience_s) else "PyDarshan does not finish reading it"
     except EOFError:
@@ -78,29 +104,30 @@ def read_log(path: Path) -> Log:
         child.kill()
         child.join()
     if not isinstance(result, Log):
-        raise header.damaged(path, result)
+        raise header.damaged(log.path, result)
     return result
 
 
-def _read_in_child(log: Log, sender: Connection) -> None:
+def _read_in_child(log: Log, path: Path, sender: Connection) -> None:
     # The library reports each fault on stderr, in its own words.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     try:
-        _fill(log)
+        _fill(log, path)
         sender.send(log)
     except ValueError as error:
         sender.send(str(error))
 
 
-def _fill(log: Log) -> None:
+def _fill(log: Log, path: Path) -> None:
     ffi, library = backend.ffi, backend.libdutil
-    handle = library.darshan_log_open(os.fsencode(log.path))
+    handle = library.darshan_log_open(os.fsencode(path))
     job, seconds = ffi.new("struct darshan_job *"), ffi.new("double *")
     if not handle or library.darshan_log_get_job(handle, job) < 0 or not 0 < job.nprocs <= _MAX_RANKS:
         raise ValueError("its description of the job cannot be read")
     library.darshan_log_get_job_runtime(handle, job[0], seconds)
     # Older formats give whole seconds, plus one.
     log.ranks, log.seconds = job.nprocs, max(0.0, seconds[0] - (log.version < "3.41"))
+    log.start_s, log.job_ids = job.start_time_sec + job.start_time_nsec / 1e9, {job.jobid}
     names, count = ffi.new("struct darshan_name_record **"), ffi.new("int *")
     library.darshan_log_get_name_records(handle, names, count)
     log.names = {names[0][k].id: os.fsdecode(ffi.string(names[0][k].name)) for k in range(count[0])}
@@ -161,10 +188,20 @@ def _counter_table(log: Log, module: str, records: Iterator[Any]) -> pd.DataFram
 def _add_dxt(log: Log, module: str, records: Iterator[Any]) -> None:
     ffi = backend.ffi
     layer = "POSIX" if module == "DXT_POSIX" else "MPI-IO"
+    # Later versions of Darshan add to a segment.
+    offsets = [ffi.offsetof("segment_info", name) for name in ("offset", "length", "start_time", "end_time")]
+    stored = np.dtype(
+        {
+            "names": list(SEGMENT.names or ()),
+            "formats": [SEGMENT[k] for k in range(len(offsets))],
+            "offsets": offsets,
+            "itemsize": ffi.sizeof("segment_info"),
+        }
+    )
     for pointer in records:
         record = ffi.cast("struct dxt_file_record *", pointer)
-        size = (record.write_count + record.read_count) * SEGMENT.itemsize
-        segments = np.frombuffer(ffi.buffer(ffi.cast("char *", record + 1), size), SEGMENT).copy()
+        size = (record.write_count + record.read_count) * stored.itemsize
+        segments = np.frombuffer(ffi.buffer(ffi.cast("char *", record + 1), size), stored).astype(SEGMENT)
         log.dxt.setdefault((layer, record.base_rec.id), {})[record.base_rec.rank] = {
             "write": segments[: record.write_count],
             "read": segments[record.write_count :],

@@ -1,4 +1,10 @@
-"""Numbers the files, and gathers the visits that behave alike into phases."""
+"""Numbers the files, and gathers the visits that behave alike into phases.
+
+A team's consecutive visits of one shape are a series, and teams with the same series share a phase:
+
+    rank 0   read a   write c0   write c2        phase 1: ranks 0-1 read
+    rank 1   read b   write c1   write c3        phase 2: ranks 0-1 write file 2*k+rank, twice
+"""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -17,21 +23,42 @@ def tile_ranks(team: Sequence[int], ranks: int) -> int:
     return len(team) if isinstance(team, range) and ranks % len(team) == team[0] % len(team) == 0 else 0
 
 
-def number_files(files: list[File], ranks: int) -> dict[int, int]:
-    """By `id` of each File. The k-th file of team t, of M equal teams, is some base + k * M + t."""
-    by_tile: dict[int, list[tuple[File, Sequence[int]]]] = defaultdict(list)
-    for file in sorted(files, key=lambda file: min(record.opened_s for record in file.records)):
-        if team := team_of(file, ranks):
-            by_tile[tile_ranks(team, ranks)].append((file, team))
-    numbers: dict[int, int] = {}
-    for tile, members in sorted(by_tile.items()):
-        base = max(numbers.values(), default=-1) + 1
-        used: Counter[int] = Counter()
-        for file, team in members:
-            index, teams = (team[0] // tile, ranks // tile) if tile else (0, 1)
-            numbers[id(file)] = base + used[index] * teams + index
-            used[index] += 1
-    return numbers
+class Numbers:
+    """The deck's numbers for files and folders.
+
+    The k-th file of team t, of M equal teams, is some base + k * M + t, so that one line serves all of them. A file
+    takes its number from the team that opens it first.
+    """
+
+    def __init__(self, files: list[File], ranks: int) -> None:
+        by_tile: dict[int, dict[Hashable, tuple[File, Sequence[int]]]] = defaultdict(dict)
+        seen = set()
+        for file in sorted(files, key=lambda file: min(record.opened_s for record in file.records)):
+            if (team := team_of(file, ranks)) and _identity(file) not in seen:
+                seen.add(_identity(file))
+                by_tile[tile_ranks(team, ranks)][_identity(file)] = (file, team)
+        self._files: dict[Hashable, int] = {}
+        folders: list[tuple[int, str]] = []
+        for tile, members in sorted(by_tile.items()):
+            base = max(self._files.values(), default=-1) + 1
+            used: Counter[int] = Counter()
+            for identity, (file, team) in members.items():
+                index, teams = (team[0] // tile, ranks // tile) if tile else (0, 1)
+                self._files[identity] = base + used[index] * teams + index
+                folders.append((self._files[identity], file.folder))
+                used[index] += 1
+        names = dict.fromkeys(name for _, name in sorted(folders))
+        base = max(self._files.values(), default=-1) + 1
+        self.folders = {name: base + k for k, name in enumerate(names)} if len(names) > 1 else {}
+        """By path. Empty if all files lie in one."""
+
+    def file(self, file: File) -> int:
+        return self._files[_identity(file)]
+
+
+def _identity(file: File) -> Hashable:
+    # The replay's HDF5 cannot share a file with stdio.
+    return file.id, file.api == "hdf5"
 
 
 @dataclass
@@ -76,18 +103,20 @@ class Phase:
 
 def phases_of(visits: list[Visit], ranks: int) -> list[Phase]:
     """In order of time."""
-    large_bytes = max(1, sum(visit.bytes for visit in visits) // 100)
+    # Lesser visits, such as logs and input decks, may change places so that the deck stays short.
+    moved = [visit.bytes for visit in visits]
+    large_bytes = max(1, sum(moved) // 100)
     by_size: dict[int, dict[Sequence[int], list[Visit]]] = defaultdict(lambda: defaultdict(list))
     for visit in sorted(visits, key=lambda visit: visit.start_s):
         by_size[len(visit.team)][visit.team].append(visit)
-    large = [visit for visit in visits if visit.bytes >= large_bytes]
+    large = [visit for visit, own in zip(visits, moved, strict=True) if own >= large_bytes]
     phases: list[Phase] = []
     for size, teams in sorted(by_size.items()):
         # A series must not run past anything large that its ranks do in teams of another size.
         breaks = [visit.start_s for visit in large if len(visit.team) > size]
         breaks += [phase.start_s for phase in phases if phase.bytes >= large_bytes]
         phases += _gather(teams, sorted(breaks), ranks)
-    return sorted(phases, key=lambda phase: phase.start_s)
+    return sorted(phases, key=lambda phase: (phase.example.round, phase.start_s))
 
 
 def _gather(teams: dict[Sequence[int], list[Visit]], breaks: list[float], ranks: int) -> list[Phase]:
@@ -96,7 +125,7 @@ def _gather(teams: dict[Sequence[int], list[Visit]], breaks: list[float], ranks:
         return (
             bisect_right(breaks, visit.start_s),
             tile_ranks(team, ranks) or team,
-            (visit.file.api, visit.together, visit.sweeps, visit.first),
+            (visit.file.api, visit.file.dsync, visit.together, visit.sweeps, visit.round, visit.first),
             tuple((share.ranks[0] - team[0], len(share.ranks)) for share in visit.shares),
         )
 

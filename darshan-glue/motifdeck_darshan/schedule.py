@@ -1,4 +1,8 @@
-"""Puts the phases one after another, with the compute that lay between and inside them."""
+"""Puts the phases one after another, with the compute that lay between and inside them.
+
+Each rank has a clock of how far into the run the deck has taken it. In a run of 10 s whose writes begin at 2 s, end at
+5 s and spend 1 s in their calls, the deck computes for 2 s, spreads 2 s between the writes, and computes for 5 s.
+"""
 
 from itertools import islice, pairwise
 
@@ -6,11 +10,12 @@ import numpy as np
 
 from motifdeck_darshan.apmpi import Collectives
 from motifdeck_darshan.log import Log
-from motifdeck_darshan.phases import Phase
+from motifdeck_darshan.phases import Numbers, Phase
 from motifdeck_darshan.statements import Pace, PhaseWriter, column, duration, op
+from motifdeck_darshan.values import Value
 from motifdeck_deck import Job, Kind, Statement, format_ranks
 
-# How many later phases may cut one short.
+# How many later phases may cut one short. It keeps the search linear where thousands of files are open at once.
 _OVERLAPS_SOUGHT = 64
 
 
@@ -55,14 +60,8 @@ def _room_s(phases: list[Phase], index: int, begin_s: float) -> float:
     return max(0, phase.end_s - begin_s)
 
 
-def needs_barrier(phase: Phase) -> bool:
-    """Whether the phase goes back to a file in which other ranks may still be at work."""
-    visit = phase.example
-    return not visit.first and len(visit.team) > 1 and not visit.together
-
-
 def fill_job(
-    job: Job, log: Log, phases: list[Phase], numbers: dict[int, int], volume: float, collectives: Collectives | None
+    job: Job, log: Log, phases: list[Phase], numbers: Numbers, volume: float, collectives: Collectives | None
 ) -> None:
     end_s = max([log.seconds, *(phase.end_s for phase in phases)])
     scale, collectives_after = volume, None
@@ -83,8 +82,9 @@ def fill_job(
 
     def compute_until(until_s: float, ranks: list[int]) -> list[Statement]:
         gaps_s = (until_s - clock_s[ranks]).clip(0) * scale
+        # One time serves if it is within 5% for every rank, or within a thousandth of the run.
         if np.ptp(gaps_s) <= max(0.05 * gaps_s.max(), 0.001 * end_s * scale):
-            time = duration(float(gaps_s.mean()))
+            time: Value | str = duration(float(gaps_s.mean()))
         else:
             members = np.array(ranks)
             time = column(job, [(members[gaps_s == s].tolist(), [(round(s * 1e9), 1)]) for s in np.unique(gaps_s)])
@@ -93,6 +93,9 @@ def fill_job(
 
     add_collectives(-1)
     for index, phase in enumerate(phases):
+        if index > 0 and phase.example.round > phases[index - 1].example.round:
+            job.body.append(op("barrier"))
+            clock_s[:] = clock_s.max()
         body = compute_until(phase.start_s, phase.ranks)
         begin_s = float(clock_s[phase.ranks].min())
         room_s = _room_s(phases, index, begin_s)
@@ -100,7 +103,6 @@ def fill_job(
             room_s = min(room_s, phase.busy_s)
         body += PhaseWriter(job, phase, numbers, _pace(log, phase, room_s, scale)).statements()
         clock_s[phase.ranks] = clock_s[phase.ranks].clip(begin_s + room_s)
-        job.body += [op("barrier")] * needs_barrier(phase)
         if len(phase.ranks) == job.ranks:
             job.body += body
         elif job.body and (job.body[-1].kind, job.body[-1].head) == (Kind.ON, format_ranks(phase.ranks)):

@@ -1,7 +1,9 @@
 """Lists of access sizes: recovering them from counters, dealing them out to ranks, and shrinking them."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import starmap
+from operator import itemgetter, mul
 
 Runs = list[tuple[int, int]]
 """Values, each with how many times it comes."""
@@ -10,28 +12,33 @@ KIB, MIB = 1 << 10, 1 << 20
 FILE_BIN_EDGES = (100, KIB, 10 * KIB, 100 * KIB, MIB, 4 * MIB, 10 * MIB, 100 * MIB, 1024 * MIB)
 
 
-def count_of(runs: Runs) -> int:
-    return sum(times for _, times in runs)
+def count_of(runs: Iterable[tuple[int, int]]) -> int:
+    return sum(map(itemgetter(1), runs))
 
 
-def bytes_of(runs: Runs) -> int:
-    return sum(size * times for size, times in runs)
+def bytes_of(runs: Iterable[tuple[int, int]]) -> int:
+    return sum(starmap(mul, runs))
 
 
 def largest_first(runs: Iterable[tuple[int, int]]) -> Runs:
-    total: Counter[int] = Counter()
+    total: dict[int, int] = {}
     for size, times in runs:
-        total[size] += times
+        total[size] = total.get(size, 0) + times
     return sorted(((size, times) for size, times in total.items() if times > 0), reverse=True)
 
 
 def fit(calls: int, total: int, bins: Sequence[int], edges: Sequence[int], known: Runs) -> Runs:
     """`calls` sizes that add up to `total`, with the histogram `bins` and the `known` sizes as far as these allow.
 
+    Two writes of 900 bytes in all, one in the bin up to 100 and one in the bin from 101 to 1024, start from 0 and 101.
+    The other 799 bytes are shared as the bins have room, 100 to 923, which gives 78 and 822.
+
     Darshan follows only some of a file's sizes, so what it calls known may contradict its totals.
     """
-    if calls == 0:
-        return []
+    if calls < 2:
+        return [(total, 1)] * calls
+    if (count_of(known), bytes_of(known)) == (calls, total):
+        return largest_first(known)
     if sum(bins) == calls and min(bins) >= 0:
         for taken in range(len(known), -1, -1):
             if (runs := _fill_bins(total, bins, edges, known[:taken])) is not None:
@@ -40,7 +47,7 @@ def fit(calls: int, total: int, bins: Sequence[int], edges: Sequence[int], known
 
 
 def bin_of(size: int, edges: Sequence[int]) -> int:
-    return sum(size > edge for edge in edges)
+    return bisect_left(edges, size)
 
 
 def _evenly(total: int, calls: int) -> Runs:
@@ -68,7 +75,7 @@ def _fill_bins(total: int, bins: Sequence[int], edges: Sequence[int], known: Run
     return runs
 
 
-def split(runs: Runs, calls: int) -> tuple[Runs, Runs]:
+def split(runs: Iterable[tuple[int, int]], calls: int) -> tuple[Runs, Runs]:
     """The first `calls` values, and the rest."""
     head, tail = [], []
     for size, times in runs:
@@ -81,6 +88,8 @@ def split(runs: Runs, calls: int) -> tuple[Runs, Runs]:
 
 def hand(runs: Runs, place: int, places: int) -> Runs:
     """What one place gets when the values are dealt round like cards."""
+    if places == 1:
+        return [run for run in runs if run[1] > 0] if place == 0 else []
     held, dealt = [], 0
     for size, times in runs:
         mine = (dealt + times - 1 - place) // places - (dealt - 1 - place) // places

@@ -1,12 +1,21 @@
-"""A file's counters as visits: what each of its ranks does from opening it to closing it."""
+"""A file's counters as visits: what each of its ranks does from opening it to closing it.
 
-from collections.abc import Sequence
+A record of all ranks is dealt out among them. With 4 ranks, 8 opens, 10 writes and 4 reads, there are two visits, as
+each rank opened the file twice. In the first, ranks 0-1 make 3 writes and ranks 2-3 make 2: two shares. In the second,
+each makes one read.
+"""
+
+import math
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from motifdeck_darshan import sizes
-from motifdeck_darshan.layers import ALL_RANKS, DIRECTIONS, File, added
+from motifdeck_darshan.choice import ALL_RANKS
+from motifdeck_darshan.layers import File
 from motifdeck_darshan.order import Layout, layout_of, order_of
+from motifdeck_darshan.records import DIRECTIONS, Record, Traffic, added
 from motifdeck_darshan.sizes import Runs, bytes_of, count_of
 
 
@@ -19,8 +28,7 @@ class Size:
     volume: float = 1
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Sweep(NamedTuple):
     """One loop over the file."""
 
     direction: str
@@ -28,7 +36,7 @@ class Sweep:
     layout: Layout
 
 
-@dataclass
+@dataclass(slots=True)
 class Share:
     """What each of these ranks does."""
 
@@ -54,11 +62,29 @@ class Visit:
     sweeps: tuple[Sweep, ...]
     """Empty if the visit is only metadata calls."""
     shares: list[Share]
-    start_s: float
-    end_s: float
+    start_s: float = 0
+    end_s: float = 0
     busy_s: float = 0
+    traced: bool = False
+    """Whether DXT gives its calls, so that it serves only to order other visits."""
+    round: int = 0
     first: bool = True
     """Whether no earlier visit used the file."""
+    awaited: bool = False
+    """Whether it must end before the next round."""
+
+    @property
+    def writes(self) -> bool:
+        return any(sweep.direction == "write" for sweep in self.sweeps)
+
+    @property
+    def turns(self) -> bool:
+        """Whether its ranks go from one direction to the other with the file open, and so must wait for each other."""
+        return len(self.team) > 1 and len({sweep.direction for sweep in self.sweeps}) > 1
+
+    @property
+    def joint(self) -> bool:
+        return self.together or self.turns
 
     @property
     def bytes(self) -> int:
@@ -80,13 +106,50 @@ def opens_together(file: File, team_ranks: int) -> bool:
     return team_ranks > 1 and (file.api == "hdf5" or collective)
 
 
-def visits_of(file: File, size: Size, traced: bool) -> list[Visit]:
-    """If the file is `traced`, DXT gives one visit, and only the other metadata calls are left."""
-    team = team_of(file, size.ranks)
-    if not team:
-        return []
-    totals = {way: added([record.traffic[way] for record in file.records]) for way in DIRECTIONS}
-    ways = sorted((way for way in DIRECTIONS if totals[way].sizes), key=lambda way: totals[way].start_s)
+def visits_of(files: list[File], size: Size, traced: Container[int] = ()) -> list[Visit]:
+    """For a file whose `id()` is in `traced`, DXT gives one visit, and only the other metadata calls are left."""
+    visits = []
+    # A rank's own files mostly differ only in their times, and it is the rest that takes the work.
+    plans: dict[Hashable, list[Visit]] = {}
+    for file in files:
+        if not (team := team_of(file, size.ranks)):
+            continue
+        totals = {way: added([record.traffic[way] for record in file.records]) for way in DIRECTIONS}
+        ways = sorted((way for way in DIRECTIONS if totals[way].sizes), key=lambda way: totals[way].start_s)
+        own = len(team) == len(file.records) == 1 and file.records[0].rank != ALL_RANKS
+        key = (
+            (file.layer, file.api, id(file) in traced, *ways, *map(_counts, file.records + file.posix)) if own else None
+        )
+        if (plan := plans.get(key)) is None:
+            plan = _untimed_visits(file, team, ways, size, id(file) in traced)
+            if own:
+                plans[key] = plan
+        for visit in plan:
+            shares = visit.shares
+            if own:
+                shares = [Share(range(team[0], team[0] + 1), s.sizes, s.opens, s.syncs, s.stats) for s in shares]
+            visits.append(Visit(file, team, visit.together, visit.sweeps, shares, *_times(file, visit.sweeps, totals)))
+    return visits
+
+
+def _counts(record: Record) -> Hashable:
+    metadata = (record.opens, record.syncs, record.stats, record.gap_bytes, record.active_ranks)
+    return record.traffic["read"].counts, record.traffic["write"].counts, metadata
+
+
+def _times(file: File, sweeps: tuple[Sweep, ...], totals: dict[str, Traffic]) -> tuple[float, float, float]:
+    """A visit's start, end and time in calls."""
+    if not sweeps:
+        at_s = max(total.end_s for total in totals.values()) or min(record.opened_s for record in file.records)
+        return at_s, at_s, 0
+    start_s, end_s, busy_s = math.inf, 0.0, 0.0
+    for way in {sweep.direction for sweep in sweeps}:
+        start_s, end_s = min(start_s, totals[way].start_s), max(end_s, totals[way].end_s)
+        busy_s += max([record.traffic[way].busy_s for record in file.records])
+    return start_s, end_s, busy_s
+
+
+def _untimed_visits(file: File, team: Sequence[int], ways: list[str], size: Size, traced: bool) -> list[Visit]:
     together = opens_together(file, len(team))
     shares = _shares(file, size)
     sweeps = {way: _sweeps(file, way, shares) for way in ways if not traced}
@@ -95,27 +158,16 @@ def visits_of(file: File, size: Size, traced: bool) -> list[Visit]:
         # A sync is then collective too.
         fewest = min(share.syncs for share in shares)
         shares = [replace(share, syncs=fewest) for share in shares]
-    reopened = min(share.opens for share in shares) >= len(sweeps)
+    # Other ranks see what a stream wrote only once it is closed.
+    reopened = min(share.opens for share in shares) >= len(sweeps) or (file.api == "stdio" and len(team) > 1)
     visits: list[Visit] = []
     for part in [[way] for way in sweeps] if reopened else [list(sweeps)]:
         syncs = "write" in part or "write" not in sweeps
-        visits.append(
-            Visit(
-                file,
-                team,
-                together,
-                tuple(sweep for way in part for sweep in sweeps[way]),
-                [Share(share.ranks, share.sizes, syncs=share.syncs * syncs) for share in shares],
-                min(totals[way].start_s for way in part),
-                max(totals[way].end_s for way in part),
-                sum(max(record.traffic[way].busy_s for record in file.records) for way in part),
-                first=not visits,
-            )
-        )
+        own = [Share(share.ranks, share.sizes, syncs=share.syncs * syncs) for share in shares]
+        visits.append(Visit(file, team, together, tuple(sweep for way in part for sweep in sweeps[way]), own))
     used_opens = 1 if traced else len(visits)
     if not visits:
-        at_s = max(total.end_s for total in totals.values()) or min(record.opened_s for record in file.records)
-        visits.append(Visit(file, team, False, (), [Share(share.ranks) for share in shares], at_s, at_s))
+        visits.append(Visit(file, team, False, (), [Share(share.ranks) for share in shares]))
     for share, last in zip(shares, visits[-1].shares, strict=True):
         last.opens, last.stats = max(0, share.opens - used_opens), share.stats
     return [visit for visit in visits if visit.sweeps or any(share.opens or share.stats for share in visit.shares)]

@@ -1,22 +1,23 @@
 """What a log amounts to: its totals, and a deck or events that do the same."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
-from motifdeck_darshan import dxt
+from motifdeck_darshan import dxt, timeline
 from motifdeck_darshan.apmpi import collectives_of
 from motifdeck_darshan.findings import Findings
-from motifdeck_darshan.layers import DIRECTIONS, File, files_of
-from motifdeck_darshan.log import Log, read_log
-from motifdeck_darshan.phases import number_files, phases_of
+from motifdeck_darshan.layers import File, files_of
+from motifdeck_darshan.log import Log
+from motifdeck_darshan.phases import Numbers, phases_of
+from motifdeck_darshan.records import DIRECTIONS
 from motifdeck_darshan.schedule import fill_job
 from motifdeck_darshan.sizes import bytes_of, count_of
-from motifdeck_darshan.timeline import Timeline, meeting_times
 from motifdeck_darshan.visits import Size, visits_of
-from motifdeck_deck import Deck, Error, Job, Source, source_from_events
+from motifdeck_darshan.waits import divide_into_rounds
+from motifdeck_deck import Deck, Error, Job, Source
+from motifdeck_native.importers import Timeline
 
-# Beside DXT or a trace, every call that the log only counts becomes an event in memory.
+# Beside DXT or a trace, every call that the log only counts is an event for `convert` to fold: this many take seconds.
 _MOST_COUNTED_EVENTS = 10_000_000
 
 
@@ -42,14 +43,13 @@ class Workload:
             partial_dxt_modules=sum(name.startswith("DXT_") for name in log.partial),
             unreadable_modules=len(log.unreadable),
             damaged_format=int(log.version == "3.20"),
+            process_logs=log.processes,
+            job_ids=len(log.job_ids) * (len(log.job_ids) > 1),
         )
         self.files = files_of(log, self.findings)
-        traces = {id(file): dxt.complete_trace(log, file, self.findings) for file in self.files}
+        has_dxt = any(name.startswith("DXT_") for name in log.modules)
+        traces = {id(file): dxt.complete_trace(log, file, self.findings) for file in self.files if has_dxt}
         self._traces = {key: accesses for key, accesses in traces.items() if accesses}
-
-    @classmethod
-    def read(cls, path: Path) -> "Workload":
-        return cls(read_log(path))
 
     @property
     def is_empty(self) -> bool:
@@ -90,8 +90,12 @@ class Workload:
             raise Error(f"{log.path} counts too many calls ({counted_calls:,}) to weave into a trace; convert it alone")
         if size != Size(log.ranks, log.ranks) or counted_calls > _MOST_COUNTED_EVENTS:
             findings["unused_dxt_files"], findings["assumed_offset_files"], traces = len(traces), 0, {}
-        numbers = number_files(self.files, size.ranks)
-        visits = [visit for file in self.files for visit in visits_of(file, size, id(file) in traces)]
+        numbers = Numbers(self.files, size.ranks)
+        visits = visits_of(self.files, size, traces)
+        counted_ids = {visit.file.id for visit in visits if visit.sweeps}
+        also_traced = [file for file in self.files if id(file) in traces and file.id in counted_ids]
+        stand_ins = [replace(visit, traced=True) for visit in visits_of(also_traced, size)]
+        rounds_s = divide_into_rounds(visits + stand_ins)
         phases = phases_of(visits, size.ranks)
         if trace is None and not traces:
             job = Job("job1", ranks=size.ranks, notes=findings.notes())
@@ -99,20 +103,14 @@ class Workload:
             prepared = Prepared(Deck([job]), None, job.notes, findings.sentences())
             job.comment = prepared.comment
             return prepared
-        timeline = Timeline(log.ranks)
+        calls = Timeline(log.ranks)
+        timeline.add_phases(calls, log, phases, numbers, rounds_s)
         for file in self.files:
             if id(file) in traces:
-                dxt.add_file(timeline, file, numbers[id(file)], traces[id(file)])
-        for phase in phases:
-            timeline.add_phase(log, phase, numbers)
+                timeline.add_traced(calls, file, numbers, traces[id(file)])
         if collectives:
-            timeline.add_collectives(collectives, log.seconds)
-        if trace is None:
-            source = source_from_events([timeline.alone(rank, log.seconds) for rank in range(log.ranks)])
-        else:
-            meetings_ns = meeting_times(trace)
-            streams = [timeline.woven(rank, trace, meetings_ns) for rank in range(log.ranks)]
-            source = source_from_events(streams, trace.complete)
+            timeline.add_collectives(calls, log, collectives)
+        source = calls.finish(timeline.ns(log.seconds), trace)
         return Prepared(None, source, findings.notes(), findings.sentences())
 
 

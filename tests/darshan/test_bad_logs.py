@@ -3,23 +3,30 @@
 import gzip
 import os
 import signal
+import sys
 
+import cffi
+import numpy as np
 import pytest
 
 from darshan_logs import LogWriter, in_turn
 from motifdeck import Error
 from motifdeck.formats import open_input
 from motifdeck_darshan import log as log_module
-from support import SHARED, needs_shared, refused
+from support import SHARED, needs_shared, refused, run
 
 
-@pytest.fixture
-def whole(tmp_path):
+def small_log():
     log = LogWriter(2)
     for rank in range(2):
         log.accesses(f"f{rank}", rank, in_turn(20, 4096), dxt=True)
     log.record("STDIO", "notes", 0, OPENS=1, WRITES=3, BYTES_WRITTEN=30)
-    return log.write(tmp_path / "whole.darshan")
+    return log
+
+
+@pytest.fixture
+def whole(tmp_path):
+    return small_log().write(tmp_path / "whole.darshan")
 
 
 def cuts_are_refused(data, step, path):
@@ -54,7 +61,7 @@ def test_a_changed_byte_is_refused_or_harmless(whole, tmp_path):
 
 
 def test_a_crash_in_pydarshan_is_an_error(whole, monkeypatch):
-    monkeypatch.setattr(log_module, "_fill", lambda _: os.kill(os.getpid(), signal.SIGKILL))
+    monkeypatch.setattr(log_module, "_fill", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     with pytest.raises(Error, match="crashes"):
         open_input(whole)
 
@@ -69,3 +76,32 @@ def test_other_formats_are_named(whole, tmp_path):
 
 def test_a_log_is_known_by_its_contents(whole, tmp_path):
     assert open_input(whole.rename(tmp_path / "renamed")).kind == "darshan"
+
+
+def test_a_bzip2_log_reads_the_same(whole, tmp_path):
+    packed = small_log().write(tmp_path / "packed.darshan", bzip2=True)
+    assert list(open_input(packed).source.events(1)) == list(open_input(whole).source.events(1))
+    assert open_input(packed).details == open_input(whole).details
+    cuts_are_refused(packed.read_bytes(), 97, tmp_path / "cut.darshan")
+
+
+def test_a_later_librarys_longer_segments_are_read(monkeypatch):
+    ffi = cffi.FFI()
+    ffi.cdef("""
+        struct base { uint64_t id; int64_t rank; };
+        struct dxt_file_record { struct base base_rec; int64_t write_count, read_count; };
+        typedef struct { int64_t offset, length; double start_time, end_time; uint64_t thread; } segment_info;
+    """)
+    monkeypatch.setattr(log_module.backend, "ffi", ffi)
+    segments = np.array([(0, 10, 1, 2, 77), (10, 20, 3, 4, 77)], "i8,i8,f8,f8,u8")
+    record = ffi.from_buffer(np.array([5, 0, 1, 1]).tobytes() + segments.tobytes())
+    log = log_module.Log(None, "3.41")
+    log_module._add_dxt(log, "DXT_POSIX", [record])
+    assert log.dxt["POSIX", 5][0]["read"].tolist() == [(10, 20, 3, 4)]
+
+
+def test_pydarshan_without_its_library_says_what_to_install(whole, tmp_path):
+    (tmp_path / "darshan.py").write_text("raise RuntimeError('Could not find libdarshan-util.so! Is it installed?')")
+    program = "from motifdeck.cli import main; main()"
+    said = run(sys.executable, "-c", program, "info", whole, env={"PYTHONPATH": str(tmp_path)}, status=1).stderr
+    assert "Install darshan-util" in said and "Traceback" not in said

@@ -7,27 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from darshan_logs import SECRET, LogWriter, in_turn
+from darshan_logs import LogWriter, in_turn
 from motifdeck import Error, summarise
-from motifdeck.formats import Input, open_input
-from motifdeck.formats.darshan import prepare
+from motifdeck.formats import Input
 from motifdeck_darshan import sizes
-from motifdeck_deck import ParsedDeck, source_from_events
+from motifdeck_deck import source_from_events
 
 KIB, MIB = 1 << 10, 1 << 20
-
-
-@pytest.fixture
-def converted(tmp_path):
-    def convert(log, *others, **options):
-        prepared = prepare([open_input(log.write(tmp_path / "run.darshan")), *others], **options)
-        if prepared.deck:
-            prepared.text = prepared.deck.text()
-            assert SECRET not in prepared.text
-            prepared.source = ParsedDeck(prepared.text).expand(prepared.deck.jobs[0].ranks)
-        return prepared
-
-    return convert
 
 
 def accesses(source, rank, op="write"):

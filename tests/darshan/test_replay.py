@@ -1,5 +1,8 @@
 """The decks of Darshan logs replay, with the accesses that strace should see."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from capture.capturing import record
@@ -67,3 +70,37 @@ def test_a_log_and_a_trace_replay_as_one(tmp_path):
     calls = replayed(tmp_path, 2, log.write(tmp_path / "run.darshan"), tmp_path / "trace")
     assert by_rank(calls, "write") == [[0, KIB, 2 * KIB], [3 * KIB, 4 * KIB, 5 * KIB]]
     assert "barrier" in (tmp_path / "log.deck").read_text()
+
+
+def no_read_is_empty(calls):
+    moved = {name: [call.bytes for call in calls if call.name == name] for name in ("read", "write")}
+    assert moved == {"read": [256 * KIB] * 128, "write": [256 * KIB] * 128}
+
+
+def test_no_read_of_a_neighbours_file_is_empty(tmp_path):
+    log = LogWriter(4)
+    for rank in range(4):
+        log.accesses(f"part{rank}", rank, in_turn(32, 256 * KIB))
+        log.accesses(f"part{(rank + 1) % 4}", rank, reads=in_turn(32, 256 * KIB, at_s=0.5))
+    no_read_is_empty(replayed(tmp_path, 4, log.write(tmp_path / "run.darshan")))
+
+
+def logged(folder, ranks, name, dxt):
+    """A program's log from the real Darshan."""
+    if not (config := shutil.which("darshan-config")):
+        pytest.skip("Darshan's runtime is not installed")
+    settings = [f"LD_PRELOAD={Path(config).parents[1]}/lib/libdarshan.so", f"DARSHAN_LOGFILE={folder}/run.darshan"]
+    program = OPENMPI.compile(ROOT / f"tests/darshan/programs/{name}.c")
+    run(*OPENMPI.launcher(ranks), "env", *settings, *["DXT_ENABLE_IO_TRACE=1"] * dxt, program, cwd=folder)
+    return folder / "run.darshan"
+
+
+@pytest.mark.parametrize("dxt", [False, True])
+def test_a_real_log_of_neighbours_files(tmp_path, dxt):
+    no_read_is_empty(replayed(tmp_path, 4, logged(tmp_path, 4, "neighbours_file", dxt)))
+
+
+@pytest.mark.parametrize("dxt", [False, True])
+def test_a_real_log_of_mixed_layers(tmp_path, dxt):
+    calls = replayed(tmp_path, 2, logged(tmp_path, 2, "mixed_layers", dxt))
+    assert [sum(call.bytes for call in calls if call.name == name) for name in ("write", "read")] == [16 * MIB, 8 * KIB]
