@@ -39,12 +39,7 @@ def environment(
     extend("OMPI_MCA_mca_base_envar_file_prefix", str(library().with_name("forward.conf")), ",")
     # Open MPI 5.
     extend("PMIX_MCA_pmdl_ompi_include_envars", ",".join(SETTINGS), ",", default="OMPI_*,OPAL_*")
-    # MPICH's mpiexec passes everything on, and so does srun unless this says otherwise.
-    exported = env.get("SLURM_EXPORT_ENV", "ALL")
-    if exported.upper() in ("NONE", "NIL"):
-        env["SLURM_EXPORT_ENV"] = ",".join(SETTINGS)
-    elif "ALL" not in exported.upper().split(","):
-        env["SLURM_EXPORT_ENV"] = ",".join([exported, *SETTINGS])
+    # Other launchers pass everything on. The library deals with options that say otherwise; see pmpi/launch.
     return env
 
 

@@ -140,8 +140,8 @@ void add_mpi_access(Recorder &recorder, const MpiAccess &access) {
     MPI_Offset start = file->displacement + position * file->etype_bytes;
     MPI_Offset end = start + access.bytes;
     if (file->block_bytes > 0 && access.bytes >= file->etype_bytes) {
-        PMPI_File_get_byte_offset(access.handle, position, &start);
-        PMPI_File_get_byte_offset(access.handle, position + access.bytes / file->etype_bytes - 1, &end);
+        mpi.File_get_byte_offset(access.handle, position, &start);
+        mpi.File_get_byte_offset(access.handle, position + access.bytes / file->etype_bytes - 1, &end);
         end += file->etype_bytes;
     }
     int64_t block = 0;
@@ -180,7 +180,7 @@ int mpi_access(Call &call, Real real, MPI_File handle, int64_t position, int64_t
         MPI_Status *status = (ending, ...) != MPI_STATUS_IGNORE ? (ending, ...) : &own_status;
         result = real(status);
         if (result == MPI_SUCCESS && count > 0) {
-            PMPI_Get_elements_x(status, MPI_BYTE, &moved_bytes);
+            mpi.Get_elements_x(status, MPI_BYTE, &moved_bytes);
         }
     } else {
         may_block(call);
@@ -212,7 +212,7 @@ int access_at_pointer(Call &call, Next next, MPI_File handle, Buffer data, Count
     record(call, [&](Recorder &) { known = mpi_files().find(handle_key(handle)) != nullptr; });
     MPI_Offset position = none;
     if (known && !shared) {
-        PMPI_File_get_position(handle, &position);
+        mpi.File_get_position(handle, &position);
     }
     const auto real = [&](auto... end) { return next(handle, data, count, type, end...); };
     return mpi_access<op, collective>(call, real, handle, position, count, type, ending...);

@@ -39,7 +39,9 @@ template <class Argument>
 Argument replace_callback(Argument argument) {
     if constexpr (std::is_function_v<std::remove_pointer_t<Argument>>) {
         const auto given = reinterpret_cast<Callback>(reinterpret_cast<void *>(argument));
-        for (size_t index = 0; given != nullptr && index < max_callbacks; ++index) {
+        // Predefined callbacks may be null, or in the standard ABI small numbers.
+        const bool is_function = reinterpret_cast<uintptr_t>(given) >= 4096;
+        for (size_t index = 0; is_function && index < max_callbacks; ++index) {
             Callback held = nullptr;
             if (callbacks[index].compare_exchange_strong(held, given) || held == given) {
                 return reinterpret_cast<Argument>(reinterpret_cast<void *>(stand_ins[index]));

@@ -15,10 +15,27 @@ void collective(Recorder &recorder, Op op, MPI_Comm handle, Fill fill, Tail... t
     }
     Record record(op);
     record.comm = comm->id;
+    record.memory = recorder.call().memory;
+    record.recv_memory = recorder.call().second_memory;
     recorder.list.clear();
     recorder.recv_list.clear();
     fill(record, *comm);
     issue(recorder, record, recorder.list, recorder.recv_list, tail...);
+}
+
+// The same for one that has no lists, and adds nothing else to the trace.
+template <class Fill, class... Tail>
+MOTIFDECK_INLINE inline void plain_collective(Recorder &recorder, Op op, MPI_Comm handle, Fill fill, Tail... tail) {
+    Communicator *comm = recorder.comm(handle);
+    if (comm == nullptr) {
+        return skip(recorder, tail...);
+    }
+    Record &record = recorder.begin(op);
+    record.comm = comm->id;
+    record.memory = recorder.call().memory;
+    record.recv_memory = recorder.call().second_memory;
+    fill(record, *comm);
+    issue_begun(recorder, record, tail...);
 }
 
 // A vector collective has one datatype for all peers, or one for each.

@@ -34,7 +34,7 @@ void list_bytes(Recorder &recorder, Record &record, std::vector<int64_t> &list, 
 
 template <class... Tail>
 void on_barrier(Recorder &recorder, MPI_Comm handle, Tail... tail) {
-    collective(
+    plain_collective(
         recorder, Op::barrier, handle, [](Record &, const Communicator &) {}, tail...);
 }
 
@@ -44,7 +44,7 @@ void on_bcast(Recorder &recorder, void *, int64_t count, MPI_Datatype type, int 
         const Part part(record, comm, root);
         record.bytes = recorder.datatypes.transfer(record, part.is_root || part.has_block ? count : 0, type);
     };
-    collective(recorder, Op::bcast, handle, fill, tail...);
+    plain_collective(recorder, Op::bcast, handle, fill, tail...);
 }
 
 template <class... Tail>
@@ -55,7 +55,7 @@ void on_reduce(Recorder &recorder, const void *sent, void *, int64_t count, MPI_
         in_place(record, part.has_block ? sent : nullptr);
         record.bytes = recorder.datatypes.reduction(record, part.is_root || part.has_block ? count : 0, type, op);
     };
-    collective(recorder, Op::reduce, handle, fill, tail...);
+    plain_collective(recorder, Op::reduce, handle, fill, tail...);
 }
 
 template <Op kind, class... Tail>
@@ -65,7 +65,7 @@ void on_reduction(Recorder &recorder, const void *sent, void *, int64_t count, M
         in_place(record, sent);
         record.bytes = recorder.datatypes.reduction(record, count, type, op);
     };
-    collective(recorder, kind, handle, fill, tail...);
+    plain_collective(recorder, kind, handle, fill, tail...);
 }
 
 template <class Count, class... Tail>

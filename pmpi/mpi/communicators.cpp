@@ -9,7 +9,7 @@ namespace {
 class OwnedGroup {
 public:
     OwnedGroup(int (*get)(MPI_Comm, MPI_Group *), MPI_Comm comm) { get(comm, &handle_); }
-    ~OwnedGroup() { PMPI_Group_free(&handle_); }
+    ~OwnedGroup() { mpi.Group_free(&handle_); }
     OwnedGroup(const OwnedGroup &) = delete;
     OwnedGroup &operator=(const OwnedGroup &) = delete;
     MPI_Group get() const { return handle_; }
@@ -38,6 +38,19 @@ void duplicate_with_info(Recorder &recorder, MPI_Comm parent, MPI_Info, const MP
     duplicate(recorder, parent, made, tail...);
 }
 
+// Records a creation, whose members are in the recorder's lists.
+void add_with_members(Recorder &recorder, Record record) {
+    List members = recorder.list;
+    List remote = recorder.recv_list;
+    if (members.size() > trace::max_listed_members) {
+        record.count = recorder.group(std::exchange(members, {}));
+    }
+    if (remote.size() > trace::max_listed_members) {
+        record.block = recorder.group(std::exchange(remote, {}));
+    }
+    recorder.add(record, members, remote);
+}
+
 void create(Recorder &recorder, Op op, int32_t parent, MPI_Comm made) {
     Record record(op);
     record.comm = parent;
@@ -45,23 +58,23 @@ void create(Recorder &recorder, Op op, int32_t parent, MPI_Comm made) {
     recorder.recv_list.clear();
     if (made != MPI_COMM_NULL) {
         int inter = 0;
-        PMPI_Comm_test_inter(made, &inter);
-        if (parent == no_id || !job_ranks(OwnedGroup(PMPI_Comm_group, made).get(), recorder.list) ||
-            (inter != 0 && !job_ranks(OwnedGroup(PMPI_Comm_remote_group, made).get(), recorder.recv_list))) {
+        mpi.Comm_test_inter(made, &inter);
+        if (parent == no_id || !job_ranks(OwnedGroup(mpi.Comm_group, made).get(), recorder.list) ||
+            (inter != 0 && !job_ranks(OwnedGroup(mpi.Comm_remote_group, made).get(), recorder.recv_list))) {
             if (parent != no_id) {
                 recorder.omit(trace::Omitted::calls_outside_the_job);
             }
             return recorder.comms.others.erase(handle_key(made));
         }
         int rank = 0;
-        PMPI_Comm_rank(made, &rank);
+        mpi.Comm_rank(made, &rank);
         record.made = recorder.comms.take();
         recorder.comms.others[handle_key(made)] = {record.made, rank, static_cast<int>(recorder.list.size()),
                                                    static_cast<int>(recorder.recv_list.size()), nullptr};
     } else if (parent == no_id || op != Op::comm_split) {
         return;
     }
-    recorder.add(record, recorder.list, recorder.recv_list);
+    add_with_members(recorder, record);
 }
 
 // Each of these calls has the parent first and the new communicator last.
@@ -85,7 +98,8 @@ void on_inter_from_groups(Recorder &recorder, MPI_Group local, int, MPI_Group, i
     }
     Record record(Op::comm_group);
     record.made = recorder.comms.take();
-    recorder.add(record, recorder.list);
+    recorder.recv_list.clear();
+    add_with_members(recorder, record);
     create(recorder, Op::comm_inter, record.made, *made);
     recorder.comms.uses[record.made].handle = false;
     recorder.free_comm_if_unused(record.made);

@@ -22,30 +22,59 @@ private:
     Item *data_;
 };
 
-// The record of a request's end. `status` is null if the operation has not completed.
-inline void describe_end(Record &record, int32_t id, Request &request, const MPI_Status *status) {
-    record.request = id;
+// Ends a request that the trace has, and returns what the record of that must say of it. `status` is null if the
+// operation has not completed.
+MOTIFDECK_INLINE inline trace::Completion end_request(Recorder &recorder, int32_t id, Request &request,
+                                                      const MPI_Status *status, bool cancelled = false) {
     request.in_trace = false;
-    int cancelled = 0;
-    if (std::exchange(request.cancelling, false) && status != nullptr) {
-        PMPI_Test_cancelled(status, &cancelled);
+    if (__builtin_expect(std::exchange(request.cancelling, false), 0) && status != nullptr) {
+        int answer = 0;
+        mpi.Test_cancelled(status, &answer);
+        cancelled = answer != 0;
     }
-    if (cancelled != 0) {
-        record.set(Flag::cancelled);
-    } else if (request.posted_bytes != none && status != nullptr) {
+    const trace::Completion nothing_more = {id, no_id, 0, 0, cancelled};
+    const int64_t posted_bytes = std::exchange(request.posted_bytes, none);
+    if (posted_bytes == none) {
+        return nothing_more;
+    }
+    trace::Completion completion = nothing_more;
+    if (status != nullptr && !cancelled) {
         const int64_t bytes = received_bytes(*status);
-        record.recv_bytes = bytes == request.posted_bytes ? 0 : bytes + 1;
+        completion.bytes_plus_one = bytes == posted_bytes ? 0 : bytes + 1;
         if (request.wildcard && status->MPI_SOURCE >= 0) {
-            record.from = status->MPI_SOURCE;
-            record.recv_tag = status->MPI_TAG;
+            completion.from = status->MPI_SOURCE;
+            completion.tag = status->MPI_TAG;
         }
     }
+    if (Record *posting = recorder.take_posting(request)) {
+        trace::settle(*posting, completion);
+        return nothing_more;
+    }
+    return completion;
+}
+
+MOTIFDECK_INLINE inline void describe(Record &record, const trace::Completion &completion) {
+    record.request = completion.request;
+    record.from = completion.from;
+    record.recv_tag = completion.tag;
+    record.recv_bytes = completion.bytes_plus_one;
+    if (completion.cancelled) {
+        record.set(Flag::cancelled);
+    }
+}
+
+// Records the end of one request by itself.
+void add_end(Recorder &recorder, Op op, int32_t id, const MPI_Status *status, bool cancelled = false) {
+    Record record(op);
+    describe(record, end_request(recorder, id, recorder.requests[id], status, cancelled));
+    recorder.add(record);
 }
 
 // One call of the Wait and Test family. MPI overwrites the handles of what it completes, so it copies them first.
 class Completions {
 public:
-    Completions(Call &call, int count, MPI_Request *requests, MPI_Status *statuses, int statuses_to_supply)
+    MOTIFDECK_INLINE Completions(Call &call, int count, const MPI_Request *requests, MPI_Status *statuses,
+                                 int statuses_to_supply)
         : call_(call), requests_(requests), count_(requests == nullptr ? 0 : count), before_(count_),
           own_statuses_(statuses_to_supply),
           statuses_(statuses_to_supply > 0 && own_statuses_.data() != nullptr ? own_statuses_.data() : statuses),
@@ -63,22 +92,29 @@ public:
             poll_failed(call_);
             return result;
         }
-        record(call_, [&](Recorder &recorder) {
-            if (!usable_) {
-                throw std::bad_alloc();
-            }
-            if (result == MPI_SUCCESS) {
-                write(recorder, polled, done, indices);
-            } else {
-                forget_failed(recorder);
-            }
-        });
+        write(result, polled, done, indices);
         return result;
     }
 
 private:
-    __attribute__((noinline)) void write(Recorder &recorder, bool polled, int done, const int *indices) {
-        Record record(Op::wait);
+    __attribute__((noinline)) void write(int result, bool polled, int done, const int *indices) {
+        record(call_, [&](Recorder &recorder) MOTIFDECK_INLINE {
+            if (!usable_) {
+                throw std::bad_alloc();
+            }
+            if (result == MPI_SUCCESS) {
+                add_wait(recorder, polled, done, indices);
+            } else {
+                forget_failed(recorder);
+            }
+        });
+    }
+
+    // Requests with consecutive ids share one record, unless it must say more of them.
+    MOTIFDECK_INLINE void add_wait(Recorder &recorder, bool polled, int done, const int *indices) {
+        Record *wait = nullptr;
+        int32_t next_in_run = no_id;
+        bool ended_other = false;
         for (int nth = 0; nth < done; ++nth) {
             const int index = indices == nullptr ? nth : indices[nth];
             const int32_t id =
@@ -88,24 +124,32 @@ private:
             }
             Request &request = recorder.requests[id];
             if (request.in_trace) {
-                if (record.request != no_id) {
-                    record.marks = trace::mark::more;
-                    recorder.add(record);
-                    record = Record(Op::wait);
-                }
                 // With a shared handle, this may be another thread's request, started since the call began.
-                call_.entered = call_.entered && request.started_ticks < call_.entry_ticks;
-                describe_end(record, id, request, &statuses_[nth]);
+                if (__builtin_expect(call_.entered, 0) && request.started_ticks >= call_.entry_ticks) {
+                    call_.entered = false;
+                }
+                const trace::Completion completion = end_request(recorder, id, request, &statuses_[nth]);
+                if (id == next_in_run && !completion.says_more()) {
+                    ++wait->further;
+                } else {
+                    wait = wait == nullptr ? &recorder.begin(Op::wait) : &recorder.next_part(*wait);
+                    describe(*wait, completion);
+                }
+                next_in_run = completion.says_more() ? no_id : id + 1;
+            } else {
+                ended_other = true;
             }
             if (requests_[index] == MPI_REQUEST_NULL) {
                 recorder.requests.release(id);
             }
         }
-        if (record.request != no_id) {
+        if (wait != nullptr) {
             if (polled) {
-                record.set(Flag::polled);
+                wait->set(Flag::polled);
             }
-            recorder.add(record);
+            recorder.end(*wait);
+        } else if (ended_other) {
+            recorder.add_waiting();
         }
     }
 
@@ -120,10 +164,8 @@ private:
             Request &request = recorder.requests[id];
             const bool gone = requests_[index] == MPI_REQUEST_NULL;
             if (request.in_trace && (gone || request.persistent)) {
-                Record record(Op::wait);
-                describe_end(record, id, request, nullptr);
                 call_.entered = false;
-                recorder.add(record);
+                add_end(recorder, Op::wait, id, nullptr);
             }
             if (gone) {
                 recorder.requests.release(id);
@@ -132,7 +174,7 @@ private:
     }
 
     Call &call_;
-    MPI_Request *requests_;
+    const MPI_Request *requests_;
     int count_;
     Scratch<MPI_Request> before_;
     Scratch<MPI_Status> own_statuses_;
@@ -167,8 +209,8 @@ int on_waitany(Call &call, Next next, int count, MPI_Request *requests, int *ind
     return completions.finish(result, false, result == MPI_SUCCESS ? one_unless_undefined(*index) : 0, index);
 }
 
-template <bool polled, class Next>
-int on_some(Call &call, Next next, int count, MPI_Request *requests, int *done, int *indices, MPI_Status *statuses) {
+template <bool polled, class Next, class Handle>
+int on_some(Call &call, Next next, int count, Handle *requests, int *done, int *indices, MPI_Status *statuses) {
     Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
     if (!polled) {
         may_block(call);
@@ -184,37 +226,38 @@ int on_test(Call &call, Next next, MPI_Request *request, int *found, MPI_Status 
     return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? 1 : 0, nullptr);
 }
 
-template <class Next>
-int on_testall(Call &call, Next next, int count, MPI_Request *requests, int *found, MPI_Status *statuses) {
+template <class Next, class Handle>
+int on_testall(Call &call, Next next, int count, Handle *requests, int *found, MPI_Status *statuses) {
     Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
     const int result = next(count, requests, found, completions.statuses());
     return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? count : 0, nullptr);
 }
 
-template <class Next>
-int on_testany(Call &call, Next next, int count, MPI_Request *requests, int *index, int *found, MPI_Status *status) {
+template <class Next, class Handle>
+int on_testany(Call &call, Next next, int count, Handle *requests, int *index, int *found, MPI_Status *status) {
     Completions completions(call, count, requests, status, one_if_ignored(status));
     const int result = next(count, requests, index, found, completions.statuses());
     const int done = result == MPI_SUCCESS && *found != 0 ? one_unless_undefined(*index) : 0;
     return completions.finish(result, true, done, index);
 }
 
-// Tests that complete nothing.
-int looked(Call &call, int result, const int *found) {
-    if (result == MPI_SUCCESS && *found == 0) {
-        poll_failed(call);
-    }
-    return result;
-}
-
+// The trace has a request's end where the program first learns of it, even from a call that leaves it its handle.
 template <class Next>
 int on_get_status(Call &call, Next next, MPI_Request request, int *found, MPI_Status *status) {
-    return looked(call, next(request, found, status), found);
+    Completions completions(call, 1, &request, status, one_if_ignored(status));
+    const int result = next(request, found, completions.statuses());
+    return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? 1 : 0, nullptr);
 }
 
 template <class Next>
 int on_parrived(Call &call, Next next, MPI_Request request, int partition, int *found) {
-    return looked(call, next(request, partition, found), found);
+    const int result = next(request, partition, found);
+    if (result == MPI_SUCCESS && *found == 0) {
+        poll_failed(call);
+    } else if (result == MPI_SUCCESS) {
+        record(call, [](Recorder &recorder) { recorder.add_waiting(); });
+    }
+    return result;
 }
 
 int32_t find_request(Recorder &recorder, const MPI_Request *request) {
@@ -228,12 +271,9 @@ void on_start(Recorder &recorder, MPI_Request *handle) {
     } else if (const Persistent *persistent = recorder.requests[id].persistent.get()) {
         if (recorder.requests[id].in_trace) {
             // The last start ended in a call that was not seen.
-            Record end(Op::wait);
-            describe_end(end, id, recorder.requests[id], nullptr);
-            recorder.add(end);
+            add_end(recorder, Op::wait, id, nullptr);
         }
-        Record record = persistent->record;
-        recorder.start(id, record, persistent->list, persistent->recv_list);
+        recorder.start(id, persistent->record, persistent->list, persistent->recv_list);
     }
 }
 
@@ -248,7 +288,11 @@ template <class Next>
 int on_cancel(Call &call, Next next, MPI_Request *request) {
     record(without_site(call), [&](Recorder &recorder) {
         if (const int32_t id = find_request(recorder, request); id != no_id) {
-            recorder.requests[id].cancelling = recorder.requests[id].in_trace;
+            Request &cancelled = recorder.requests[id];
+            cancelled.cancelling = cancelled.in_trace;
+            if (cancelled.in_trace && cancelled.posted_bytes == none) {
+                recorder.note(trace::Note::cancels);
+            }
         }
     });
     return next(request);
@@ -267,7 +311,7 @@ int on_request_free(Call &call, Next next, MPI_Request *handle) {
     int completed = 0;
     MPI_Status status;
     if (wants_status) {
-        PMPI_Request_get_status(*handle, &completed, &status);
+        mpi.Request_get_status(*handle, &completed, &status);
     }
     const int result = next(handle);
     if (id == no_id || result != MPI_SUCCESS) {
@@ -279,9 +323,7 @@ int on_request_free(Call &call, Next next, MPI_Request *handle) {
             if (request.wildcard && completed == 0) {
                 recorder.omit(trace::Omitted::unresolved_receives);
             }
-            Record record(Op::request_free);
-            describe_end(record, id, request, completed != 0 ? &status : nullptr);
-            recorder.add(record);
+            add_end(recorder, Op::request_free, id, completed != 0 ? &status : nullptr);
         }
         if (request.persistent) {
             --recorder.comms.uses[request.persistent->record.comm].requests;
@@ -306,14 +348,9 @@ void settle_receives(Call &call) {
     for (const auto &receive : posted) {
         int completed = 0;
         MPI_Status status;
-        PMPI_Request_get_status(receive.second, &completed, &status);
+        mpi.Request_get_status(receive.second, &completed, &status);
         record(call, [&](Recorder &recorder) {
-            Record record(Op::wait);
-            describe_end(record, receive.first, recorder.requests[receive.first], completed != 0 ? &status : nullptr);
-            if (completed == 0) {
-                record.set(Flag::cancelled);
-            }
-            recorder.add(record);
+            add_end(recorder, Op::wait, receive.first, completed != 0 ? &status : nullptr, completed == 0);
         });
     }
 }
@@ -322,17 +359,22 @@ MOTIFDECK_AROUND(Wait, 2, on_wait)
 MOTIFDECK_AROUND(Waitall, 3, on_waitall)
 MOTIFDECK_AROUND(Waitany, 4, on_waitany)
 MOTIFDECK_AROUND(Waitsome, 5, on_some<false>)
-MOTIFDECK_AROUND(Test, 3, on_test)
-MOTIFDECK_AROUND(Testall, 4, on_testall)
-MOTIFDECK_AROUND(Testany, 5, on_testany)
-MOTIFDECK_AROUND(Testsome, 5, on_some<true>)
-MOTIFDECK_AROUND(Request_get_status, 3, on_get_status)
+MOTIFDECK_POLLING(Test, 3, on_test)
+MOTIFDECK_POLLING(Testall, 4, on_testall)
+MOTIFDECK_POLLING(Testany, 5, on_testany)
+MOTIFDECK_POLLING(Testsome, 5, on_some<true>)
+MOTIFDECK_POLLING(Request_get_status, 3, on_get_status)
 MOTIFDECK_POSTING(Start, 1, on_start)
 MOTIFDECK_POSTING(Startall, 2, on_startall)
 MOTIFDECK_AROUND(Cancel, 1, on_cancel)
 MOTIFDECK_AROUND(Request_free, 1, on_request_free)
 #ifdef MOTIFDECK_HAS_MPI_4
-MOTIFDECK_AROUND(Parrived, 3, on_parrived)
+MOTIFDECK_POLLING(Parrived, 3, on_parrived)
+#endif
+#ifdef MOTIFDECK_HAS_MPI_4_1
+MOTIFDECK_POLLING(Request_get_status_all, 4, on_testall)
+MOTIFDECK_POLLING(Request_get_status_any, 5, on_testany)
+MOTIFDECK_POLLING(Request_get_status_some, 5, on_some<true>)
 #endif
 
 } // namespace motifdeck::pmpi

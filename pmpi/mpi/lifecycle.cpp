@@ -1,96 +1,63 @@
 // Where recording begins, pauses and ends.
-#include "mpi/family.hpp"
+#include "io/lifecycle.hpp"
+
 #include "mpi/issue.hpp"
 #include "record/complaints.hpp"
-#include "trace/file.hpp"
-#include "trace/format.hpp"
+#include "record/settings.hpp"
 #include "trace/undisturbed.hpp"
-
-#include <filesystem>
-#include <strings.h>
 
 namespace motifdeck::pmpi {
 namespace {
 
-std::string setting(const char *name) {
-    const char *value = std::getenv(name);
-    return value == nullptr ? "" : value;
-}
+pid_t loading_process = 0;
+pid_t recording_process_id = 0;
+std::atomic<bool> saw_init{false};
+std::atomic<bool> saw_session{false};
 
-// Found when the library loads, since the program may change its folder before MPI_Init.
-const std::string trace_folder = [] {
-    const trace::Undisturbed undisturbed;
-    std::error_code ignored;
-    return std::filesystem::absolute(setting("MOTIFDECK_OUT"), ignored).string();
-}();
-
-trace::Header describe_rank() {
-    int rank = 0;
-    int ranks = 0;
-    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-
-    trace::Header header;
-    header.rank = rank;
-    header.ranks = ranks;
-    header.node = static_cast<uint32_t>(trace::checksum(host.data()));
-    header.threads = std::clamp(std::strtol(setting("OMP_NUM_THREADS").c_str(), nullptr, 10), 1L, 65535L);
-    const std::string timing = setting("MOTIFDECK_TIMING");
-    if (strcasecmp(timing.c_str(), "summary") == 0) {
-        header.timing = trace::Timing::summary;
-    } else if (!timing.empty() && strcasecmp(timing.c_str(), "each") != 0 && rank == 0) {
-        complain("MOTIFDECK_TIMING is '" + timing + "', not 'each' or 'summary'; each call's time is kept");
-    }
-    return header;
-}
-
-std::string first_file() { return trace::rank_path(trace_folder, 0, trace::file_suffix); }
-
-// A rank's own file guards an older trace of as many ranks. This keeps a larger job's further ranks out of it.
-bool holds_other_run(uint32_t ranks) {
-    const std::string first = first_file();
-    trace::Header header;
-    return access(first.c_str(), R_OK) == 0 && trace::File(first, O_RDONLY).read(&header, sizeof header, 0) &&
-           header.ranks != ranks;
-}
-
-void begin_recording() {
+void begin_recording(const std::string &launch, MpiFit fit) {
     MPI_Comm parent = MPI_COMM_NULL;
-    PMPI_Comm_get_parent(&parent);
+    mpi.Comm_get_parent(&parent);
     if (parent != MPI_COMM_NULL) {
         return;
     }
-    const trace::Header header = describe_rank();
-    if (trace_folder.empty()) {
-        if (header.rank == 0) {
+    int rank = 0;
+    int ranks = 0;
+    mpi.Comm_rank(MPI_COMM_WORLD, &rank);
+    mpi.Comm_size(MPI_COMM_WORLD, &ranks);
+    if (trace_folder().empty()) {
+        if (rank == 0) {
             complain("MOTIFDECK_OUT is not set, so nothing is recorded; set it to a folder for the trace");
         }
         return;
     }
     int level = MPI_THREAD_SINGLE;
-    PMPI_Query_thread(&level);
+    mpi.Query_thread(&level);
     Recorder::concurrent = level == MPI_THREAD_MULTIPLE;
     Clock::end_calibration();
+    Recorder::begin_run(RankInStep(launch, rank, ranks));
+    recording_process_id = getpid();
 
-    // Ranks race to make the folder; if there is none afterwards, making the file says why.
-    std::error_code folder_error;
-    std::filesystem::create_directories(trace_folder, folder_error);
+    Call call({nullptr, nullptr});
+    record(call, [&](Recorder &recorder) {
+        files_begin(recorder);
+        recorder.add_implied_barrier(false);
+        if (fit == MpiFit::has_further_calls) {
+            recorder.omit(trace::Omitted::calls_of_a_newer_mpi);
+        }
+        this_thread.last_exit_ticks = Clock::ticks();
+    });
+}
+
+// Runs a part of the start-up, and returns whether it went well.
+template <class Work>
+bool try_to(Work work) {
+    const trace::Undisturbed undisturbed;
     try {
-        if (holds_other_run(header.ranks)) {
-            throw std::system_error(EEXIST, std::generic_category());
-        }
-        Recorder::begin_run(trace_folder, header);
-    } catch (const std::system_error &error) {
-        if (error.code() == std::errc::file_exists) {
-            if (header.rank == 0) {
-                complain(trace_folder + " already holds a trace, so this run is not recorded; choose another folder");
-            }
-        } else if (first_to_fail(trace_folder, header.rank == 0)) {
-            complain("cannot record to " + trace_folder + " (" +
-                     (folder_error ? folder_error : error.code()).message() + "); the program runs on");
-        }
+        work();
+        return true;
+    } catch (const std::exception &reason) {
+        complain(std::string("cannot record (") + reason.what() + "); the program runs on");
+        return false;
     }
 }
 
@@ -98,27 +65,17 @@ void begin_recording() {
 template <class... Words>
 int initialise(void *next, Words... words) {
     const Inside inside;
-    bool suitable = false;
-    try {
-        const trace::Undisturbed undisturbed;
-        suitable = Recorder::instance == nullptr && built_for_this_mpi();
-        if (suitable) {
-            Clock::begin_calibration();
-            if (!trace_folder.empty() && access(first_file().c_str(), F_OK) != 0) {
-                forget_failure(trace_folder);
-            }
-        }
-    } catch (const std::bad_alloc &) {
-        suitable = false;
-    }
+    MpiFit fit = MpiFit::foreign;
+    std::string launch;
+    const bool prepared = !saw_init.exchange(true) && try_to([&] {
+        // MPI_Init may add to the environment.
+        launch = launch_name();
+        fit = find_mpi();
+        Clock::begin_calibration();
+    });
     const int result = reinterpret_cast<int (*)(Words...)>(next)(words...);
-    if (result == MPI_SUCCESS && suitable) {
-        const trace::Undisturbed undisturbed;
-        try {
-            begin_recording();
-        } catch (const std::exception &reason) {
-            complain(std::string("cannot record (") + reason.what() + "); the program runs on");
-        }
+    if (result == MPI_SUCCESS && prepared && fit != MpiFit::foreign) {
+        try_to([&] { begin_recording(launch, fit); });
     }
     return result;
 }
@@ -129,17 +86,22 @@ int on_init_thread(Word argc, Word argv, Word wanted, Word provided, Caller, voi
     return initialise(next, argc, argv, wanted, provided);
 }
 
-// The trace stays open through the call, for callbacks on MPI_COMM_SELF.
-int finalize(Caller caller, void *found) {
-    const auto next = reinterpret_cast<int (*)()>(found);
-    if (!watching()) {
-        return next();
-    }
+// The trace stays open through the call, for callbacks on MPI_COMM_SELF. It has no arguments, and ignores the word.
+int on_finalize(Word, Caller caller, void *next) {
     Call call(caller);
+    look_for_gpu_libraries(call);
     settle_receives(call);
-    const int result = next();
+    const int result = reinterpret_cast<int (*)()>(next)();
     record(call, [](Recorder &recorder) { recorder.finish(); });
+    Recorder::instance->flusher.flush(brief_patience_s);
     return result;
+}
+
+// It runs no exit handlers.
+template <class Next>
+int on_abort(Call &, Next next, MPI_Comm comm, int status) {
+    Recorder::instance->flusher.flush(brief_patience_s);
+    return next(comm, status);
 }
 
 // Levels other than 0 and 1 are for other tools.
@@ -162,24 +124,70 @@ int on_type_free(Call &call, Next next, MPI_Datatype *type) {
     return next(type);
 }
 
+[[maybe_unused]] int on_session_init(Word info, Word handler, Word session, Caller, void *next) {
+    saw_session = true;
+    return reinterpret_cast<int (*)(Word, Word, Word)>(next)(info, handler, session);
+}
+
+// A process that ends without our having seen MPI_Init may still have been a rank.
+void explain_no_init() {
+    int initialised = 0;
+    if (void *ask = find_next("PMPI_Initialized")) {
+        reinterpret_cast<int (*)(int *)>(ask)(&initialised);
+    }
+    if (saw_session) {
+        explain("the program uses only MPI sessions, and recording needs MPI_Init");
+    } else if (initialised != 0) {
+        explain("the program calls MPI where no preload can see it: through a handle from dlopen, as ctypes does, or "
+                "from a library loaded with RTLD_DEEPBIND");
+    } else if (!launched_rank().empty()) {
+        tell_record("rank");
+    }
+}
+
+void at_exit(int /*status*/, void * /*unused*/) {
+    // A fatal error in MPI, or a signal handler, may exit from inside a wrapper that holds the lock.
+    const bool interrupted = this_thread.depth > 0;
+    const Inside inside;
+    if (getpid() == recording_process_id) {
+        if (!interrupted) {
+            Call call({nullptr, nullptr});
+            record(call, files_end);
+        }
+        Recorder::instance->close(interrupted ? brief_patience_s : exit_patience_s);
+    } else if (getpid() == loading_process && !saw_init && !interrupted) {
+        try_to([] {
+            if (is_first_rank() && !trace_folder().empty()) {
+                explain_no_init();
+            }
+        });
+    }
+}
+
+__attribute__((constructor)) void at_load() {
+    const Inside inside;
+    loading_process = getpid();
+    // The program may change its folder before MPI_Init.
+    try_to(trace_folder);
+    // Unlike atexit, this runs after the destructors of every library, which may still use MPI and files.
+    on_exit(at_exit, nullptr);
+}
+
 } // namespace
 
 MOTIFDECK_SYMBOL(MPI_Init, 2, this_thread.depth == 0, on_init)
 MOTIFDECK_SYMBOL(PMPI_Init, 2, this_thread.depth == 0, on_init)
 MOTIFDECK_SYMBOL(MPI_Init_thread, 4, this_thread.depth == 0, on_init_thread)
 MOTIFDECK_SYMBOL(PMPI_Init_thread, 4, this_thread.depth == 0, on_init_thread)
-MOTIFDECK_SYMBOL(MPI_Pcontrol, 6, watching(), on_pcontrol)
-MOTIFDECK_SYMBOL(PMPI_Pcontrol, 6, watching(), on_pcontrol)
+MOTIFDECK_SYMBOL(MPI_Finalize, 1, watching_mpi(), on_finalize)
+MOTIFDECK_SYMBOL(PMPI_Finalize, 1, watching_mpi(), on_finalize)
+MOTIFDECK_SYMBOL(MPI_Pcontrol, 6, watching_mpi(), on_pcontrol)
+MOTIFDECK_SYMBOL(PMPI_Pcontrol, 6, watching_mpi(), on_pcontrol)
+MOTIFDECK_AROUND(Abort, 2, on_abort)
 MOTIFDECK_AROUND(Type_free, 1, on_type_free)
+#ifdef MOTIFDECK_HAS_MPI_4
+MOTIFDECK_SYMBOL(MPI_Session_init, 3, this_thread.depth == 0, on_session_init)
+MOTIFDECK_SYMBOL(PMPI_Session_init, 3, this_thread.depth == 0, on_session_init)
+#endif
 
 } // namespace motifdeck::pmpi
-
-MOTIFDECK_EXPORT int MPI_Finalize() {
-    static std::atomic<void *> cache{nullptr};
-    return motifdeck::pmpi::finalize(MOTIFDECK_CALLER, motifdeck::pmpi::next_symbol(cache, "MPI_Finalize"));
-}
-
-MOTIFDECK_EXPORT int PMPI_Finalize() {
-    static std::atomic<void *> cache{nullptr};
-    return motifdeck::pmpi::finalize(MOTIFDECK_CALLER, motifdeck::pmpi::next_symbol(cache, "PMPI_Finalize"));
-}

@@ -14,31 +14,31 @@ struct Topology {
         int kind = MPI_UNDEFINED;
         int in = 0;
         int out = 0;
-        PMPI_Topo_test(handle, &kind);
+        mpi.Topo_test(handle, &kind);
         if (kind == MPI_CART) {
             cartesian = true;
             int axes = 0;
-            PMPI_Cartdim_get(handle, &axes);
+            mpi.Cartdim_get(handle, &axes);
             for (int axis = 0; axis < axes; ++axis) {
-                PMPI_Cart_shift(handle, axis, 1, &in, &out);
+                mpi.Cart_shift(handle, axis, 1, &in, &out);
                 sources.insert(sources.end(), {in, out});
             }
             destinations = sources;
         } else if (kind == MPI_GRAPH) {
-            PMPI_Graph_neighbors_count(handle, rank, &in);
+            mpi.Graph_neighbors_count(handle, rank, &in);
             sources.resize(in + 1);
-            PMPI_Graph_neighbors(handle, rank, in, sources.data());
+            mpi.Graph_neighbors(handle, rank, in, sources.data());
             sources.pop_back();
             destinations = sources;
         } else if (kind == MPI_DIST_GRAPH) {
             int weighted = 0;
-            PMPI_Dist_graph_neighbors_count(handle, &in, &out, &weighted);
+            mpi.Dist_graph_neighbors_count(handle, &in, &out, &weighted);
             // MPI refuses a null array, even an empty one.
             sources.resize(in + 1);
             destinations.resize(out + 1);
             std::vector<int> weights(in + out + 2);
-            PMPI_Dist_graph_neighbors(handle, in, sources.data(), weights.data(), out, destinations.data(),
-                                      &weights[in + 1]);
+            mpi.Dist_graph_neighbors(handle, in, sources.data(), weights.data(), out, destinations.data(),
+                                     &weights[in + 1]);
             sources.pop_back();
             destinations.pop_back();
         }

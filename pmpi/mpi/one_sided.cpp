@@ -1,6 +1,5 @@
 // Windows, one-sided transfers and their synchronisation.
 #include "mpi/issue.hpp"
-#include "trace/writer.hpp"
 
 namespace motifdeck::pmpi {
 namespace {
@@ -14,6 +13,7 @@ void create_window(Recorder &recorder, int64_t bytes, int64_t unit_bytes, MPI_Co
     record.comm = comm->id;
     record.made = static_cast<int32_t>(recorder.comms.window_ids.take());
     record.bytes = bytes;
+    record.memory = recorder.call().memory;
     recorder.comms.windows[handle_key(*made)] = {record.made, unit_bytes, recorder.comms.windows_made++, 0};
     recorder.add(record);
 }
@@ -34,7 +34,7 @@ void on_win_attach(Recorder &recorder, MPI_Win handle, void *, int64_t bytes) {
     Window *window = recorder.comms.windows.find(handle_key(handle));
     if (window != nullptr && bytes > window->attached_bytes) {
         window->attached_bytes = bytes;
-        recorder.writer().note(trace::Note::window, window->serial, bytes);
+        recorder.note(trace::Note::window, window->serial, bytes);
     }
 }
 
@@ -81,6 +81,7 @@ void access_window(Recorder &recorder, Record &record, int target, int64_t displ
         return skip(recorder, tail...);
     }
     record.to = target;
+    record.memory = recorder.call().memory;
     record.offset = displacement * window->unit_bytes;
     record.bytes = recorder.datatypes.transfer(record, count, type);
     issue(recorder, record, {}, {}, tail...);
@@ -205,6 +206,6 @@ MOTIFDECK_AFTER(Win_post, 3, on_epoch<Op::win_post>)
 MOTIFDECK_BLOCKING(Win_start, 3, on_epoch<Op::win_start>)
 MOTIFDECK_BLOCKING(Win_complete, 1, on_window<Op::win_complete>)
 MOTIFDECK_BLOCKING(Win_wait, 1, on_window<Op::win_wait>)
-MOTIFDECK_AROUND(Win_test, 2, on_win_test)
+MOTIFDECK_POLLING(Win_test, 2, on_win_test)
 
 } // namespace motifdeck::pmpi

@@ -5,18 +5,22 @@ namespace motifdeck::pmpi {
 namespace {
 
 // Ranks are negative only as MPI_PROC_NULL or MPI_ANY_SOURCE.
-inline void set_sent(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int to, int tag) {
+MOTIFDECK_INLINE inline void set_sent(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int to,
+                                      int tag) {
     if (to >= 0) {
         record.to = to;
         record.tag = tag;
+        record.memory = recorder.call().memory;
         record.bytes = recorder.datatypes.transfer(record, count, type);
     }
 }
 
-inline void set_posted(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int from, int tag) {
+MOTIFDECK_INLINE inline void set_posted(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int from,
+                                        int tag) {
     if (from != MPI_PROC_NULL) {
         record.from = from == MPI_ANY_SOURCE ? trace::any : from;
         record.recv_tag = tag == MPI_ANY_TAG ? trace::any : tag;
+        record.recv_memory = recorder.call().second_memory;
         record.recv_bytes = recorder.datatypes.transfer(record, count, type);
     }
 }
@@ -30,39 +34,26 @@ inline void set_matched(Record &record, const MPI_Status &status) {
 }
 
 // Whether the call is an event.
-inline bool set_comm(Recorder &recorder, Record &record, MPI_Comm handle) {
+MOTIFDECK_INLINE inline bool set_comm(Recorder &recorder, Record &record, MPI_Comm handle) {
     const Communicator *comm = record.to == no_id && record.from == no_id ? nullptr : recorder.comm(handle);
     record.comm = comm == nullptr ? no_id : comm->id;
     return comm != nullptr;
 }
 
-inline void transfer(Recorder &recorder, Record &record, MPI_Comm comm) {
+// For a record from Recorder::begin().
+template <class... Tail>
+MOTIFDECK_INLINE inline void transfer(Recorder &recorder, Record &record, MPI_Comm comm, Tail... tail) {
     if (set_comm(recorder, record, comm)) {
-        recorder.add(record);
-    }
-}
-
-__attribute__((always_inline)) inline void transfer(Recorder &recorder, Record &record, MPI_Comm comm,
-                                                    MPI_Request *request) {
-    if (set_comm(recorder, record, comm)) {
-        recorder.post(record, request);
+        issue_begun(recorder, record, tail...);
     } else {
-        recorder.ignore(request);
-    }
-}
-
-void transfer(Recorder &recorder, Record &record, MPI_Comm comm, MPI_Info /*info*/, MPI_Request *request) {
-    if (set_comm(recorder, record, comm)) {
-        recorder.prepare(record, request);
-    } else {
-        recorder.ignore(request);
+        skip(recorder, tail...);
     }
 }
 
 template <Mode mode, class... Tail>
 void on_send(Recorder &recorder, const void *, int64_t count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
              Tail... tail) {
-    Record record(Op::send);
+    Record &record = recorder.begin(Op::send);
     record.mode = static_cast<uint8_t>(mode);
     set_sent(recorder, record, count, type, to, tag);
     transfer(recorder, record, comm, tail...);
@@ -77,7 +68,7 @@ void on_send_init(Recorder &recorder, const void *buffer, int64_t count, MPI_Dat
 template <class... Tail>
 void on_irecv(Recorder &recorder, void *, int64_t count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
               Tail... tail) {
-    Record record(Op::recv);
+    Record &record = recorder.begin(Op::recv);
     set_posted(recorder, record, count, type, from, tag);
     transfer(recorder, record, comm, tail...);
 }
@@ -107,7 +98,7 @@ inline int received(Call &call, int result, const Status &status, Op op, MPI_Com
         if (result != MPI_SUCCESS) {
             return recorder.omit(trace::Omitted::failed_receives);
         }
-        Record record(op);
+        Record &record = recorder.begin(op);
         fill(recorder, record);
         set_matched(record, *status.get());
         transfer(recorder, record, comm);
@@ -151,7 +142,8 @@ int on_sendrecv_replace(Call &call, Next next, void *buffer, Count count, MPI_Da
 }
 
 // `found` is null for a blocking probe, and `message` for one that leaves the message where it is.
-int probed(Call &call, int result, MPI_Comm comm, const int *found, const MPI_Message *message, const Status &status) {
+MOTIFDECK_INLINE inline int probed(Call &call, int result, MPI_Comm comm, const int *found, const MPI_Message *message,
+                                   const Status &status) {
     if (result != MPI_SUCCESS) {
         omit(call, trace::Omitted::failed_calls);
     } else if (found != nullptr && *found == 0) {
@@ -228,13 +220,14 @@ int on_mrecv(Call &call, Next next, void *buffer, Count count, MPI_Datatype type
         }
         Record record(Op::mrecv);
         record.handle = id;
+        record.recv_memory = call.memory;
         recorder.datatypes.transfer(record, count, type);
         if constexpr (blocking) {
             recorder.add(record);
             recorder.requests.release(id);
         } else {
             recorder.requests.attach(id, last);
-            recorder.start(id, record, {}, {});
+            recorder.start(id, record);
         }
     });
     return result;
@@ -244,7 +237,7 @@ int on_mrecv(Call &call, Next next, void *buffer, Count count, MPI_Datatype type
 void on_isendrecv(Recorder &recorder, const void *, int64_t count, MPI_Datatype type, int to, int tag, void *,
                   int64_t recv_count, MPI_Datatype recv_type, int from, int recv_tag, MPI_Comm comm,
                   MPI_Request *request, bool in_place = false) {
-    Record record(Op::sendrecv);
+    Record &record = recorder.begin(Op::sendrecv);
     if (in_place) {
         record.set(Flag::in_place);
     }
@@ -253,13 +246,16 @@ void on_isendrecv(Recorder &recorder, const void *, int64_t count, MPI_Datatype 
     if (!set_comm(recorder, record, comm)) {
         return skip(recorder, request);
     }
-    [[maybe_unused]] const int32_t id = recorder.post(record, request);
+    recorder.end_posted(record, request);
 #ifdef MPICH
     // MPICH does not fill in this request's status.
-    if (std::exchange(recorder.requests[id].wildcard, false)) {
+    Request &posted = recorder.requests[record.request];
+    if (std::exchange(posted.posted_bytes, none) != none) {
+        recorder.take_posting(posted);
+    }
+    if (std::exchange(posted.wildcard, false)) {
         recorder.omit(trace::Omitted::unresolved_receives);
     }
-    recorder.requests[id].posted_bytes = none;
 #endif
 }
 
@@ -271,9 +267,13 @@ void on_isendrecv_replace(Recorder &recorder, void *buffer, int64_t count, MPI_D
 template <Op op>
 void on_partitioned(Recorder &recorder, const void *, int partitions, int64_t count, MPI_Datatype type, int peer,
                     int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request) {
-    Record record(op);
+    Record &record = recorder.begin(op);
     record.count = partitions;
-    (op == Op::send ? set_sent : set_posted)(recorder, record, partitions * count, type, peer, tag);
+    if (op == Op::send) {
+        set_sent(recorder, record, partitions * count, type, peer, tag);
+    } else {
+        set_posted(recorder, record, partitions * count, type, peer, tag);
+    }
     transfer(recorder, record, comm, info, request);
 }
 
@@ -313,9 +313,9 @@ MOTIFDECK_LARGE(AFTER, Recv_init, 7, on_recv_init)
 MOTIFDECK_LARGE(AROUND, Sendrecv, 12, on_sendrecv)
 MOTIFDECK_LARGE(AROUND, Sendrecv_replace, 9, on_sendrecv_replace)
 MOTIFDECK_AROUND(Probe, 4, on_probe)
-MOTIFDECK_AROUND(Iprobe, 5, on_iprobe)
+MOTIFDECK_POLLING(Iprobe, 5, on_iprobe)
 MOTIFDECK_AROUND(Mprobe, 5, on_mprobe)
-MOTIFDECK_AROUND(Improbe, 6, on_improbe)
+MOTIFDECK_POLLING(Improbe, 6, on_improbe)
 MOTIFDECK_LARGE(AROUND, Mrecv, 5, on_mrecv)
 MOTIFDECK_LARGE(AROUND, Imrecv, 5, on_mrecv)
 #ifdef MOTIFDECK_HAS_MPI_4

@@ -8,28 +8,6 @@ namespace {
 constexpr int64_t max_window = 1 << 16;
 constexpr size_t max_idle_list = 256;
 
-bool awaits_completion(const Record &record) {
-    return record.request != no_id && record.op >= Op::send && record.op <= Op::sendrecv;
-}
-
-void resolve(Record &posted, const Completion &completion) {
-    if (completion.cancelled) {
-        // It matches nothing, so any peer and tag will do for a wildcard.
-        posted.set(Flag::cancelled);
-        posted.from = posted.from == any ? 0 : posted.from;
-        posted.recv_tag = posted.recv_tag == any ? 0 : posted.recv_tag;
-        posted.recv_bytes = 0;
-        return;
-    }
-    if (completion.from != no_id) {
-        posted.from = completion.from;
-        posted.recv_tag = completion.tag;
-    }
-    if (completion.bytes_plus_one != 0) {
-        posted.recv_bytes = completion.bytes_plus_one - 1;
-    }
-}
-
 } // namespace
 
 void Resolver::grow() {
@@ -41,12 +19,24 @@ void Resolver::grow() {
     mask_ = mask_ * 2 + 1;
 }
 
-inline void Resolver::complete(const std::vector<Completion> &completions) {
+inline bool Resolver::awaits_completion(const Record &record) const {
+    return (holds_all_ || (record.marks & mark::unsettled) != 0) && record.request != no_id && record.op >= Op::send &&
+           record.op <= Op::sendrecv;
+}
+
+inline void Resolver::complete(const RecordedCall &call, const std::vector<Completion> &completions) {
+    if (pending_ == 0 || !ends_requests(call.record.op)) {
+        return;
+    }
+    const auto is_held = [&](size_t request) { return request < posted_.size() && posted_[request] != nowhere; };
     for (const Completion &completion : completions) {
-        if (static_cast<size_t>(completion.request) < posted_.size() && posted_[completion.request] != nowhere) {
-            Held &held = at(std::exchange(posted_[completion.request], nowhere));
-            resolve(held.call.record, completion);
-            held.state = State::ready;
+        if (is_held(completion.request)) {
+            settle(at(posted_[completion.request]).call.record, completion);
+        }
+    }
+    for (const int64_t request : call.list) {
+        if (is_held(request)) {
+            at(std::exchange(posted_[request], nowhere)).state = State::ready;
             --pending_;
         }
     }
@@ -88,9 +78,9 @@ __attribute__((always_inline)) inline bool Resolver::read() {
         ended_ = true;
         return false;
     }
-    complete(decoder_.completions());
+    complete(held.call, decoder_.completions());
     const Record &record = held.call.record;
-    if (record.thread < entries_.size() && entries_[record.thread] != nowhere) {
+    if (record.thread < entries_.size() && entries_[record.thread] != nowhere && (record.marks & mark::apart) == 0) {
         const int64_t place = std::exchange(entries_[record.thread], nowhere);
         if (place == placed_ahead || settle_entry(place, held.call)) {
             return true;
@@ -112,9 +102,9 @@ void Resolver::scout() {
     RecordedCall call;
     while (pending_ > 0 && !ended_ && ahead.next(call)) {
         ++scouted_;
-        complete(ahead.completions());
+        complete(call, ahead.completions());
         const uint32_t thread = call.record.thread;
-        if (thread < entries_.size() && entries_[thread] >= 0) {
+        if (thread < entries_.size() && entries_[thread] >= 0 && (call.record.marks & mark::apart) == 0) {
             entries_[thread] = settle_entry(entries_[thread], call) ? placed_ahead : nowhere;
         }
     }

@@ -1,4 +1,4 @@
-// Holds calls back until the rest of the trace has settled them: a posted send or receive gets what its
+// Holds calls back until the rest of the trace has settled them: an unsettled receive gets what its
 // completion showed, and a thread's blocking call moves to where it was entered.
 #pragma once
 
@@ -8,7 +8,7 @@ namespace motifdeck::trace {
 
 class Resolver {
 public:
-    explicit Resolver(const RankFile &file) : decoder_(file) {}
+    explicit Resolver(const RankTrace &rank) : decoder_(rank), holds_all_(rank.cancels) {}
 
     // Valid until the next call; null at the end. Throws Damage.
     RecordedCall *next();
@@ -26,16 +26,18 @@ private:
     Held &at(int64_t place) { return ring_[place & mask_]; }
     void grow();
     bool read();
-    void complete(const std::vector<Completion> &completions);
+    bool awaits_completion(const Record &record) const;
+    void complete(const RecordedCall &call, const std::vector<Completion> &completions);
     void hold(std::vector<int64_t> &places, size_t index, int64_t place);
     bool settle_entry(int64_t place, RecordedCall &call);
     void scout();
 
     Decoder decoder_;
+    bool holds_all_;
     bool ended_ = false;
     // The calls from place `first_` up to `end_`.
-    std::vector<Held> ring_ = std::vector<Held>(8);
-    int64_t mask_ = 7;
+    std::vector<Held> ring_ = std::vector<Held>(1);
+    int64_t mask_ = 0;
     int64_t first_ = 0;
     int64_t end_ = 0;
     // How many calls may wait behind a pending one, and how many have been read twice because of that.

@@ -12,91 +12,84 @@ class NoEvents : public EventStream {
 
 class TraceSource : public Source {
 public:
-    TraceSource(const std::string &folder, const std::vector<int64_t> &ranks, Trace &trace) {
-        const RankFile::NoteTaker take = [this](Note kind, uint64_t first, uint64_t, std::string_view text) {
-            take_note(kind, first, text);
-        };
-        std::unordered_map<uint32_t, int64_t> ranks_on_node;
-        for (const int64_t rank : ranks) {
-            const RankFile &file = files_.try_emplace(rank, folder, rank, take).first->second;
-            const RankFile &first = files_.begin()->second;
-            if (file.header().ranks != first.header().ranks) {
-                throw Error(file.path() + " and " + first.path() + " are from different runs; keep each trace in " +
-                            "a folder of its own");
-            }
-            info_.ranks = file.header().ranks;
-            info_.ranks_per_node = std::max(info_.ranks_per_node, ++ranks_on_node[file.header().node]);
-            info_.threads_per_rank = std::max<int64_t>(info_.threads_per_rank, file.header().threads);
-            trace.summary_timing = trace.summary_timing || file.header().timing == Timing::summary;
-            if (!file.finished()) {
-                trace.unfinished_ranks.push_back(rank);
-                info_.complete = false;
-                ++info_.omitted["unfinished_ranks"];
-            }
-        }
-        const int64_t missing = info_.ranks - static_cast<int64_t>(files_.size());
-        if (missing > 0 && trace.unfinished_ranks.empty()) {
-            int64_t rank = 0;
-            while (files_.count(rank) != 0) {
-                ++rank;
-            }
-            throw Error(rank_path(folder, rank, file_suffix) + " is missing (the folder lacks " +
-                        std::to_string(missing) + " of " + std::to_string(info_.ranks) +
-                        " ranks); gather every node's files into it, or record to a shared file system");
-        }
-        if (missing > 0) {
-            info_.omitted["missing_ranks"] = missing;
-        }
-    }
-
-    const RunInfo &info() const override { return info_; }
+    const RunInfo &info() const override { return index.info; }
     bool is_thread_safe() const override { return true; }
 
     std::unique_ptr<EventStream> events(int64_t rank) const override {
-        const auto found = files_.find(rank);
-        return found == files_.end() ? std::make_unique<NoEvents>() : rank_events(found->second, file_numbers_);
+        const auto found = index.ranks.find(rank);
+        return found == index.ranks.end() ? std::make_unique<NoEvents>() : rank_events(index, found->second);
     }
 
     std::string site_name(uint32_t site) const override {
-        const auto found = site_names_.find(site);
-        return found == site_names_.end() ? std::string() : found->second;
+        const auto found = index.site_names.find(site);
+        return found == index.site_names.end() ? std::string() : found->second;
     }
 
     std::string file_name(int64_t file) const override {
-        return static_cast<size_t>(file) < file_names_.size() ? file_names_[file] : std::string();
+        return static_cast<size_t>(file) < index.file_names.size() ? index.file_names[file] : std::string();
     }
 
-private:
-    // Notes of an unknown kind are skipped, so that later releases can add some.
-    void take_note(Note kind, uint64_t number, std::string_view text) {
-        if (kind == Note::site) {
-            site_names_.try_emplace(static_cast<uint32_t>(number), text);
-        } else if (kind == Note::file) {
-            if (file_numbers_.try_emplace(file_key(text), file_names_.size()).second) {
-                file_names_.emplace_back(text);
-            }
-        } else if (kind == Note::omitted) {
-            const bool known = number < omitted_names.size();
-            ++info_.omitted[std::string(known ? omitted_names[number] : "other_calls")];
-            info_.complete = info_.complete && !(known && breaks_matching(static_cast<Omitted>(number)));
-        } else if (kind == Note::threads) {
-            info_.threads_per_rank = std::max<int64_t>(info_.threads_per_rank, static_cast<uint32_t>(number));
+    TraceIndex index;
+};
+
+Trace describe(const std::shared_ptr<TraceSource> &source) {
+    Trace trace;
+    trace.source = source;
+    for (const auto &[number, rank] : source->index.ranks) {
+        trace.summary_timing = trace.summary_timing || rank.timing == Timing::summary;
+        trace.found_ranks.push_back(number);
+        if (!rank.finished) {
+            trace.unfinished_ranks.push_back(number);
         }
     }
+    return trace;
+}
 
-    RunInfo info_;
-    std::map<int64_t, RankFile> files_;
-    FileNumbers file_numbers_;
-    std::vector<std::string> file_names_;
-    std::unordered_map<uint32_t, std::string> site_names_;
-};
+StepSurvey find_headers(const std::vector<std::string> &nodes, int64_t most_bytes) {
+    StepSurvey survey;
+    std::set<int64_t> ranks;
+    for (const std::string &node : nodes) {
+        const std::string path = node + std::string(sealed_suffix);
+        try {
+            if (!exists(path)) {
+                continue;
+            }
+            check_version(path, File(path, O_RDONLY).read(sizeof(BlockHead)));
+            BlockReader blocks(path, most_bytes);
+            while (const std::optional<Block> block = blocks.next()) {
+                if (block->sequence == 0 && ranks.insert(block->rank).second && block->rank == *ranks.begin()) {
+                    survey.header = Header::parse(block->payload);
+                }
+            }
+        } catch (const Damage &damage) {
+            refuse(path, damage);
+        } catch (const std::system_error &error) {
+            throw Error(error.what());
+        }
+    }
+    survey.found_ranks.assign(ranks.begin(), ranks.end());
+    return survey;
+}
 
 } // namespace
 
-Trace open_trace(const std::string &folder, const std::vector<int64_t> &ranks) {
-    Trace trace;
-    trace.source = std::make_shared<TraceSource>(folder, ranks, trace);
-    return trace;
+Trace open_step(const std::vector<std::string> &nodes) {
+    const auto source = std::make_shared<TraceSource>();
+    source->index.read_nodes(nodes);
+    return describe(source);
+}
+
+Trace open_version_1(const std::string &folder, const std::vector<int64_t> &ranks) {
+    const auto source = std::make_shared<TraceSource>();
+    source->index.read_version_1(folder, ranks);
+    return describe(source);
+}
+
+StepSurvey survey_step(const std::vector<std::string> &nodes) {
+    // Headers come first in their files, unless a rank was very late.
+    constexpr int64_t usual_bytes = 256 << 10;
+    const StepSurvey survey = find_headers(nodes, usual_bytes);
+    return survey.found_ranks.size() < survey.header.ranks ? find_headers(nodes, INT64_MAX) : survey;
 }
 
 } // namespace motifdeck::trace

@@ -1,8 +1,9 @@
 #include "record/clock.hpp"
 
+#include "trace/file.hpp"
+
 #include <algorithm>
 #include <ctime>
-#include <fstream>
 
 namespace motifdeck::pmpi {
 namespace {
@@ -16,12 +17,12 @@ struct Instant {
 Instant calibration_start;
 
 // Both clocks at once: the tightest of a few tries, as any one may be interrupted.
-Instant read_both(int64_t (*monotonic_ns)()) {
+Instant read_both() {
     Instant best;
     int64_t least = INT64_MAX;
     for (int tries = 0; tries < 8; ++tries) {
         const int64_t before = Clock::ticks();
-        const int64_t ns = monotonic_ns();
+        const int64_t ns = Clock::monotonic_ns();
         const int64_t spread = Clock::ticks() - before;
         if (spread < least) {
             least = spread;
@@ -41,21 +42,21 @@ int64_t Clock::monotonic_ns() {
 
 void Clock::begin_calibration() {
     // The kernel offers the counter only if it is invariant and in step on all cores.
-    std::ifstream sources("/sys/devices/system/clocksource/clocksource0/available_clocksource");
-    for (std::string source; sources >> source;) {
-        counts_cycles = counts_cycles || source == "tsc";
-    }
-    calibration_start = read_both(monotonic_ns);
+    const std::string path = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
+    const std::string sources = trace::exists(path) ? " " + trace::File(path, O_RDONLY).read(4096) : "";
+    counts_cycles =
+        sources.find(" tsc ") != std::string::npos || sources.find(" arch_sys_counter ") != std::string::npos;
+    calibration_start = read_both();
 }
 
 void Clock::end_calibration() {
     if (counts_cycles) {
         Instant end;
         do {
-            end = read_both(monotonic_ns);
+            end = read_both();
         } while (end.ns - calibration_start.ns < min_calibration_ns);
-        ns_per_2_60_ticks = static_cast<uint64_t>((static_cast<__int128>(end.ns - calibration_start.ns) << 60) /
-                                                  (end.ticks - calibration_start.ticks));
+        tick_rate.ns_per_2_56_ticks = static_cast<uint64_t>(
+            (static_cast<__int128>(end.ns - calibration_start.ns) << 56) / (end.ticks - calibration_start.ticks));
     }
     cost_ticks = INT64_MAX;
     constexpr int readings = 16;

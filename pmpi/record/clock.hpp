@@ -1,23 +1,30 @@
 // The recorder's clock: the cycle counter where it runs at a constant rate, or else CLOCK_MONOTONIC.
 #pragma once
 
-#include <cstdint>
+#include "trace/time_scale.hpp"
 
 namespace motifdeck::pmpi {
 
 class Clock {
 public:
-    static int64_t ticks() {
-#ifdef __x86_64__
+    // Never 0.
+    __attribute__((always_inline)) static int64_t ticks() {
+#if defined(__x86_64__)
         if (__builtin_expect(counts_cycles, 1)) {
             return static_cast<int64_t>(__builtin_ia32_rdtsc());
+        }
+#elif defined(__aarch64__)
+        if (__builtin_expect(counts_cycles, 1)) {
+            int64_t count = 0;
+            __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
+            return count;
         }
 #endif
         return monotonic_ns();
     }
-    static int64_t to_ns(uint64_t ticks) {
-        return static_cast<int64_t>(__uint128_t{ticks << 4U} * ns_per_2_60_ticks >> 64U);
-    }
+    static trace::TickRate rate() { return tick_rate; }
+    static int64_t to_ns(uint64_t ticks) { return tick_rate.to_ns(ticks); }
+    static int64_t to_ticks(uint64_t ns) { return tick_rate.to_ticks(ns); }
     // What one reading adds to an interval.
     static int64_t reading_ticks() { return cost_ticks; }
 
@@ -25,11 +32,11 @@ public:
     static void begin_calibration();
     static void end_calibration();
 
-private:
     static int64_t monotonic_ns();
 
+private:
     static inline bool counts_cycles = false;
-    static inline uint64_t ns_per_2_60_ticks = uint64_t{1} << 60U;
+    static inline trace::TickRate tick_rate;
     static inline int64_t cost_ticks = 0;
 };
 

@@ -3,10 +3,10 @@
 
 #include "deck/slots.hpp"
 #include "record/handle_map.hpp"
+#include "record/mpi_library.hpp"
 #include "trace/record.hpp"
 
 #include <memory>
-#include <mpi.h>
 
 namespace motifdeck::pmpi {
 

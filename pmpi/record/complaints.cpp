@@ -1,30 +1,38 @@
 #include "record/complaints.hpp"
 
-#include <cerrno>
-#include <fcntl.h>
-#include <unistd.h>
+#include "record/settings.hpp"
+#include "trace/file.hpp"
 
 namespace motifdeck::pmpi {
-namespace {
-
-std::string mark_in(const std::string &folder) { return folder + "/stopped"; }
-
-} // namespace
 
 void complain(const std::string &message) {
     const std::string line = "motifdeck: " + message + "\n";
-    [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+    syscall(SYS_write, STDERR_FILENO, line.data(), line.size());
+}
+
+void tell_record(const std::string &line) {
+    try {
+        if (!trace_folder().empty()) {
+            trace::File(trace_folder() + "/.record", O_WRONLY | O_APPEND).append(line + "\n");
+        }
+    } catch (const std::system_error &) {
+        // The library was preloaded by hand, or this host cannot write there.
+        return;
+    }
+}
+
+void explain(const std::string &reason) {
+    complain(reason);
+    tell_record("reason " + reason);
 }
 
 bool first_to_fail(const std::string &folder, bool by_default) {
-    const int fd = ::open(mark_in(folder).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0) {
-        return errno != EEXIST && by_default;
+    try {
+        trace::File(folder + "/stopped", O_WRONLY | O_CREAT | O_EXCL).close();
+        return true;
+    } catch (const std::system_error &error) {
+        return error.code() != std::errc::file_exists && by_default;
     }
-    ::close(fd);
-    return true;
 }
-
-void forget_failure(const std::string &folder) { ::unlink(mark_in(folder).c_str()); }
 
 } // namespace motifdeck::pmpi

@@ -54,8 +54,8 @@ public:
         parts.resize(envelope.types);
 #if MPI_VERSION >= 4
         std::vector<MPI_Count> counts(envelope.counts + 1);
-        PMPI_Type_get_contents_c(type, envelope.integers, envelope.addresses, envelope.counts, envelope.types,
-                                 integers.data(), addresses.data(), counts.data(), parts.data());
+        mpi.Type_get_contents_c(type, envelope.integers, envelope.addresses, envelope.counts, envelope.types,
+                                integers.data(), addresses.data(), counts.data(), parts.data());
         if (envelope.counts > 0) {
             numbers.assign(counts.begin(), counts.end() - 1);
             if (combiner == MPI_COMBINER_SUBARRAY) {
@@ -65,8 +65,8 @@ public:
             return;
         }
 #else
-        PMPI_Type_get_contents(type, envelope.integers, envelope.addresses, envelope.types, integers.data(),
-                               addresses.data(), parts.data());
+        mpi.Type_get_contents(type, envelope.integers, envelope.addresses, envelope.types, integers.data(),
+                              addresses.data(), parts.data());
 #endif
         numbers.assign(integers.begin(), integers.end());
     }
@@ -74,7 +74,7 @@ public:
     ~Recipe() {
         for (MPI_Datatype &part : parts) {
             if (!Envelope(part).predefined()) {
-                PMPI_Type_free(&part);
+                mpi.Type_free(&part);
             }
         }
     }
@@ -90,11 +90,11 @@ private:
     struct Envelope {
 #if MPI_VERSION >= 4
         explicit Envelope(MPI_Datatype type) {
-            PMPI_Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner);
+            mpi.Type_get_envelope_c(type, &integers, &addresses, &counts, &types, &combiner);
         }
         MPI_Count integers = 0, addresses = 0, counts = 0, types = 0;
 #else
-        explicit Envelope(MPI_Datatype type) { PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner); }
+        explicit Envelope(MPI_Datatype type) { mpi.Type_get_envelope(type, &integers, &addresses, &types, &combiner); }
         int integers = 0, addresses = 0, types = 0;
 #endif
         int combiner = MPI_COMBINER_NAMED;
@@ -140,7 +140,7 @@ double subarray_pieces(const std::vector<int64_t> &numbers, const Pieces &part) 
 
 Pieces pieces_of(MPI_Datatype type, int &visits) {
     MPI_Count bytes = 0;
-    PMPI_Type_size_x(type, &bytes);
+    mpi.Type_size_x(type, &bytes);
     Pieces whole;
     whole.bytes = std::max<int64_t>(bytes, 0);
     if (++visits > max_types_visited || whole.bytes == 0) {
@@ -197,20 +197,19 @@ Pieces pieces_of(MPI_Datatype type, int &visits) {
 
     MPI_Count lower = 0;
     MPI_Count extent = 0;
-    PMPI_Type_get_true_extent_x(type, &lower, &extent);
+    mpi.Type_get_true_extent_x(type, &lower, &extent);
     if (extent == bytes) {
         whole.count = 1;
         whole.regular = true;
     }
-    PMPI_Type_get_extent_x(type, &lower, &extent);
+    mpi.Type_get_extent_x(type, &lower, &extent);
     whole.dense = whole.count <= 1 && extent == bytes;
     return whole;
 }
 
-Reduce kind_of(MPI_Op op) {
-    if (op == MPI_SUM) {
-        return Reduce::sum;
-    }
+} // namespace
+
+Reduce Datatypes::kind_of(MPI_Op op) {
     const std::pair<MPI_Op, Reduce> kinds[] = {
         {MPI_MAX, Reduce::max},         {MPI_MIN, Reduce::min},       {MPI_PROD, Reduce::prod},
         {MPI_MINLOC, Reduce::minloc},   {MPI_MAXLOC, Reduce::maxloc}, {MPI_LAND, Reduce::logical},
@@ -225,8 +224,6 @@ Reduce kind_of(MPI_Op op) {
     }
     return Reduce::user;
 }
-
-} // namespace
 
 const Datatype &Datatypes::learn(MPI_Datatype type) {
     const trace::Undisturbed undisturbed;
@@ -243,18 +240,10 @@ const Datatype &Datatypes::learn(MPI_Datatype type) {
     return known;
 }
 
-int64_t Datatypes::reduction(trace::Record &record, int64_t count, MPI_Datatype type, MPI_Op op) {
-    if (count <= 0) {
-        return 0;
-    }
-    const Datatype &known = (*this)[type];
-    record.type = static_cast<uint8_t>(known.element);
-    record.reduce = kind_of(op);
-    // MPI does no arithmetic on bytes, which stand for the elements that have no name in a trace.
-    if (known.element == Type::byte && record.reduce < Reduce::bitwise) {
-        record.reduce = Reduce::user;
-    }
-    return count * known.bytes;
+__attribute__((noinline)) void Datatypes::look_up(MPI_Datatype type) {
+    const Datatype *known = known_.find(handle_key(type));
+    last_ = known != nullptr ? *known : learn(type);
+    last_type_ = handle_key(type);
 }
 
 } // namespace motifdeck::pmpi

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "record/handle_map.hpp"
+#include "record/mpi_library.hpp"
 #include "trace/record.hpp"
-
-#include <mpi.h>
 
 namespace motifdeck::pmpi {
 
@@ -19,6 +18,9 @@ struct Datatype {
 
     // Gives the record the layout of `count` items, unless it already has one with gaps.
     void lay_out(trace::Record &record, int64_t count) const {
+        if (__builtin_expect(many == Layout::contiguous, 1)) {
+            return;
+        }
         const Layout layout = count == 1 ? one : many;
         if (layout != Layout::contiguous && count > 0 && record.layout == Layout::contiguous) {
             record.layout = layout;
@@ -30,14 +32,16 @@ struct Datatype {
 class Datatypes {
 public:
     // Valid until the next look-up.
-    const Datatype &operator[](MPI_Datatype type) {
-        const Datatype *known = known_.find(handle_key(type));
-        return known != nullptr ? *known : learn(type);
+    __attribute__((always_inline)) const Datatype &operator[](MPI_Datatype type) {
+        if (__builtin_expect(handle_key(type) != last_type_, 0)) {
+            look_up(type);
+        }
+        return last_;
     }
     // The size of `count` items. MPI ignores the datatype of an empty buffer, and so does this.
     int64_t bytes(int64_t count, MPI_Datatype type) { return count > 0 ? count * (*this)[type].bytes : 0; }
     // The same, also giving the record their layout.
-    int64_t transfer(trace::Record &record, int64_t count, MPI_Datatype type) {
+    __attribute__((always_inline)) int64_t transfer(trace::Record &record, int64_t count, MPI_Datatype type) {
         if (count <= 0) {
             return 0;
         }
@@ -46,12 +50,33 @@ public:
         return count * known.bytes;
     }
     // The same, also giving the record a reduction's element and operation.
-    int64_t reduction(trace::Record &record, int64_t count, MPI_Datatype type, MPI_Op op);
-    void forget(MPI_Datatype type) { known_.erase(handle_key(type)); }
+    __attribute__((always_inline)) int64_t reduction(trace::Record &record, int64_t count, MPI_Datatype type,
+                                                     MPI_Op op) {
+        if (count <= 0) {
+            return 0;
+        }
+        const Datatype &known = (*this)[type];
+        const Reduce kind = op == MPI_SUM ? Reduce::sum : kind_of(op);
+        record.type = static_cast<uint8_t>(known.element);
+        // MPI does no arithmetic on bytes, which stand for the elements that have no name in a trace.
+        record.reduce = known.element == Type::byte && kind < Reduce::bitwise ? Reduce::user : kind;
+        return count * known.bytes;
+    }
+    void forget(MPI_Datatype type) {
+        known_.erase(handle_key(type));
+        last_type_ = no_type;
+    }
 
 private:
-    const Datatype &learn(MPI_Datatype type);
+    static constexpr uint64_t no_type = ~uint64_t{0};
 
+    static Reduce kind_of(MPI_Op op);
+    const Datatype &learn(MPI_Datatype type);
+    void look_up(MPI_Datatype type);
+
+    // Most calls have the datatype of the one before.
+    uint64_t last_type_ = no_type;
+    Datatype last_;
     HandleMap<Datatype> known_;
 };
 

@@ -1,49 +1,13 @@
+// What goes into the trace. Where recording begins and ends is in recorder_life.cpp.
 #include "record/recorder.hpp"
 
-#include "record/complaints.hpp"
-#include "record/sites.hpp"
+#include "trace/file_record.hpp"
 #include "trace/undisturbed.hpp"
-#include "trace/writer.hpp"
-
-#include <system_error>
 
 namespace motifdeck::pmpi {
 
 using trace::no_id;
 using trace::Record;
-
-namespace {
-
-pthread_key_t thread_key;
-
-// Calls on requests only get here if the trace has the request.
-bool outlasts_pause(Op op) {
-    return op == Op::mrecv || op == Op::pready || op == Op::wait || op == Op::request_free ||
-           (op >= Op::comm_dup && op <= Op::win_free) || op == Op::open || op == Op::close || op == Op::unlink ||
-           op == Op::rename;
-}
-
-Record io_record(const Event &event) {
-    Record record(event.op);
-    record.flags = static_cast<uint16_t>(event.flags);
-    record.mode = static_cast<uint8_t>(event.api);
-    record.type = static_cast<uint8_t>(event.access);
-    record.comm = static_cast<int32_t>(event.comm);
-    record.handle = static_cast<int32_t>(event.handle);
-    record.bytes = event.bytes;
-    record.offset = event.offset;
-    record.block = event.block;
-    record.stride = event.stride;
-    record.count = event.file == none ? 0 : event.file;
-    if (event.op == Op::rename) {
-        record.block = event.made;
-    } else {
-        record.made = static_cast<int32_t>(event.made);
-    }
-    return record;
-}
-
-} // namespace
 
 uint32_t Locked::acquire_at_new_site(Caller caller) {
     if (caller.address == nullptr) {
@@ -63,197 +27,204 @@ uint32_t Locked::acquire_at_new_site(Caller caller) {
     return site.label;
 }
 
-Recorder::Recorder(const std::string &folder, const trace::Header &header)
-    : writer_(std::make_unique<trace::Writer>(folder, header)), folder_(folder), rank_(header.rank) {
-    comms.world = {comms.take(), static_cast<int>(header.rank), static_cast<int>(header.ranks), 0, nullptr};
-    comms.others[handle_key(MPI_COMM_SELF)].id = comms.take();
-}
-
-Recorder::~Recorder() = default;
-
-void Recorder::begin_run(const std::string &folder, const trace::Header &header) {
-    if (const int error = pthread_key_create(&thread_key, retire_thread)) {
-        throw std::system_error(error, std::generic_category(), "pthread_key_create");
+// Calls on requests only get here if the trace has the request.
+bool Recorder::keeps(Op op) const {
+    if (!paused_) {
+        return true;
     }
-    instance = new Recorder(folder, header);
-    // A child shares the journal's mapping, and must never write to it.
-    pthread_atfork(nullptr, nullptr, [] { started = false; });
-    Lock::favour_this_thread();
-    instance->number_thread();
-    instance->resumed_ticks_ = Clock::ticks();
-    started = true;
-}
-
-void Recorder::finish() {
-    write_compute(call_->entry_ticks);
-    writer_->finish();
-    started = false;
-}
-
-void Recorder::stop(const std::exception &reason) {
-    const trace::Undisturbed undisturbed;
-    started = false;
-    writer_.reset();
-    try {
-        if (first_to_fail(folder_, true)) {
-            complain("recording stopped on rank " + std::to_string(rank_) + " (" + reason.what() +
-                     "); the program runs on, and the trace ends here");
-        }
-    } catch (const std::bad_alloc &) {
-        // With no memory even for a message, the trace still shows that it is incomplete.
-        return;
+    if (is_io(op)) {
+        return op != Op::read && op != Op::write && op != Op::sync && op != Op::resize && op != Op::stat &&
+               op != Op::readdir && op != Op::fstat;
     }
+    return op == Op::mrecv || op == Op::pready || op == Op::wait || op == Op::request_free ||
+           (op >= Op::comm_dup && op <= Op::win_free);
 }
 
 void Recorder::pause(bool paused) {
     if (paused && !paused_) {
-        write_compute(call_->entry_ticks);
+        push_compute();
         omit(trace::Omitted::pcontrol_pauses);
+        unusual_ = true;
     } else if (!paused && paused_) {
         resumed_ticks_ = Clock::ticks();
     }
     paused_ = paused;
 }
 
-__attribute__((noinline)) void Recorder::number_thread() {
-    const auto number = static_cast<size_t>(thread_numbers_.take());
-    if (number == thread_exit_ticks_.size()) {
-        thread_exit_ticks_.push_back(0);
-        if (number > 0) {
-            writer_->note(trace::Note::threads, number + 1);
-        }
-    }
-    this_thread.number_plus_one = static_cast<uint32_t>(number + 1);
-    this_thread.last_exit_ticks = thread_exit_ticks_[number];
-    pthread_setspecific(thread_key, this);
+void Recorder::drain(bool all) {
+    queue_.drain(writer_, all);
+    // This call was not brief.
+    brief_[0].untimed_left = brief_[1].untimed_left = 0;
+    check_backlog();
 }
 
-void Recorder::retire_thread(void * /*recorder*/) {
-    if (started) {
-        Call call({nullptr, nullptr});
-        const Locked locked(call);
-        const uint32_t number = std::exchange(this_thread.number_plus_one, 0) - 1;
-        instance->thread_exit_ticks_[number] = this_thread.last_exit_ticks;
-        instance->thread_numbers_.release(number);
+// Puts all that came before the current call into the queue, and leaves room there for one record.
+__attribute__((noinline)) void Recorder::catch_up() {
+    ThreadState &thread = this_thread;
+    if (thread.number_plus_one == 0) {
+        number_thread();
     }
+    if (release_held_io != nullptr) {
+        std::exchange(release_held_io, nullptr)(*this);
+    }
+    const int64_t waited_ticks = std::exchange(thread.waited_ticks, 0);
+    if (thread.polls.count != 0) {
+        thread.polls.first_entry_ticks -= waited_ticks;
+        thread.polls.inside_ticks += waited_ticks;
+        push_polls();
+    } else {
+        call_->entry_ticks -= waited_ticks;
+    }
+    thread.caught_up = true;
+    if (queue_.is_full()) {
+        drain(false);
+    }
+}
+
+void Recorder::add_waiting() {
+    ThreadState &thread = this_thread;
+    if (thread.polls.streak > 0 && (thread.polls.places & call_->caller.bit()) != 0) {
+        // It was spinning until this call succeeded.
+        call_->entry_ticks = take_polls(*call_).start_ticks;
+    } else if (thread.polls.count != 0) {
+        catch_up();
+    }
+    thread.waited_ticks += std::max<int64_t>(Clock::ticks() - std::max(call_->entry_ticks, compute_start_ticks()), 0);
+    thread.waited_ticks = paused_ ? 0 : thread.waited_ticks;
+    thread.caught_up = false;
+}
+
+// Lists are long, and are encoded at once. Whatever came before must go ahead of them.
+void Recorder::push_lists(List list, List recv_list) {
+    if (!list.empty() || !recv_list.empty()) {
+        drain(true);
+        writer_.write_list(trace::mark::list, list);
+        writer_.write_list(trace::mark::recv_list, recv_list);
+    }
+}
+
+void Recorder::push(const Record &record, List list, int64_t gap_ticks, int64_t duration_ticks) {
+    push_lists(list, {});
+    if (queue_.is_full()) {
+        drain(false);
+    }
+    new (queue_.next_slot()) Record(record);
+    queue_.push(gap_ticks, duration_ticks);
 }
 
 // The compute before the first failed poll is real work; what lies between polls may be mere spinning.
-__attribute__((noinline)) void Recorder::write_polls() {
-    ThreadState &thread = this_thread;
-    const int64_t since = std::max(thread.last_exit_ticks, resumed_ticks_);
+void Recorder::push_polls() {
+    const PollRun run = take_polls(*call_);
+    const int64_t since = compute_start_ticks();
+    if (paused_ || run.end_ticks < since) {
+        return;
+    }
     Record record;
     record.site = site_;
-    record.thread = thread.number_plus_one - 1;
-    const int64_t polls = std::exchange(thread.polls, 0);
-    const int64_t inside = std::exchange(thread.poll_duration_ticks, 0) + polls * Clock::reading_ticks();
-    const bool aside = (std::exchange(thread.poll_places, 0) & call_->caller.bit()) == 0;
-    if (paused_ || thread.last_poll_exit_ticks < since) {
-        return;
-    }
-    const int64_t first = std::max(thread.first_poll_entry_ticks - Clock::reading_ticks(), since);
-    const int64_t span = thread.last_poll_exit_ticks - first;
-    writer_->write(record, Clock::to_ns(first - since), 0);
+    record.thread = this_thread.number_plus_one - 1;
+    const int64_t start = std::clamp(run.start_ticks, since, run.end_ticks);
+    push(record, {}, start - since, 0);
     record.op = Op::poll;
-    record.count = polls;
-    if (aside) {
+    record.count = run.count;
+    if (run.aside) {
         record.set(Flag::aside);
     }
-    const int64_t duration = std::clamp<int64_t>(inside, 0, std::max<int64_t>(span, 0));
-    writer_->write(record, Clock::to_ns(std::max<int64_t>(span - duration, 0)), Clock::to_ns(duration));
-    thread.last_exit_ticks = thread.last_poll_exit_ticks;
+    const int64_t inside = std::min(run.inside_ticks, run.end_ticks - start);
+    push(record, {}, run.end_ticks - start - inside, inside);
+    this_thread.last_exit_ticks = run.end_ticks;
 }
 
-inline void Recorder::begin(Record &record) {
-    ThreadState &thread = this_thread;
-    if (__builtin_expect(thread.number_plus_one == 0, 0)) {
-        number_thread();
-    }
-    if (__builtin_expect(release_held_io != nullptr, 0)) {
-        std::exchange(release_held_io, nullptr)(*this);
-    }
-    if (__builtin_expect(thread.polls != 0, 0)) {
-        write_polls();
-    }
-    record.site = (record.marks & trace::mark::untimed) == 0 ? site_ : 0;
-    record.thread = thread.number_plus_one - 1;
+void Recorder::push_compute() {
+    begin(Op::compute);
+    queue_.push(paused_ ? 0 : std::max<int64_t>(call_->entry_ticks - compute_start_ticks(), 0), 0);
 }
 
-__attribute__((always_inline)) inline void Recorder::write(Record &record) {
-    const bool timed = (record.marks & trace::mark::untimed) == 0;
-    if (__builtin_expect(call_->entered && timed, 0)) {
-        call_->entered = false;
-        // An id that is taken on return cannot move ahead of the call that gave it up.
-        record.marks |= record.made != no_id ? 0 : trace::mark::entered;
+Record &Recorder::stage(const Record &record, List list, List recv_list) {
+    begin(record.op);
+    if (keeps(record.op)) {
+        push_lists(list, recv_list);
     }
-    writer_->append(record);
-    if (!timed) {
-        return;
-    }
-    // The clock is read last, so that the recorder's own work counts as part of the call and not as compute.
-    ThreadState &thread = this_thread;
-    int64_t since = std::max(thread.last_exit_ticks, resumed_ticks_);
-    int64_t entry = std::max(call_->entry_ticks - Clock::reading_ticks(), since);
-    const int64_t exit = std::max(Clock::ticks(), entry);
-    thread.last_exit_ticks = exit;
-    if (__builtin_expect(paused_, 0)) {
-        since = entry = exit;
-    }
-    writer_->time(Clock::to_ns(entry - since), Clock::to_ns(exit - entry));
+    Record &staged = *new (queue_.next_slot()) Record(record);
+    staged.site = site_;
+    staged.thread = this_thread.number_plus_one - 1;
+    return staged;
 }
 
-void Recorder::write_compute(int64_t until_ticks) {
-    Record record;
-    begin(record);
-    const int64_t since = std::max(this_thread.last_exit_ticks, resumed_ticks_);
-    writer_->write(record, paused_ ? 0 : Clock::to_ns(std::max<int64_t>(until_ticks - since, 0)), 0);
-}
-
-bool Recorder::add(Record &record) {
-    if (__builtin_expect(paused_, 0) && !outlasts_pause(record.op)) {
+__attribute__((noinline)) bool Recorder::end_unusual(Record &record) {
+    if (!keeps(record.op)) {
         return false;
     }
-    begin(record);
-    write(record);
+    // An id that is taken on return cannot move ahead of the call that gave it up.
+    if (std::exchange(call_->entered, false) && record.made == no_id) {
+        record.marks |= trace::mark::entered;
+    }
+    if (paused_) {
+        this_thread.last_exit_ticks = Clock::ticks();
+        queue_.push(0, 0);
+    } else {
+        this_thread.last_exit_ticks = compute_start_ticks();
+        push_timed(Clock::ticks());
+    }
     return true;
 }
 
-bool Recorder::add(Record &record, List list, List recv_list) {
-    if ((!list.empty() || !recv_list.empty()) && (!paused_ || outlasts_pause(record.op))) {
-        begin(record);
-        writer_->append_list(trace::mark::list, list);
-        writer_->append_list(trace::mark::recv_list, recv_list);
+__attribute__((noinline)) int64_t Recorder::time_brief(Brief &brief) {
+    // Within one step of the grid of gaps, so that no error of this size shows in a trace.
+    constexpr int64_t brief_ns = 256;
+    constexpr int32_t least_streak = 32;
+    constexpr int32_t calls_a_sample = 13;
+    const int64_t now = Clock::ticks();
+    brief.ticks = now - call_->entry_ticks - Clock::reading_ticks();
+    brief.streak =
+        Clock::to_ns(std::max<int64_t>(brief.ticks, 0)) < brief_ns ? std::min(brief.streak + 1, least_streak) : 0;
+    brief.untimed_left = brief.streak == least_streak ? calls_a_sample - 1 : 0;
+    return now;
+}
+
+Record &Recorder::next_part(Record &wait) {
+    wait.marks = trace::mark::more;
+    wait.site = 0;
+    queue_.push(0, 0);
+    if (queue_.is_full()) {
+        drain(false);
     }
-    return add(record);
+    return fresh_record(Op::wait);
 }
 
-void Recorder::start(int32_t id, Record &record, List list, List recv_list) {
-    record.request = id;
-    note_start(requests[id], record, add(record, list, recv_list));
+void Recorder::enter() {
+    if (!paused_) {
+        Record &entry = begin(Op::compute);
+        entry.marks = trace::mark::entry;
+        entry.site = 0;
+        queue_.push(0, 0);
+    }
+    call_->entered = !paused_;
+    call_->entry = ++requests.entries;
 }
 
-int32_t Recorder::post(Record &record, const MPI_Request *request, List list, List recv_list) {
-    const int32_t id = take_request();
-    requests.attach(id, request);
-    start(id, record, list, recv_list);
-    return id;
+void Recorder::start(int32_t id, const Record &record, List list, List recv_list) {
+    Record &staged = stage(record, list, recv_list);
+    staged.request = id;
+    note_start(requests[id], staged, end(staged));
 }
 
-void Recorder::prepare(Record &record, const MPI_Request *request, List list, List recv_list) {
+void Recorder::post(const Record &record, const MPI_Request *request, List list, List recv_list) {
+    end_posted(stage(record, list, recv_list), request);
+}
+
+void Recorder::prepare(Record record, const MPI_Request *request, List list, List recv_list) {
     record.set(Flag::persistent);
-    const int32_t id = requests.take();
-    requests.attach(id, request);
-    requests[id].persistent = std::make_unique<Persistent>(
+    requests.attach(requests.take(), request).persistent = std::make_unique<Persistent>(
         Persistent{record, {list.begin(), list.end()}, {recv_list.begin(), recv_list.end()}});
     ++comms.uses[record.comm].requests;
 }
 
 void Recorder::add_io(const Event &event, const MPI_Request *request) {
-    Record record = io_record(event);
+    const trace::FileRecord made(event);
     if (request != nullptr) {
-        post(record, request);
+        post(made.record, request, made.list());
     } else {
-        add(record);
+        add(made.record, made.list());
     }
 }
 
@@ -265,33 +236,55 @@ void Recorder::add_held_io(const Event &event, int64_t duration_ticks) {
     if (thread.number_plus_one == 0) {
         number_thread();
     }
-    Record record = io_record(event);
-    record.thread = thread.number_plus_one - 1;
-    const int64_t since = std::max(thread.last_exit_ticks, resumed_ticks_);
-    const int64_t end = std::max(thread.polls != 0 ? thread.first_poll_entry_ticks : call_->entry_ticks, since);
+    trace::FileRecord made(event);
+    made.record.thread = thread.number_plus_one - 1;
+    const int64_t since = compute_start_ticks();
+    const int64_t next_call = thread.polls.count != 0 ? thread.polls.first_entry_ticks : call_->entry_ticks;
+    const int64_t end = std::max(next_call - thread.waited_ticks, since);
     const int64_t duration = std::clamp<int64_t>(duration_ticks, 0, end - since);
-    writer_->write(record, Clock::to_ns(end - since - duration), Clock::to_ns(duration));
+    push(made.record, made.list(), end - since - duration, duration);
     thread.last_exit_ticks = end;
 }
 
-int64_t Recorder::file(std::string_view path) {
-    path = path.substr(0, trace::max_note_text_bytes);
-    const int64_t key = trace::file_key(path);
+void Recorder::add_timed_io(const Event &event) {
+    if (keeps(event.op)) {
+        trace::FileRecord made(event);
+        made.record.marks = trace::mark::apart;
+        const auto ticks = [&](int64_t ns) { return paused_ || ns < 0 ? 0 : Clock::to_ticks(ns); };
+        push(made.record, made.list(), ticks(event.gap_ns), ticks(event.duration_ns));
+    }
+}
+
+void Recorder::add_implied_barrier(bool at_finalize) {
+    Record record(Op::barrier);
+    record.marks = trace::mark::implied | trace::mark::apart;
+    record.count = at_finalize ? 1 : 0;
+    push(record, {}, 0, 0);
+}
+
+int64_t Recorder::file(std::string_view path, uint64_t disk) {
+    path = path.substr(0, trace::max_path_bytes);
+    const int64_t key = trace::file_key(path, disk);
     if (std::exchange(named_files_[key % named_files_.size()], key) != key) {
-        writer_->note(trace::Note::file, 0, 0, path);
+        note(trace::Note::file, disk, 0, path);
     }
     return key;
 }
 
 void Recorder::name_site(uint32_t label, std::string_view name) {
     if (std::exchange(named_sites_[label % named_sites_.size()], label) != label) {
-        writer_->note(trace::Note::site, label, 0, name);
+        note(trace::Note::site, label, 0, name);
     }
 }
 
-void Recorder::omit(trace::Omitted what) {
-    if (!paused_) {
-        writer_->note(trace::Note::omitted, static_cast<uint64_t>(what));
+void Recorder::note(trace::Note kind, uint64_t first, uint64_t second, std::string_view text) {
+    writer_.note(kind, first, second, text);
+    check_backlog();
+}
+
+void Recorder::omit(trace::Omitted what, int64_t amount) {
+    if (!paused_ && amount > 0) {
+        note(trace::Note::omitted, static_cast<uint64_t>(what), amount - 1);
     }
 }
 
@@ -312,27 +305,12 @@ void Recorder::free_comm_if_unused(int32_t id) {
     }
 }
 
-void omit(Call &call, trace::Omitted what) {
+__attribute__((noinline)) void omit(Call &call, trace::Omitted what) {
     record(call, [&](Recorder &recorder) { recorder.omit(what); });
 }
 
-void poll_failed(const Call &call) {
-    ThreadState &thread = this_thread;
-    if (thread.polls++ == 0) {
-        thread.first_poll_entry_ticks = call.entry_ticks;
-    }
-    thread.poll_places |= call.caller.bit();
-    thread.last_poll_exit_ticks = Clock::ticks();
-    thread.poll_duration_ticks += thread.last_poll_exit_ticks - call.entry_ticks;
-}
-
-void mark_entry(Call &call) {
-    record(call, [&](Recorder &recorder) {
-        Record entry;
-        entry.marks = trace::mark::entry;
-        call.entered = recorder.add(entry);
-        call.entry = ++recorder.requests.entries;
-    });
+__attribute__((noinline)) void mark_entry(Call &call) {
+    record(call, [](Recorder &recorder) { recorder.enter(); });
 }
 
 } // namespace motifdeck::pmpi

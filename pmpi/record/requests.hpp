@@ -3,10 +3,10 @@
 
 #include "deck/slots.hpp"
 #include "record/handle_map.hpp"
+#include "record/mpi_library.hpp"
 #include "trace/record.hpp"
 
 #include <memory>
-#include <mpi.h>
 
 namespace motifdeck::pmpi {
 
@@ -18,15 +18,16 @@ struct Persistent {
 };
 
 struct alignas(64) Request {
-    MPI_Request handle = MPI_REQUEST_NULL;
-    // Where the program had the handle put.
+    MPI_Request handle{};
+    // Where the program had the handle put; null if the request has none yet.
     const MPI_Request *address = nullptr;
-    // The size that a receive was posted with; none if the status has nothing to add.
+    // The size that a receive was posted with, and its place in the CallQueue; none if the status has nothing to add.
     int64_t posted_bytes = none;
+    int64_t place = 0;
     // When and by which thread it was started.
     int64_t started_ticks = 0;
     uint32_t thread = 0;
-    // The next request with the same handle.
+    // The next request in its bucket.
     int32_t next = trace::no_id;
     // Requests::entries when its id was last released.
     uint32_t released = 0;
@@ -34,75 +35,67 @@ struct alignas(64) Request {
     bool in_trace = false;
     bool wildcard = false;
     bool cancelling = false;
+    bool was_used = false;
     std::unique_ptr<Persistent> persistent;
 };
 
-// MPI may give one handle to many requests that are complete from the start, so each handle has a queue.
+// A hash table whose buckets are queues, as MPI may give one handle to many requests that are complete from the start.
+// A request takes the lowest free id, so that a loop's requests have the same ids in each round.
 class Requests {
 public:
     Request &operator[](int32_t id) { return requests_[id]; }
-    // One more than the highest id so far.
+    // More than any id so far.
     int32_t end() const { return static_cast<int32_t>(requests_.size()); }
 
     __attribute__((always_inline)) int32_t take() {
-        const auto id = static_cast<size_t>(ids_.take());
-        if (id == requests_.size()) {
-            requests_.emplace_back();
+        if (__builtin_expect(free_first_ids_ == 0, 0)) {
+            return take_later_id();
         }
-        return static_cast<int32_t>(id);
-    }
-
-    // An id that has been free ever since a call's entry, so that the call can be ordered there.
-    __attribute__((noinline)) int32_t take_free_since(uint32_t entry) {
-        std::vector<int32_t> too_fresh;
-        const int32_t first_new = end();
-        int32_t id = take();
-        for (; id < first_new && requests_[id].released - entry <= entries - entry; id = take()) {
-            too_fresh.push_back(id);
-        }
-        for (const int32_t other : too_fresh) {
-            ids_.release(other);
-        }
+        const int32_t id = __builtin_ctzll(free_first_ids_);
+        free_first_ids_ &= free_first_ids_ - 1;
         return id;
     }
 
-    __attribute__((always_inline)) void attach(int32_t id, const MPI_Request *address) {
-        requests_[id].handle = *address;
-        requests_[id].address = address;
-        Queue &queue = queues_[handle_key(*address)];
-        (queue.first == trace::no_id ? queue.first : requests_[queue.last].next) = id;
-        queue.last = id;
+    // An id that has been free ever since a call's entry, so that the call can be ordered there.
+    int32_t take_free_since(uint32_t entry);
+
+    __attribute__((always_inline)) Request &attach(int32_t id, const MPI_Request *address) {
+        Request &request = requests_[id];
+        request.handle = *address;
+        request.address = address;
+        enqueue(id, request);
+        return request;
     }
 
     // The request with this handle that was put at `address`, or else the thread's oldest, or else
     // the oldest; no_id if there is none.
-    int32_t find(MPI_Request handle, const MPI_Request *address, uint32_t thread) {
-        const Queue *queue = queues_.find(handle_key(handle));
-        if (queue == nullptr) {
-            return trace::no_id;
+    __attribute__((always_inline)) int32_t find(MPI_Request handle, const MPI_Request *address, uint32_t thread) {
+        const int32_t id = bucket_of(handle).first;
+        if (id == trace::no_id || (requests_[id].handle == handle && requests_[id].address == address)) {
+            return id;
         }
-        if (queue->first == queue->last) {
-            return queue->first;
-        }
-        int32_t id = queue->first;
-        int32_t own = trace::no_id;
-        for (int tries = 0; tries < search_limit && id != trace::no_id; ++tries, id = requests_[id].next) {
-            if (requests_[id].address == address) {
-                return id;
-            }
-            own = own == trace::no_id && requests_[id].thread == thread ? id : own;
-        }
-        return own != trace::no_id ? own : queue->first;
+        return search(id, handle, address, thread);
     }
 
     __attribute__((always_inline)) void release(int32_t id) {
         Request &request = requests_[id];
         if (request.address != nullptr) {
-            detach(id);
+            Bucket &bucket = bucket_of(request.handle);
+            if (__builtin_expect(bucket.first == id, 1)) {
+                bucket.first = request.next;
+            } else {
+                dequeue(bucket, id);
+            }
         }
-        request = Request();
+        request.address = nullptr;
+        request.in_trace = request.wildcard = request.cancelling = false;
+        request.was_used = true;
+        request.posted_bytes = none;
         request.released = entries;
-        ids_.release(id);
+        if (__builtin_expect(request.persistent != nullptr, 0)) {
+            request.persistent.reset();
+        }
+        free_id(id);
     }
 
     HandleMap<int32_t> messages;
@@ -110,32 +103,40 @@ public:
     uint32_t entries = 0;
 
 private:
-    // Keeps long queues linear in time.
-    static constexpr int search_limit = 64;
-    struct Queue {
+    static constexpr int32_t first_ids = 64;
+    struct Bucket {
         int32_t first = trace::no_id;
+        // Only if there is a first.
         int32_t last = trace::no_id;
     };
 
-    __attribute__((always_inline)) void detach(int32_t id) {
-        Queue &queue = *queues_.find(handle_key(requests_[id].handle));
-        if (queue.first == queue.last) {
-            queues_.erase_found(&queue);
-        } else if (queue.first == id) {
-            queue.first = requests_[id].next;
+    Bucket &bucket_of(MPI_Request handle) { return buckets_[handle_key(handle) * 0x9e3779b97f4a7c15U >> shift_]; }
+
+    __attribute__((always_inline)) void enqueue(int32_t id, Request &request) {
+        Bucket &bucket = bucket_of(request.handle);
+        request.next = trace::no_id;
+        (bucket.first == trace::no_id ? bucket.first : requests_[bucket.last].next) = id;
+        bucket.last = id;
+    }
+
+    __attribute__((always_inline)) void free_id(int32_t id) {
+        if (__builtin_expect(id < first_ids, 1)) {
+            free_first_ids_ |= uint64_t{1} << id;
         } else {
-            int32_t before = queue.first;
-            while (requests_[before].next != id) {
-                before = requests_[before].next;
-            }
-            requests_[before].next = requests_[id].next;
-            queue.last = queue.last == id ? before : queue.last;
+            later_ids_.release(id - first_ids);
         }
     }
 
-    std::vector<Request> requests_;
-    SlotPool ids_;
-    HandleMap<Queue> queues_;
+    int32_t take_later_id();
+    int32_t search(int32_t id, MPI_Request handle, const MPI_Request *address, uint32_t thread);
+    void dequeue(Bucket &bucket, int32_t id);
+
+    std::vector<Request> requests_ = std::vector<Request>(first_ids);
+    // Four for each request.
+    std::vector<Bucket> buckets_ = std::vector<Bucket>(4 * first_ids);
+    unsigned shift_ = 64 - 8;
+    uint64_t free_first_ids_ = ~uint64_t{0};
+    SlotPool later_ids_;
 };
 
 } // namespace motifdeck::pmpi

@@ -6,9 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <link.h>
-
-#define UNW_LOCAL_ONLY
-#include <libunwind.h>
+#include <unwind.h>
 
 namespace motifdeck::pmpi {
 namespace {
@@ -42,12 +40,35 @@ Place place_of(const void *address) {
     return place;
 }
 
+struct Stack {
+    Stack() {
+        const auto keep = [](_Unwind_Context *context, void *data) {
+            Stack &stack = *static_cast<Stack *>(data);
+            if (const uintptr_t address = _Unwind_GetIP(context)) {
+                stack.frames[stack.depth++] = reinterpret_cast<void *>(address);
+            }
+            return stack.depth < stack.frames.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
+        };
+        _Unwind_Backtrace(keep, this);
+    }
+
+    // The first few are this library's.
+    std::array<void *, 3 * labelled_frames> frames{};
+    size_t depth = 0;
+};
+
+// The library has its own copy of the unwinder, so that it loads none. When the program's unwinder passes through a
+// wrapper, it calls into that copy, whose tables are only filled by its first use.
+__attribute__((constructor)) void prepare_unwinder() {
+    _Unwind_Backtrace([](_Unwind_Context *, void *) { return _URC_END_OF_STACK; }, nullptr);
+}
+
 } // namespace
 
 Site Sites::learn(Caller caller) {
-    // The first few frames are this library's.
-    std::array<void *, 2 * labelled_frames + 4> stack{};
-    void **end = stack.data() + std::max(0, unw_backtrace(stack.data(), stack.size()));
+    Stack found;
+    auto &stack = found.frames;
+    void **end = stack.data() + found.depth;
     void **frame = std::find(stack.data(), end, caller.address);
     if (frame == end) {
         frame = stack.data();

@@ -4,6 +4,8 @@
 //   MOTIFDECK_BLOCKING(Send, 6, handler)  the same, for a call that may wait for other ranks
 //   MOTIFDECK_POSTING(Isend, 7, handler)  the same, for a call that other ranks may answer before it returns
 //   MOTIFDECK_AROUND(Recv, 7, handler)    int handler(Call &, next, arguments...) makes the call itself
+//   MOTIFDECK_POLLING(Test, 3, handler)   the same, for a call that may find nothing; see polls.hpp
+//   MOTIFDECK_WAITING(Buffer_detach, 2)   a call that is no event, but whose time is no compute
 //   MOTIFDECK_LARGE(AFTER, Send, 6, ...)  any of these, with the large-count form where MPI has it
 //
 // The number is the count of arguments, whose types come from mpi.h. A handler may be a template.
@@ -11,9 +13,8 @@
 // recorded pass on as untyped words, which keeps them intact even in a program of another MPI.
 #pragma once
 
+#include "record/gpus.hpp"
 #include "record/recorder.hpp"
-
-#include <mpi.h>
 
 namespace motifdeck::pmpi {
 
@@ -28,14 +29,25 @@ Argument from_word(Word word) {
     }
 }
 
+template <class Argument>
+constexpr bool is_buffer = std::is_same_v<Argument, void *> || std::is_same_v<Argument, const void *>;
+
 template <class Signature>
 struct Typed;
 
 template <class... Arguments>
 struct Typed<int(Arguments...)> {
-    template <class Handler, class... Words>
+    template <bool polling, class Handler, class... Words>
     __attribute__((always_inline)) static int run(Handler handler, Caller caller, void *next, Words... words) {
-        Call call(caller);
+        Call call(caller, polling ? poll_entry_ticks() : Clock::ticks());
+        if constexpr ((is_buffer<Arguments> || ...)) {
+            if (may_have_gpu(call)) {
+                std::array<const void *, sizeof...(Words) + 1> buffers{};
+                size_t found = 0;
+                ((is_buffer<Arguments> ? buffers[found++] = from_word<const void *>(words) : nullptr), ...);
+                locate_buffers(call, buffers[0], buffers[1]);
+            }
+        }
         return handler(call, reinterpret_cast<int (*)(Arguments...)>(next), from_word<Arguments>(words)...);
     }
 };
@@ -47,11 +59,16 @@ __attribute__((always_inline)) inline int forward_then(Handler handler, Call &ca
     }
     const int result = next(arguments...);
     if (result == MPI_SUCCESS) {
-        record(call, [&](Recorder &recorder) { handler(recorder, arguments...); });
+        record(call, [&](Recorder &recorder) MOTIFDECK_INLINE { handler(recorder, arguments...); });
     } else {
         omit(call, trace::Omitted::failed_calls);
     }
     return result;
+}
+
+template <class... Arguments>
+void only_waits(Recorder &recorder, Arguments...) {
+    recorder.add_waiting();
 }
 
 } // namespace motifdeck::pmpi
@@ -81,34 +98,31 @@ __attribute__((always_inline)) inline int forward_then(Handler handler, Call &ca
                         : reinterpret_cast<decltype(&exported_##symbol)>(next)(MOTIFDECK_WORDS_##count());             \
     }
 
-#define MOTIFDECK_AROUND_IF(wanted, name, count, ...)                                                                  \
+#define MOTIFDECK_WRAP(polling, name, count, ...)                                                                      \
     static int wrapped_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) {             \
-        return ::motifdeck::pmpi::Typed<decltype(PMPI_##name)>::run(                                                   \
-            [](::motifdeck::pmpi::Call &call, auto... arguments) { return __VA_ARGS__(call, arguments...); }, caller,  \
-            next, MOTIFDECK_WORDS_##count());                                                                          \
+        return ::motifdeck::pmpi::Typed<decltype(PMPI_##name)>::run<polling>(                                          \
+            [](::motifdeck::pmpi::Call &call, auto... arguments)                                                       \
+                MOTIFDECK_INLINE { return __VA_ARGS__(call, arguments...); },                                          \
+            caller, next, MOTIFDECK_WORDS_##count());                                                                  \
     }                                                                                                                  \
-    MOTIFDECK_SYMBOL(MPI_##name, count, wanted, wrapped_##name)                                                        \
-    MOTIFDECK_SYMBOL(PMPI_##name, count, wanted, wrapped_##name)
+    MOTIFDECK_SYMBOL(MPI_##name, count, ::motifdeck::pmpi::watching_mpi(), wrapped_##name)                             \
+    MOTIFDECK_SYMBOL(PMPI_##name, count, ::motifdeck::pmpi::watching_mpi(), wrapped_##name)
 
-#define MOTIFDECK_AROUND(name, count, ...) MOTIFDECK_AROUND_IF(::motifdeck::pmpi::watching(), name, count, __VA_ARGS__)
+#define MOTIFDECK_AROUND(name, count, ...) MOTIFDECK_WRAP(false, name, count, __VA_ARGS__)
+#define MOTIFDECK_POLLING(name, count, ...) MOTIFDECK_WRAP(true, name, count, __VA_ARGS__)
 
 #define MOTIFDECK_THEN(blocking, name, count, ...)                                                                     \
-    MOTIFDECK_AROUND(name, count, [](::motifdeck::pmpi::Call &made, auto... passed) {                                  \
-        return ::motifdeck::pmpi::forward_then<blocking>(                                                              \
-            [](::motifdeck::pmpi::Recorder &recorder, auto... given) { __VA_ARGS__(recorder, given...); }, made,       \
-            passed...);                                                                                                \
+    MOTIFDECK_AROUND(name, count, [](::motifdeck::pmpi::Call &made, auto... passed) MOTIFDECK_INLINE {                 \
+        return ::motifdeck::pmpi::forward_then<blocking>([](::motifdeck::pmpi::Recorder &recorder, auto... given)      \
+                                                             MOTIFDECK_INLINE { __VA_ARGS__(recorder, given...); },    \
+                                                         made, passed...);                                             \
     })
 #define MOTIFDECK_AFTER(name, count, ...) MOTIFDECK_THEN(false, name, count, __VA_ARGS__)
 #define MOTIFDECK_BLOCKING(name, count, ...) MOTIFDECK_THEN(true, name, count, __VA_ARGS__)
 #define MOTIFDECK_POSTING MOTIFDECK_BLOCKING
+#define MOTIFDECK_WAITING(name, count) MOTIFDECK_AFTER(name, count, ::motifdeck::pmpi::only_waits)
 
-// Open MPI 5 has MPI 4's calls but for the large-count ones, and so calls itself 3.1.
-#if MPI_VERSION >= 4 || (defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5)
-#define MOTIFDECK_HAS_MPI_4
-#endif
-
-#if MPI_VERSION >= 4
-#define MOTIFDECK_HAS_LARGE_COUNT
+#ifdef MOTIFDECK_HAS_LARGE_COUNT
 #define MOTIFDECK_LARGE(form, name, count, ...)                                                                        \
     MOTIFDECK_##form(name, count, __VA_ARGS__) MOTIFDECK_##form(name##_c, count, __VA_ARGS__)
 #else

@@ -40,6 +40,12 @@ inline void append_varint(std::string &bytes, uint64_t value) {
     put_varint(value, [&](uint8_t byte) { bytes.push_back(static_cast<char>(byte)); });
 }
 
+// Bytes that follow their count.
+inline void append_text(std::string &bytes, std::string_view text) {
+    append_varint(bytes, text.size());
+    bytes += text;
+}
+
 class ByteReader {
 public:
     ByteReader() = default;
@@ -70,7 +76,6 @@ public:
         run_out();
     }
 
-    // Bytes that follow their count.
     std::string_view text() {
         const uint64_t size = varint();
         if (size > static_cast<uint64_t>(end_ - at_)) {

@@ -24,19 +24,28 @@ constexpr uint8_t list = 1U << 1U;      // a piece of the next call's `list`
 constexpr uint8_t recv_list = 1U << 2U; // a piece of its `recv_list`
 constexpr uint8_t entry = 1U << 3U;     // this thread enters a call that may block or be answered
 constexpr uint8_t entered = 1U << 4U;   // the call belongs where its thread's last `entry` is
+constexpr uint8_t unsettled = 1U << 5U; // a posted receive, whose match is with the wait that ends it
+constexpr uint8_t apart = 1U << 6U;     // its times are no part of any thread's
+constexpr uint8_t implied = 1U << 7U;   // the barrier in MPI_Init (count 0) or MPI_Finalize (1); see Note::barrier
 constexpr uint8_t untimed = more | list | recv_list | entry;
 } // namespace mark
 
+// A communicator of more members than this is stored once for the job, as a Note::group.
+constexpr size_t max_listed_members = 8;
+
 // The part of a call that repeats with the program's loops. Fields mean what they do in an Event,
 // but ranks are those of the communicator or window, and objects have the recorder's own ids.
+// For file operations, see file_record.hpp.
 struct Shape {
     Op op = Op::compute;
     uint8_t marks = 0;
-    uint16_t flags = 0;
-    uint8_t mode = 0;                                   // Mode, or a file's Api
-    uint8_t type = static_cast<uint8_t>(Type::float64); // Type, or a file's Access
+    uint8_t mode = 0;
+    uint8_t type = static_cast<uint8_t>(Type::float64);
     Reduce reduce = Reduce::sum;
     Layout layout = Layout::contiguous;
+    Memory memory = Memory::plain;
+    Memory recv_memory = Memory::plain;
+    uint32_t flags = 0;
     uint32_t site = 0;
     uint32_t thread = 0;
     int32_t comm = world;
@@ -45,12 +54,14 @@ struct Shape {
     int32_t request = no_id;
     int32_t handle = no_id;
     int32_t made = no_id;
+    // A wait also ends this many requests, whose ids follow on from `request`.
+    int32_t further = 0;
 };
 
-// A non-blocking receive is recorded as posted. The wait or request_free that ends it names it in
+// An unsettled receive is as it was posted. The wait or request_free that ends it names it in
 // `request`, and has what the posting lacks: `from` and `recv_tag` for wildcards, `recv_bytes` plus
 // one if it is not the posted size, and Flag::cancelled.
-// An operation on a named file has the path's key in `count`, and a rename the new key in `block`.
+// A large communicator has its group's key in `count` in place of a `list`, and in `block` for a `recv_list`.
 struct Record : Shape {
     int64_t bytes = 0;
     int64_t recv_bytes = 0;
@@ -63,8 +74,44 @@ struct Record : Shape {
 
     Record() = default;
     explicit Record(Op operation) { op = operation; }
-    bool has(Flag flag) const { return (flags & static_cast<uint16_t>(flag)) != 0; }
-    void set(Flag flag) { flags |= static_cast<uint16_t>(flag); }
+    bool has(Flag flag) const { return (flags & static_cast<uint32_t>(flag)) != 0; }
+    void set(Flag flag) { flags |= static_cast<uint32_t>(flag); }
+};
+
+// What the end of a request showed that its start did not.
+struct Completion {
+    int32_t request;
+    int32_t from;
+    int64_t tag;
+    int64_t bytes_plus_one;
+    bool cancelled;
+
+    bool says_more() const { return cancelled || from != no_id || bytes_plus_one != 0; }
+};
+
+inline void settle(Record &posted, const Completion &completion) {
+    if (completion.cancelled) {
+        // It matches nothing, so any peer and tag will do for a wildcard.
+        posted.set(Flag::cancelled);
+        posted.from = posted.from == any ? 0 : posted.from;
+        posted.recv_tag = posted.recv_tag == any ? 0 : posted.recv_tag;
+        posted.recv_bytes = 0;
+        return;
+    }
+    if (completion.from != no_id) {
+        posted.from = completion.from;
+        posted.recv_tag = completion.tag;
+    }
+    if (completion.bytes_plus_one != 0) {
+        posted.recv_bytes = completion.bytes_plus_one - 1;
+    }
+}
+
+// A record with the compute before it and the time inside it, in the unit of a TickRate.
+struct alignas(16) TimedRecord {
+    Record record;
+    int64_t gap_ticks;
+    int64_t duration_ticks;
 };
 
 // What a trace counts but cannot give as events.
@@ -82,6 +129,13 @@ enum class Omitted : uint8_t {
     mapped_files,
     asynchronous_io,
     unknown_persistent_requests,
+    mapped_bytes,
+    unknown_hints,
+    other_file_calls,
+    unrecorded_file_calls,
+    helper_programs,
+    nccl_traffic,
+    calls_of_a_newer_mpi,
 };
 inline constexpr std::array omitted_names = {
     "pcontrol_pauses",
@@ -97,6 +151,13 @@ inline constexpr std::array omitted_names = {
     "mapped_files",
     "asynchronous_io",
     "unknown_persistent_requests",
+    "mapped_bytes",
+    "unknown_hints",
+    "other_file_calls",
+    "unrecorded_file_calls",
+    "helper_programs",
+    "nccl_traffic",
+    "calls_of_a_newer_mpi",
 };
 // Whether events may lack their partners after this.
 constexpr bool breaks_matching(Omitted what) { return what <= Omitted::failed_receives; }

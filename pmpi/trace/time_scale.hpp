@@ -1,4 +1,9 @@
-// Times are kept on a grid that is even below a floor and logarithmic above it.
+// Times are kept on a grid that is even below a floor and logarithmic above it. A time's code is its place there:
+//
+//   gap_scale   ns    0  256  512  768  1024  1536  2048  3072  4096  5120 ...
+//               code  0   1    2    3     4     5     6     7     8     9
+//
+// Three gaps of 1,200 ns get the codes 4, 5 and 4 (3,584 ns), as each rounding carries its error on to the next.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +16,16 @@ namespace motifdeck::trace {
 // 52 days.
 constexpr int max_time_bits = 52;
 constexpr int64_t max_time_ns = (int64_t{1} << max_time_bits) - 1;
+
+// A clock's rate. The default is that of a clock that counts nanoseconds.
+struct TickRate {
+    uint64_t ns_per_2_56_ticks = uint64_t{1} << 56U;
+
+    int64_t to_ns(uint64_t ticks) const {
+        return static_cast<int64_t>(__uint128_t{ticks << 8U} * ns_per_2_56_ticks >> 64U);
+    }
+    int64_t to_ticks(uint64_t ns) const { return static_cast<int64_t>((__uint128_t{ns} << 56U) / ns_per_2_56_ticks); }
+};
 
 class TimeScale {
 public:
@@ -78,7 +93,8 @@ constexpr Codes pair_codes(uint32_t gap, uint32_t duration) { return (gap << 16U
 
 // Follows the median of one pattern's codes, so that a call's times usually fit in one byte: their
 // differences from the median, in four bits each. A call often serves two directions in turn, so
-// its odd and its even occurrences have a median each.
+// its odd and its even occurrences have a median each. With medians of 8 and 2, codes of 9 and 1 give
+// the byte 0x97, and move the medians to 9 and 1.
 class TimeModel {
 public:
     // The byte of a call that lies too far from the median.

@@ -7,13 +7,16 @@ from typing import Annotated
 import typer
 
 from motifdeck import Error
-from motifdeck.formats.trace import recorded_ranks
+from motifdeck.formats.trace import recognises
 from motifdeck.recording import environment, launch, library
+from motifdeck.recording_outcome import Outcome
 
 EXAMPLES = """
 motifdeck record -o run.trace -- mpirun -n 4 ./app input.txt
 motifdeck record -o week.trace --timing summary -- srun ./app
 """
+# The job runs after these have returned.
+QUEUING_COMMANDS = ("sbatch", "qsub", "bsub")
 
 
 class Timing(str, Enum):
@@ -29,27 +32,27 @@ def run(
     ] = Timing.each,
     no_io: Annotated[bool, typer.Option("--no-io", help="Leave out file I/O, as when Darshan logs it.")] = False,
 ) -> None:
-    """Run an unmodified MPI program, record its communication and I/O, and pass on its exit status."""
+    """Run an unmodified MPI program, and record its communication and I/O.
+
+    The exit status is the command's, or 1 if that succeeded and the trace lacks ranks or was cut short.
+    """
     env = environment(os.environ, library(), output, timing.value, io=not no_io)
     try:
-        if recorded_ranks(output):
+        if recognises(output):
             raise Error(f"{output} already holds a trace; choose another folder, or remove that one first")
-        is_new = not output.exists()
-        output.mkdir(parents=True, exist_ok=True)
+        outcome = Outcome(output)
     except OSError as error:
         print(f"motifdeck: cannot record to {output} ({error.strerror}); the program runs on", file=sys.stderr)
-        raise typer.Exit(launch(command, os.environ)) from None
+        raise typer.Exit(launch(command, os.environ) or 1) from None
 
-    try:
+    with outcome:
         status = launch(command, env)
-    finally:
-        untouched = is_new and output.is_dir() and not any(output.iterdir())
-        if untouched:
-            output.rmdir()
-    if untouched:
-        print(
-            f"motifdeck: no rank wrote to {output}; the program must call MPI_Init in a shared library of the MPI that"
-            " motifdeck was built for, and its nodes must see that folder",
-            file=sys.stderr,
-        )
-    raise typer.Exit(status)
+        if Path(command[0]).name in QUEUING_COMMANDS:
+            raise typer.Exit(status)
+        found = outcome.number_steps()
+        faults = outcome.faults(found, succeeded=status == 0)
+    if len(found) > 1:
+        print(f"motifdeck: recorded {len(found)} steps:", *found, sep="\n  ", file=sys.stderr)
+    for fault in faults:
+        print(f"motifdeck: {fault}", file=sys.stderr)
+    raise typer.Exit(status or int(bool(faults)))
