@@ -6,19 +6,28 @@ export MPICXX ?= $(notdir $(or $(shell command -v mpicxx.openmpi),mpicxx))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.hpp')
 
-.PHONY: demo test test-slow bench fuzz build wheel build-mpich build-sanitized lint format clean
+# CMake's cache remembers what it did not find, and would hide a package that was installed since. Objects are kept.
+FORGET = rm -f $(1)/CMakeCache.txt
+
+.PHONY: demo test pytest test-slow bench fuzz build wheel build-mpich build-sanitized lint lint-quick lint-tidy \
+	format clean
 
 demo: build
 	$(BIN)/python examples/demo.py
 
+# Steps run side by side, so that one that uses a single core, or waits, leaves none idle.
 test:
 	.ci/system-packages test
-	$(MAKE) build wheel build-mpich build-sanitized lint
-	$(BIN)/pytest -n auto
+	$(MAKE) -j3 build-sanitized wheel build-mpich lint-quick
+	$(MAKE) -j2 --keep-going pytest lint-tidy
+
+# A file's tests stay on one worker, as they share launches.
+pytest:
+	MAKEFLAGS= $(BIN)/pytest -n auto --dist loadfile
 
 test-slow:
 	.ci/system-packages test
-	$(MAKE) build build-mpich build-sanitized
+	$(MAKE) -j2 build-sanitized build-mpich wheel
 	$(BIN)/pytest -m slow
 
 bench:
@@ -33,6 +42,7 @@ fuzz: build
 
 build: .venv/installed
 	.ci/system-packages build
+	$(call FORGET,build/package)
 	$(BIN)/pip install -q --disable-pip-version-check --no-build-isolation --no-deps \
 		--config-settings build-dir=build/package -e .
 	$(BIN)/python -m compileall -q converter darshan-glue motif-extract replay/deck/python
@@ -43,24 +53,31 @@ wheel: build
 		--config-settings build-dir=build/package -w build/wheel .
 
 # The library and the replay program alone, for the tests that need another MPI or the sanitizers.
-build-mpich:
-	MPICXX=mpicxx.mpich cmake -S . -B build/mpich -G Ninja -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_ARGS) > /dev/null
+# The deck library uses no MPI, so MPICH's build borrows it.
+build-mpich: build
+	$(call FORGET,build/mpich)
+	MPICXX=mpicxx.mpich cmake -S . -B build/mpich -G Ninja $(CMAKE_ARGS) \
+		-DMOTIFDECK_DECK_LIBRARY=$(CURDIR)/build/package/replay/deck/libdeck.a > /dev/null
 	cmake --build build/mpich
 
 build-sanitized:
+	$(call FORGET,build/sanitized)
 	cmake -S . -B build/sanitized -G Ninja -DMOTIFDECK_SANITIZE=ON $(CMAKE_ARGS) > /dev/null
 	cmake --build build/sanitized
 
-lint: .venv/installed
+HAS_C_LINTERS = $(and $(shell command -v clang-format-14),$(shell command -v clang-tidy-14))
+NO_C_LINTERS = echo "The C and C++ linters are skipped: they need clang-format-14 and clang-tidy-14." && [ -z "$$CI" ]
+
+lint: lint-quick lint-tidy
+
+lint-quick: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-ifneq ($(and $(shell command -v clang-format-14),$(shell command -v clang-tidy-14)),)
-	@clang-format-14 --dry-run --Werror $(C_FILES)
-	.ci/tidy
-else
-	@echo "The C and C++ linters are skipped: they need clang-format-14 and clang-tidy-14." && [ -z "$$CI" ]
-endif
+	@$(if $(HAS_C_LINTERS),clang-format-14 --dry-run --Werror $(C_FILES),$(NO_C_LINTERS))
+
+lint-tidy: .venv/installed
+	@$(if $(HAS_C_LINTERS),nice .ci/tidy,$(NO_C_LINTERS))
 
 format: .venv/installed
 	$(BIN)/ruff check --fix

@@ -24,6 +24,12 @@ def owner(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def without_mpi(tmp_path_factory):
+    """The objects of the deck library, once one vendor has built them. No MPI changes them, so the next is spared."""
+    return tmp_path_factory.mktemp("objects")
+
+
 def vendor_path(folder, mpi):
     folder.mkdir()
     for tool in filter(None, map(shutil.which, TOOLS)):
@@ -36,12 +42,15 @@ def vendor_path(folder, mpi):
 
 
 @pytest.mark.parametrize(("mpi", "library"), [(OPENMPI, "Open MPI"), (MPICH, "MPICH")], ids=["openmpi", "mpich"])
-def test_from_a_recorded_run_to_a_vendors_results(owner, tmp_path, mpi, library):
+def test_from_a_recorded_run_to_a_vendors_results(owner, without_mpi, tmp_path, mpi, library):
+    folder = shutil.copytree(without_mpi, tmp_path / "motifdeck-bundle")
     shutil.copy(owner / "vendor.tar.gz", tmp_path)
     # Unoptimised, the build takes a third of the time.
     env = {"PATH": vendor_path(tmp_path / "bin", mpi), "CXXFLAGS": "-O0", "MPICXX": "mpicxx", "MAKEFLAGS": ""}
     run("/bin/sh", "-ec", VENDOR, cwd=tmp_path, env=env, timeout=900)
-    folder = tmp_path / "motifdeck-bundle"
+    (without_mpi / "deck").mkdir(exist_ok=True)
+    for made in (folder / "deck.o", *folder.glob("deck/*.o")):
+        shutil.copy(made, without_mpi / made.relative_to(folder))
     assert VENDOR.splitlines()[-1] in (folder / "README.md").read_text()
     results = json.loads(Path(shutil.copy(folder / "results.json", tmp_path)).read_text())
     assert library in results["mpi_library"]
