@@ -180,6 +180,7 @@ def _faults(a: Side, b: Side) -> list[str]:
         return []
     checksums = {side.deck_sha256 if isinstance(side, Results) else deck_sha256(side) for side in (a, b)} - {None}
     faults = [f"{side.path} was run with overrides: {', '.join(side.overrides)}." for side in replays if side.overrides]
+    faults += [f"A time limit cut {side.path} short of a whole pass." for side in replays if not side.whole_pass]
     if len(checksums) > 1:
         faults.append(
             "The deck's checksums differ: another deck was run. If you sent a bundle, compare with the bundle."

@@ -44,6 +44,7 @@ def trust_lines(fit: Mapping[str, Any], ranks: int) -> list[str]:
     return [
         *[f"Fitted to, and checked on, runs of {counts} ranks."] * bool(counts),
         f"On {ranks:,} ranks, its bytes and messages may be off by {fit['expected_error']:.1%}.",
+        *["The runs do not decide which axis of the grid gets which extent there."] * fit["axes_undecided"],
         *(f"It assumes that {sentence}." for sentence in fit["assumed"].values()),
     ]
 

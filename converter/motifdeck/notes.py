@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from motifdeck.units import format_bytes, format_count
-from motifdeck_native.summary import recording_notes, trace_omissions
+from motifdeck_native.summary import operation_names, recording_notes, trace_omissions
 
 RECORDING_NOTES = tuple(recording_notes)
 OTHER_CALLS = "other_calls"
@@ -49,13 +49,20 @@ CONVERSION_NOTES = {
 }
 
 
+def _names_a_call(name: str) -> bool:
+    """Whether it is a call such as MPI_Iallreduce or MPI_File_sync, spelt with the words of the deck's operations."""
+    words = {"file", "replace", *(word for op in operation_names for word in op.split("_"))}
+    first, *rest = name.split("_")
+    return first == "mpi" and all(word in words or word.removeprefix("i") in words for word in rest)
+
+
 def own_notes(names: Iterable[str]) -> set[str]:
     """Those of a deck's notes that motifdeck writes. Any other may be its author's word."""
     from motifdeck_darshan.findings import Findings
 
     names = set(names)
     known = {*RECORDING_NOTES, *SENTENCES, *CONVERSION_NOTES, *(name.lower() for name in trace_omissions)}
-    return (names & known) | Findings(names).notes().keys()
+    return (names & known) | set(filter(_names_a_call, names)) | Findings(names).notes().keys()
 
 
 def note_number(text: str) -> float:

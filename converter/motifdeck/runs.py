@@ -94,7 +94,11 @@ class Run:
         else:
             facts |= self._deck_facts()
         _lay_over(facts, self.input.details)
-        facts["warnings"] = [*facts["warnings"], *self._warnings(facts), *explained(facts["omitted"] or self._notes())]
+        facts["warnings"] = [
+            *facts["warnings"],
+            *self._warnings(facts["complete"]),
+            *explained(facts["omitted"] or self._notes()),
+        ]
         return facts
 
     def _notes(self) -> dict[str, float]:
@@ -128,10 +132,10 @@ class Run:
             "compute_seconds": sum(rank.weight * rank.compute_seconds for rank in own) / job.ranks,
         } | totals
 
-    def _warnings(self, facts: Mapping[str, Any]) -> list[str]:
+    def _warnings(self, complete: bool) -> list[str]:
         s = self.summary
         said = {
-            "The recording is incomplete: these totals cover only what it holds.": not facts["complete"],
+            "The recording is incomplete: these totals cover only what it holds.": not complete,
             f"The deck adapts to the launch. These totals are for {s.ranks} ranks; --ranks chooses another number.": (
                 self.ranks_assumed
             ),
@@ -140,9 +144,6 @@ class Run:
             ),
             f"Totals are estimated from {len(s.by_rank):,} of the {s.ranks:,} ranks, and only their pairs and files "
             "are listed; --full counts every event.": s.ranks_sampled,
-            "The fitted runs do not decide which axis of the grid gets which extent on this many ranks.": facts.get(
-                "axes_undecided"
-            ),
             "A congestor is counted once, though it repeats until the other jobs end.": any(
                 job.model.congestor for job in self.jobs
             ),

@@ -124,7 +124,8 @@ def test_what_a_fitted_deck_says_of_itself_reaches_the_vendor(tmp_path):
     assert sent.trust(64) == ParsedDeck(FITTED).trust(64)
     job = sent.model().jobs[0]
     assert (job.memory, job.fit["needs"], job.fit["bytes"]) == ("device", "square", "4004000,12012000,24024000")
-    assert job.notes == {"ranks_per_gpu": "2", "nccl_traffic": "1", "mapped_bytes": "1237", "other_calls": "5"}
+    kept = "ranks_per_gpu=2 nccl_traffic=1 mapped_bytes=1237 mpi_iallreduce=3 other_calls=2"
+    assert job.notes == dict(note.split("=") for note in kept.split())
     readme, sheet = (bundle.files[name].decode() for name in ("README.md", "DISCLOSURE.txt"))
     for text in (readme, sheet):
         assert "runs of 4, 9, 16 ranks" in text and "off by 6.0%" in text and "keeps its share" in text

@@ -102,6 +102,21 @@ def test_a_fitted_deck_is_drawn_against_scale(tmp_path):
     assert "Against scale" in text and "off by 5.2%" in text and "allreduce, mean size" in text
 
 
+def test_results_that_were_cut_short_are_marked_and_not_ranked(replayed):
+    def cut(fields):
+        fields.update(partial={"whole_pass": False})
+        fields["figure_of_merit"]["value"] /= 100
+        fields["jobs"][0]["fit"] = {"checked": [8], "expected_error": 0.25, "axes_undecided": True, "assumed": {}}
+        fields["jobs"][0]["gpu"] = {"name": "Card", "driver": "CUDA", "ranks_per_gpu": 2}
+
+    deck, results = replayed
+    short = altered(results, "short.json", cut)
+    text = Page(report_page([results, short])[0]).text
+    assert "(cut short)" in text and "100.00" not in text
+    assert "off by 25.0%" in text and "which axis" in text and "Card (CUDA)" in text
+    assert "time limit" in command("compare", deck, short, status=1).stdout
+
+
 def test_a_deck_that_does_nothing_still_gives_a_page(tmp_path):
     assert "Structure of the deck" in report_page([saved(tmp_path, "[JOB_NAME] idle\n[RANKS] 1")])[0]
 

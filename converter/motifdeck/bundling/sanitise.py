@@ -97,7 +97,7 @@ class _JobSanitiser:
         job.params, job.tables = params, tables
 
     def _drop_notes(self) -> None:
-        """A log names the MPI calls that it could not replay in its own words, so only their number stays."""
+        """Of MPI calls whose names may be anyone's word, only the number stays."""
         notes, own = self.job.notes, own_notes(self.job.notes)
         calls = [name for name in notes if name.startswith("mpi_") and name not in own]
         self._dropped("note", [name for name in notes if name not in own])

@@ -1,7 +1,7 @@
 """Puts the report together. Every text passes through the template's escaping."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -138,6 +138,7 @@ def report_page(
     private = not all(run.is_deck for run in runs)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"bytes": format_bytes, "count": format_count, "seconds": format_seconds}
+    environment.filters["trust_lines"] = lambda trust, ranks: trust_lines(asdict(trust), ranks)
     templates = files("motifdeck.reporting") / "templates"
     page = environment.from_string((templates / "report.html.j2").read_text("utf-8")).render(
         _runs_view(runs),
