@@ -39,7 +39,7 @@ void RankReader::open_file(const Record &record, const IoHandle &handle, Span sp
 
 void RankReader::sync_last_file(Span span) {
     if (mpi_files_.empty()) {
-        log_.omit("MPI_File_sync");
+        log_.omit(sync_call);
         return out_.skip(span);
     }
     const File &file = *files_.at(mpi_files_.back());

@@ -95,7 +95,7 @@ void Views::finish() {
         }
         for (const auto &[rank, numbers] : syncs.by_rank) {
             std::for_each_n(numbers.begin(), agreed, [&](int64_t number) { answers_[number] = 1; });
-            log_.omit("MPI_File_sync", static_cast<int64_t>(numbers.size() - agreed));
+            log_.omit(sync_call, static_cast<int64_t>(numbers.size() - agreed));
         }
     }
 }

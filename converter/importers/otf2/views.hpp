@@ -12,6 +12,9 @@
 
 namespace motifdeck::importers::otf2 {
 
+// A sync that cannot be placed is counted under its name, as other calls are that are left out.
+constexpr const char *sync_call = "MPI_File_sync";
+
 class Views {
 public:
     // An access lies `skip_bytes` past the offset that the program last named.
