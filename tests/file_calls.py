@@ -1,7 +1,7 @@
 """strace as the outside witness of what a launch does to its files."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,3 +52,43 @@ def bytes_by_file(calls, name):
     for call in calls:
         totals[call.path] += call.bytes * (call.name == name)
     return {path: total for path, total in totals.items() if total}
+
+
+_KINDS = {
+    "open": "open openat creat",
+    "read": "read pread64 readv preadv",
+    "write": "write pwrite64 writev pwritev",
+    "stat": "stat lstat fstat newfstatat statx access",
+    "unlink": "unlink",
+    "rename": "rename renameat renameat2",
+    **{name: name for name in ["sendfile", "copy_file_range", "fsync", "fdatasync", "ftruncate", "fallocate"]},
+    **{name: name for name in ["mkdir", "rmdir", "getdents64"]},
+}
+_KIND_OF = {call: kind for kind, calls in _KINDS.items() for call in calls.split()}
+_FLAGS = {"O_WRONLY", "O_RDWR", "O_CREAT", "O_TRUNC", "O_APPEND", "O_EXCL", "O_SYNC", "O_DSYNC", "O_DIRECT"}
+
+
+def straced_fully(folder):
+    """As `straced`, for `calls_by_path`."""
+    folder.mkdir()
+    calls = ",".join(f"?{call}" for call in _KIND_OF)
+    return ["strace", "-ff", "--seccomp-bpf", "-y", "-s0", "-e", f"trace={calls}", "-o", folder / "pid"]
+
+
+def calls_by_path(folder, under):
+    """For each path below `under`, how often each kind of call and each flag of open came, and the bytes moved.
+
+    Relative paths are taken to start at `under`.
+    """
+    found = defaultdict(Counter)
+    for line in (line for log in folder.iterdir() for line in log.read_text().splitlines()):
+        call = re.match(r'(\w+)\((?:\d+<([^>]+)>|(?:AT_FDCWD<[^>]*>, )?"([^"]+)")(.*)\) += (-?\d+)', line)
+        if call and under in (path := under / (call[2] or call[3])).parents and ".lock" not in path.name:
+            kind, result = _KIND_OF[call[1]], int(call[5])
+            kind = "stat" if result < 0 and kind == "open" else kind
+            found[path][kind] += 1
+            if kind == "open":
+                found[path].update(_FLAGS.intersection(re.findall(r"O_\w+", call[4])))
+            elif kind in ("read", "write", "sendfile", "copy_file_range"):
+                found[path][f"{kind} bytes"] += result
+    return dict(found)

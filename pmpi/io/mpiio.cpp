@@ -1,10 +1,10 @@
 // The wrappers of MPI-IO. The library's own system calls are made inside them, and so are not recorded again.
 #include "io/file_events.hpp"
-#include "io/paths.hpp"
+#include "io/hints.hpp"
+#include "io/workload.hpp"
 #include "record/wrap.hpp"
 
 #include <fcntl.h>
-#include <filesystem>
 #include <optional>
 
 namespace motifdeck::pmpi {
@@ -12,7 +12,8 @@ namespace {
 
 struct MpiFile {
     FileEvents events;
-    int64_t key = none;
+    FileName name;
+    Hints hints;
     int rank = 0;
     int ranks = 1;
     bool delete_on_close = false;
@@ -29,39 +30,71 @@ HandleMap<MpiFile> &mpi_files() {
     return *files;
 }
 
-int64_t mpi_file_key(Recorder &recorder, std::string_view name) {
+FileName mpi_file_name(std::string_view name) {
     const KeptErrno kept;
     // A prefix such as "lustre:" chooses the driver.
     const size_t colon = name.find(':');
     if (colon != std::string_view::npos && name.find('/') > colon) {
         name.remove_prefix(colon + 1);
     }
-    std::error_code missing;
-    const std::string path = std::filesystem::canonical(name, missing);
-    const std::string known = missing ? path_of_entry(AT_FDCWD, name) : path;
-    return recorder.file(known.empty() ? name : known);
+    const std::string path = resolved(std::string(name));
+    const FileName known = name_of_entry(AT_FDCWD, path.empty() ? name : path);
+    return known.path.empty() ? FileName{std::string(name)} : known;
 }
 
-void file_opened(Recorder &recorder, MPI_Comm comm, const char *name, int mode, MPI_Info, const MPI_File *handle) {
+Hints hints_in(FileLog &log, MPI_Info info) {
+    Hints hints(info);
+    if (hints.unknown > 0) {
+        log.omit(trace::Omitted::unknown_hints, hints.unknown);
+    }
+    return hints;
+}
+
+void file_opened(Recorder &recorder, MPI_Comm comm, const char *name, int mode, MPI_Info info, const MPI_File *handle) {
     const Communicator *members = records_io() ? recorder.comm(comm) : nullptr;
     if (members == nullptr) {
         return;
     }
+    FileLog log(recorder);
     MpiFile &file = mpi_files()[handle_key(*handle)] = MpiFile();
+    file.name = mpi_file_name(name);
+    file.hints = hints_in(log, info);
     file.rank = members->rank;
     file.ranks = members->size;
     file.delete_on_close = (mode & MPI_MODE_DELETE_ON_CLOSE) != 0;
     Event event;
     event.api = Api::mpiio;
     event.comm = members->id;
-    event.file = file.key = mpi_file_key(recorder, name);
     event.access = (mode & MPI_MODE_RDONLY) != 0   ? Access::read
                    : (mode & MPI_MODE_WRONLY) != 0 ? Access::write
                                                    : Access::readwrite;
     if ((mode & MPI_MODE_CREATE) != 0) {
         event.set(Flag::create);
     }
-    file.events.open(recorder, event);
+    file.hints.record(log);
+    file.events.open(log, event, file.name);
+}
+
+// Programs often give the same hints again with each view.
+void update_hints(Recorder &recorder, MpiFile &file, MPI_Info info, bool always) {
+    FileLog log(recorder);
+    const Hints given = hints_in(log, info);
+    if (!recorder.paused() && (file.hints.update(given) || always)) {
+        given.record(log);
+        log.add(file.events.event(Op::set_hints));
+    }
+}
+
+void hints_set(Recorder &recorder, MPI_File handle, MPI_Info info) {
+    if (MpiFile *file = mpi_files().find(handle_key(handle))) {
+        update_hints(recorder, *file, info, true);
+    }
+}
+
+void atomicity_set(Recorder &recorder, MPI_File handle, int atomic) {
+    if (atomic != 0 && mpi_files().find(handle_key(handle)) != nullptr) {
+        recorder.omit(trace::Omitted::other_file_calls);
+    }
 }
 
 template <class Next>
@@ -78,9 +111,10 @@ int close_mpi_file(Call &call, Next next, MPI_File *handle) {
     const int result = next(handle);
     record(call, [&](Recorder &recorder) {
         if (closed) {
-            closed->events.close(recorder);
+            FileLog log(recorder);
+            closed->events.close(log);
             if (closed->delete_on_close && closed->rank == 0) {
-                add_unlink(recorder, closed->key);
+                log.add(file_event(Op::unlink), closed->name);
             }
         }
     });
@@ -89,13 +123,14 @@ int close_mpi_file(Call &call, Next next, MPI_File *handle) {
 
 void file_deleted(Recorder &recorder, const char *name, MPI_Info) {
     if (records_io()) {
-        add_unlink(recorder, mpi_file_key(recorder, name));
+        FileLog(recorder).add(file_event(Op::unlink), mpi_file_name(name));
     }
 }
 
 void view_set(Recorder &recorder, MPI_File handle, MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype filetype,
-              const char *, MPI_Info) {
+              const char *, MPI_Info info) {
     if (MpiFile *file = mpi_files().find(handle_key(handle))) {
+        update_hints(recorder, *file, info, false);
         file->displacement = std::max<int64_t>(0, displacement);
         file->etype_bytes = std::max<int64_t>(1, recorder.datatypes.bytes(1, etype));
         const Datatype &type = recorder.datatypes[filetype];
@@ -104,11 +139,14 @@ void view_set(Recorder &recorder, MPI_File handle, MPI_Offset displacement, MPI_
     }
 }
 
-template <Op op>
+template <Op op, bool allocates = false>
 void file_changed(Recorder &recorder, MPI_File handle, MPI_Offset bytes = 0) {
     if (const MpiFile *file = mpi_files().find(handle_key(handle))) {
         Event event = file->events.event(op);
         event.bytes = bytes;
+        if (allocates) {
+            event.set(Flag::allocate);
+        }
         recorder.add_io(event);
     }
 }
@@ -155,7 +193,7 @@ void add_mpi_access(Recorder &recorder, const MpiAccess &access) {
     } else {
         end = start + access.bytes;
     }
-    Event event = file->events.access(recorder, access.op, access.bytes, start, end, true);
+    Event event = file->events.access(FileLog(recorder), access.op, access.bytes, start, end, true);
     event.block = block;
     event.stride = stride;
     if (access.collective) {
@@ -218,10 +256,6 @@ int access_at_pointer(Call &call, Next next, MPI_File handle, Buffer data, Count
     return mpi_access<op, collective>(call, real, handle, position, count, type, ending...);
 }
 
-// For calls that are no event, but in which the library uses files or communicates.
-template <class... Arguments>
-void only_hidden(Recorder &, Arguments...) {}
-
 } // namespace
 
 MOTIFDECK_BLOCKING(File_open, 5, file_opened)
@@ -230,6 +264,9 @@ MOTIFDECK_AFTER(File_delete, 2, file_deleted)
 MOTIFDECK_BLOCKING(File_set_view, 6, view_set)
 MOTIFDECK_BLOCKING(File_sync, 1, file_changed<Op::sync>)
 MOTIFDECK_BLOCKING(File_set_size, 2, file_changed<Op::resize>)
+MOTIFDECK_BLOCKING(File_preallocate, 2, file_changed<Op::resize, true>)
+MOTIFDECK_BLOCKING(File_set_info, 2, hints_set)
+MOTIFDECK_AFTER(File_set_atomicity, 2, atomicity_set)
 
 #define MOTIFDECK_FILE_ACCESSES(op)                                                                                    \
     MOTIFDECK_LARGE(AROUND, File_##op, 5, access_at_pointer<Op::op, false, false>)                                     \
@@ -246,17 +283,14 @@ MOTIFDECK_BLOCKING(File_set_size, 2, file_changed<Op::resize>)
     MOTIFDECK_LARGE(AROUND, File_##op##_at_all, 6, access_at_offset<Op::op, true>)                                     \
     MOTIFDECK_LARGE(AROUND, File_i##op##_at_all, 6, access_at_offset<Op::op, true>)                                    \
     MOTIFDECK_LARGE(AROUND, File_##op##_at_all_begin, 5, access_at_offset<Op::op, true>)                               \
-    MOTIFDECK_AFTER(File_##op##_all_end, 3, only_hidden)                                                               \
-    MOTIFDECK_AFTER(File_##op##_at_all_end, 3, only_hidden)                                                            \
-    MOTIFDECK_AFTER(File_##op##_ordered_end, 3, only_hidden)
+    MOTIFDECK_WAITING(File_##op##_all_end, 3)                                                                          \
+    MOTIFDECK_WAITING(File_##op##_at_all_end, 3)                                                                       \
+    MOTIFDECK_WAITING(File_##op##_ordered_end, 3)
 MOTIFDECK_FILE_ACCESSES(read)
 MOTIFDECK_FILE_ACCESSES(write)
 
-MOTIFDECK_AFTER(File_preallocate, 2, only_hidden)
-MOTIFDECK_AFTER(File_get_size, 2, only_hidden)
-MOTIFDECK_AFTER(File_set_info, 2, only_hidden)
-MOTIFDECK_AFTER(File_set_atomicity, 2, only_hidden)
-MOTIFDECK_AFTER(File_seek_shared, 3, only_hidden)
-MOTIFDECK_AFTER(File_get_position_shared, 2, only_hidden)
+MOTIFDECK_WAITING(File_get_size, 2)
+MOTIFDECK_WAITING(File_seek_shared, 3)
+MOTIFDECK_WAITING(File_get_position_shared, 2)
 
 } // namespace motifdeck::pmpi

@@ -1,77 +1,147 @@
 #include "io/paths.hpp"
 
+#include "trace/undisturbed.hpp"
+
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <memory>
-#include <strings.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+#include <unordered_map>
+#include <vector>
 
 namespace motifdeck::pmpi {
 namespace {
 
-constexpr std::string_view kernel_folders[] = {"/proc", "/sys"};
-// A program that writes here, or runs here, is using them as its own.
-constexpr std::string_view software_folders[] = {
-    "/bin",         "/boot",    "/etc",       "/gnu",      "/lib",       "/lib32",       "/lib64",     "/nix",
-    "/opt",         "/run",     "/sbin",      "/snap",     "/usr/bin",   "/usr/include", "/usr/lib",   "/usr/lib64",
-    "/usr/libexec", "/var/lib", "/usr/local", "/usr/sbin", "/var/cache", "/usr/share",   "/var/spool",
-};
-// Python's modules, and what MPI's own threads use. Files that MPI opens within a call are never seen at all.
-constexpr std::string_view library_marks[] = {
-    "/site-packages/", "/dist-packages/", "/__pycache__/", "/lib/python",     "/memfd:",    "/pmix_dstor_",
-    "/pmix-gds-",      "/vader_segment.", "/sm_segment.",  "/mpich_shar_tmp", "/.openmpi/", "/openmpi-sessions-",
+constexpr uint32_t zfs_magic = 0x2fc12fc1;
+constexpr uint32_t xfs_magic = 0x58465342;
+constexpr uint32_t local_file_systems[] = {
+    EXT4_SUPER_MAGIC, xfs_magic,   BTRFS_SUPER_MAGIC, zfs_magic,
+    F2FS_SUPER_MAGIC, TMPFS_MAGIC, RAMFS_MAGIC,       OVERLAYFS_SUPER_MAGIC,
 };
 
-bool lies_in(std::string_view path, std::string_view folder) {
-    return path.size() > folder.size() && path[folder.size()] == '/' && path.substr(0, folder.size()) == folder;
+struct Folder {
+    std::string path;
+    uint64_t disk = 0;
+};
+
+// By the absolute name that the program gave. Resolving one asks the file system about each of its parts, which would
+// multiply the metadata calls of the program that is being measured.
+std::unordered_map<std::string, Folder> *known_folders = nullptr;
+
+std::vector<std::string> first_words_of_lines(const char *path) {
+    std::vector<std::string> words;
+    const std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path, "re"), std::fclose);
+    std::string word(PATH_MAX + 1, '\0');
+    while (file && std::fscanf(file.get(), "%4096s%*[^\n]", word.data()) == 1) {
+        words.emplace_back(word.c_str());
+    }
+    return words;
 }
+
+uint64_t disk_of(const std::string &folder) {
+    // Containers on one node have their own host names, but the kernel's boot number is the node's.
+    static const auto *const boot = new auto(first_words_of_lines("/proc/sys/kernel/random/boot_id"));
+    // A node that serves its disk to the others by NFS shares it.
+    static const auto *const served = new auto(first_words_of_lines("/var/lib/nfs/etab"));
+    const auto serves = [&](const std::string &top) { return folder == top || lies_in(folder, top); };
+    struct statfs system = {};
+    struct stat status = {};
+    if (boot->empty() || statfs(folder.c_str(), &system) != 0 || stat(folder.c_str(), &status) != 0 ||
+        std::count(std::begin(local_file_systems), std::end(local_file_systems),
+                   static_cast<uint32_t>(system.f_type)) == 0 ||
+        std::any_of(served->begin(), served->end(), serves)) {
+        return 0;
+    }
+    return std::hash<std::string>()(boot->front() + std::to_string(status.st_dev)) | 1U;
+}
+
+// Null if it does not exist.
+const Folder *find_folder(const std::string &given) {
+    constexpr size_t most_known = 4096;
+    known_folders = known_folders != nullptr ? known_folders : new std::unordered_map<std::string, Folder>;
+    if (const auto found = known_folders->find(given); found != known_folders->end()) {
+        return &found->second;
+    }
+    const trace::Undisturbed undisturbed;
+    const std::string path = resolved(given);
+    if (path.empty()) {
+        return nullptr;
+    }
+    if (known_folders->size() == most_known) {
+        known_folders->clear();
+    }
+    return &((*known_folders)[given] = {path, disk_of(path)});
+}
+
+std::string path_of_descriptor(int fd) {
+    std::array<char, PATH_MAX> path;
+    const ssize_t length = readlink(("/proc/self/fd/" + std::to_string(fd)).c_str(), path.data(), path.size());
+    return {path.data(), static_cast<size_t>(std::max<ssize_t>(0, length))};
+}
+
+FileName name_of_path(std::string path) {
+    while (path.size() > 1 && path.back() == '/') {
+        path.pop_back();
+    }
+    if (path.empty() || path[0] != '/') {
+        return {};
+    }
+    const size_t after_slash = path.rfind('/') + 1;
+    const std::string last = path.substr(after_slash);
+    if (last == "." || last == "..") {
+        return name_of_path(resolved(path));
+    }
+    const Folder *folder = find_folder(path.substr(0, after_slash));
+    if (folder == nullptr || last.empty()) {
+        return {path};
+    }
+    return {(folder->path == "/" ? "" : folder->path) + "/" + last, folder->disk, folder->path != starting_folder()};
+}
+
+} // namespace
+
+FileName name_of_descriptor(int fd) { return name_of_path(path_of_descriptor(fd)); }
+
+FileName name_of_entry(int folder_fd, std::string_view entry) {
+    if (entry.empty() || entry[0] == '/') {
+        return name_of_path(std::string(entry));
+    }
+    const std::string folder = folder_fd == AT_FDCWD ? working_folder() : path_of_descriptor(folder_fd);
+    return folder.empty() ? FileName() : name_of_path(folder + "/" + std::string(entry));
+}
+
+void forget_folders() {
+    if (known_folders != nullptr) {
+        known_folders->clear();
+    }
+}
+
+void abandon_folders() { known_folders = nullptr; }
 
 std::string resolved(const std::string &path) {
     const std::unique_ptr<char, void (*)(void *)> real(realpath(path.c_str(), nullptr), std::free);
     return real ? real.get() : "";
 }
 
-std::string descriptor_link(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
-
-} // namespace
-
-bool records_io() {
-    static const char *const setting = std::getenv("MOTIFDECK_IO");
-    static const bool wanted = setting == nullptr || (strcasecmp(setting, "no") != 0 && strcasecmp(setting, "0") != 0);
-    return wanted;
+std::string working_folder() {
+    std::array<char, PATH_MAX> path;
+    return getcwd(path.data(), path.size()) != nullptr ? path.data() : "";
 }
 
-std::string path_of_descriptor(int fd) {
-    std::string path(PATH_MAX, '\0');
-    path.resize(std::max<ssize_t>(0, readlink(descriptor_link(fd).c_str(), path.data(), path.size())));
-    return path;
+const std::string &starting_folder() {
+    static const auto *const folder = new std::string(working_folder());
+    return *folder;
 }
 
-std::string path_of_entry(int folder_fd, std::string_view name) {
-    const size_t after_slash = name.rfind('/') + 1;
-    std::string folder = std::string(name.substr(0, after_slash)) + ".";
-    if (folder[0] != '/' && folder_fd != AT_FDCWD) {
-        folder = descriptor_link(folder_fd) + "/" + folder;
-    }
-    folder = resolved(folder);
-    return folder.empty() ? folder : folder + (folder == "/" ? "" : "/") + std::string(name.substr(after_slash));
-}
-
-bool is_workload_file(std::string_view path, bool written, std::string_view trace_folder) {
-    const auto holds_it = [&](std::string_view folder) { return lies_in(path, folder); };
-    const auto marks_it = [&](std::string_view mark) { return path.find(mark) != std::string_view::npos; };
-    if (path.empty() || std::any_of(std::begin(kernel_folders), std::end(kernel_folders), holds_it) ||
-        std::any_of(std::begin(library_marks), std::end(library_marks), marks_it)) {
-        return false;
-    }
-    const std::string working_folder = resolved(".");
-    if (holds_it(trace_folder) && working_folder != trace_folder && !lies_in(working_folder, trace_folder)) {
-        return false;
-    }
-    return written || std::none_of(std::begin(software_folders), std::end(software_folders), holds_it) ||
-           (!working_folder.empty() && holds_it(working_folder));
+bool lies_in(std::string_view path, std::string_view folder) {
+    return path.size() > folder.size() && path[folder.size()] == '/' && path.substr(0, folder.size()) == folder;
 }
 
 } // namespace motifdeck::pmpi

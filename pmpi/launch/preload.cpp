@@ -2,6 +2,7 @@
 // that such a script starts. To leave a command unrecorded, unset LD_PRELOAD or MOTIFDECK_OUT.
 #include "launch/preload.hpp"
 
+#include "io/lifecycle.hpp"
 #include "record/call.hpp"
 #include "record/loader.hpp"
 
@@ -36,6 +37,7 @@ void join_preloads(char *joined, const char *others) {
 
 // It allocates only on the stack, as it may run in a child of vfork.
 int exec_with_preload(Exec exec, const char *program, char *const *words, char *const *environment) {
+    starting_program();
     constexpr std::string_view preload = "LD_PRELOAD=";
     constexpr std::string_view folder = "MOTIFDECK_OUT=";
     size_t count = 0;

@@ -35,7 +35,9 @@ void read_folder(const std::string &path) {
 } // namespace
 
 void use_name(JobFiles &files, const Event &event) {
-    const int64_t key = names_folder(event) ? folder_key(event.file) : files.key_of(event.file);
+    // A program often looks for a folder before it makes it.
+    const bool is_to_be_folder = event.has(Flag::missing) && files.survey().files.count(folder_key(event.file)) != 0;
+    const int64_t key = names_folder(event) || is_to_be_folder ? folder_key(event.file) : files.key_of(event.file);
     const std::string path = event.op == Op::mkdir ? files.touch(key, event.folder) : files.path(key, event.folder);
     if (event.op == Op::stat) {
         struct stat status = {};

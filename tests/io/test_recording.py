@@ -30,11 +30,12 @@ def told(trace, rank):
 def test_posix_calls(tmp_path, mpi, flags):
     record(tmp_path / "trace", 2, mpi.compile(HERE / "posix_calls.c", *flags), mpi=mpi, cwd=tmp_path)
     assert told(tmp_path / "trace", 1) == [
-        *("open early write create", "write 7 offset=5", "close"),
+        *("open early write create", "write 5", "barrier", "write 7", "close"),
         *("open own readwrite create truncate", "write 100", "write 30", "write 4", "write 50 offset=1000", "write 30"),
         *("write 6 offset=134", "sync", "resize 1070", "barrier", "read 20 offset=1050", "close"),
         *("rename own moved", "open moved", "read 8 offset=16", "read 30 offset=0", "close", "unlink moved"),
-        *("open log write create append", "write 11"),
+        *("stat moved missing", "stat moved missing"),
+        *("open log write create append", "write 11", "close"),
     ]
     opened = [[event["file"] for event in calls(tmp_path / "trace", rank) if event["op"] == "open"] for rank in (0, 1)]
     assert [first == second for first, second in zip(*opened, strict=True)] == [False, False, False, True]
