@@ -26,7 +26,7 @@ pytest:
 	MAKEFLAGS= $(BIN)/pytest -n auto --dist loadfile
 
 test-slow:
-	.ci/system-packages test
+	.ci/system-packages slow
 	$(MAKE) -j2 build-sanitized build-mpich wheel
 	$(BIN)/pytest -m slow
 

@@ -1,5 +1,6 @@
 """The `motifdeck` command."""
 
+import gc
 import importlib
 import pkgutil
 import signal
@@ -39,6 +40,9 @@ def _options(
 
 
 def main() -> None:
+    # Commands build many small objects and few cycles. At the default of 700, collecting them doubles the time to read
+    # a deck with long tables.
+    gc.set_threshold(200_000)
     # Ending by an exception removes unfinished outputs. Under nohup, SIGHUP stays ignored.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) == signal.SIG_DFL:

@@ -89,7 +89,7 @@ def open_sides(
             launch = launch or [job.ranks for job in side.jobs]
         elif side.source is not None:
             launch = launch or [side.source.ranks]
-        elif side.deck is not None and all(sizes := [job.ranks for job in side.deck.model().jobs]):
+        elif all(sizes := [job.ranks for job in side.jobs]):
             launch = launch or sizes
     sides = [
         s if isinstance(s, Results) else run_of(s, launch, params if s.kind in DECK_KINDS else None) for s in opened
@@ -100,7 +100,7 @@ def open_sides(
     # A deck made from a trace is always counted in full beside it.
     recorded = sum(run.summary.work for run in runs if run.timed)
     for run in runs:
-        run.work = None if full else max(run.work or 0, 64 * recorded)
+        run.work = None if full else max(run.work or 0, 128 * recorded)
     return sides
 
 

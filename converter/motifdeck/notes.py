@@ -10,6 +10,9 @@ OTHER_CALLS = "other_calls"
 # Those that a name alone would not explain. Each takes the note's number.
 SENTENCES = {
     "nccl_traffic": "The program loaded NCCL or RCCL. What it sent through them is not here.",
+    "calls_of_a_newer_mpi": "The program's MPI has calls that the recorder was built without, and those are not here. "
+    "Build motifdeck with that MPI.",
+    "ranks_with_lost_blocks": "{} ranks end early, as a node failed or this copy of the trace is damaged.",
     "mapped_files": "{} files were mapped into memory. Accesses to them are not here.",
     "mapped_bytes": "{} of files were mapped into memory.",
     "asynchronous_io": "{} asynchronous file calls are not here.",
@@ -24,6 +27,7 @@ CONVERSION_NOTES = {
     "accesses_to_unknown_files",
     "alltoallv_shares_estimated",
     "calls_on_unknown_communicators",
+    "assumptions",
     "calls_without_sizes",
     "calls_without_times",
     "cancelled_requests",
@@ -34,6 +38,7 @@ CONVERSION_NOTES = {
     "file_views_made_contiguous",
     "inter_communicator_collectives",
     "irecv_senders_assumed",
+    "fitted_runs",
     "lines_left_out",
     "missing_ranks",
     "mpiio_offsets_assumed",

@@ -218,9 +218,11 @@ def _job_sizes(file: str, jobs: list[Job], ranks: Launch) -> list[int]:
     return [size or next(shares) for size in sizes]
 
 
-def size_jobs(deck: ParsedDeck, ranks: Launch, params: Mapping[str, str]) -> list[SizedJob]:
+def size_jobs(
+    deck: ParsedDeck, ranks: Launch, params: Mapping[str, str], models: list[Job] | None = None
+) -> list[SizedJob]:
     """Give each job its size, and check that it can run."""
-    models = deck.model().jobs
+    models = models or deck.model().jobs
     jobs: list[SizedJob] = []
     for index, size in enumerate(_job_sizes(deck.file, models, ranks)):
         size = _checked_ranks(deck, index, (size,) if size else _default_ranks(deck, index), params)
@@ -235,7 +237,7 @@ def run_of(opened: Input, ranks: Launch = None, params: Mapping[str, str] | None
             raise Error(f"{opened.path} is a run of {opened.source.ranks} ranks; --ranks and --set are for decks")
         return Run(opened)
     assert opened.deck is not None
-    jobs = size_jobs(opened.deck, ranks, params or {})
+    jobs = size_jobs(opened.deck, ranks, params or {}, opened.jobs)
     return Run(opened, jobs, not all(_job_sizes(opened.deck.file, [job.model for job in jobs], ranks)))
 
 

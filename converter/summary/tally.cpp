@@ -7,8 +7,8 @@ namespace motifdeck::summary {
 namespace {
 
 constexpr int64_t work_between_reports = 1 << 20;
-// On a 26-neighbour halo, callgrind counts about this many times the instructions of counting an event.
-constexpr int64_t work_to_compile_a_step = 30;
+// On a 26-neighbour halo, compiling a step takes about as long as counting this many events.
+constexpr int64_t work_to_compile_a_step = 60;
 
 size_t size_class(int64_t bytes) { return bytes <= 0 ? 0 : 64 - __builtin_clzll(bytes); }
 
@@ -67,7 +67,9 @@ public:
         own_.elapsed_ns = state_.elapsed_ns();
         tally_.ranks.push_back(own_);
         tally_.pair_count += own_.weight * static_cast<double>(sent_.size());
-        for (const auto &[to, pair] : sent_) {
+        std::vector<std::pair<int64_t, Accesses>> in_order(sent_.begin(), sent_.end());
+        std::sort(in_order.begin(), in_order.end(), [](const auto &a, const auto &b) { return a.first < b.first; });
+        for (const auto &[to, pair] : in_order) {
             tally_.pairs.insert(tally_.pairs.end(), {static_cast<double>(own_.rank),
                                                      static_cast<double>(first_rank_ + to), pair.calls, pair.bytes});
         }
@@ -116,7 +118,7 @@ private:
     RankState state_;
     int64_t first_rank_;
     RankTotals own_;
-    std::map<int64_t, Accesses> sent_;
+    importers::ByNumber<Accesses> sent_;
 };
 
 } // namespace

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "deck/source.hpp"
+#include "importers/numbers.hpp"
 
 #include <array>
-#include <unordered_map>
 
 namespace motifdeck::summary {
 
@@ -62,7 +62,7 @@ struct Tally {
                 const Progress &progress);
 
     // By site, times 256, plus operation.
-    std::unordered_map<uint64_t, Totals> sites;
+    importers::ByNumber<Totals> sites;
     std::vector<RankTotals> ranks;
     // Sender, receiver, messages and bytes of each pair in turn.
     std::vector<double> pairs;

@@ -7,7 +7,7 @@ from motifdeck.formats import Input
 from motifdeck.runs import run_of
 from motifdeck_deck import source_from_events
 from summary.summary_support import FITTED, RING, saved
-from support import expand, info, motifdeck, refused
+from support import OPENMPI, ROOT, expand, info, motifdeck, refused
 
 MS = 1_000_000
 
@@ -121,6 +121,15 @@ def test_workers_take_none_of_the_ranks_time_and_folders_are_no_files():
 def test_a_workers_event_carries_only_its_own_gap():
     text = "[OP] send to=none gap=5us\n[OP] stat file=1 worker=1 gap=2us\n[OP] barrier"
     assert [event["gap_ns"] for event in expand(text, 1)[0]] == [2000, 5000]
+
+
+def test_a_trace_of_several_launches_lists_them(tmp_path):
+    heat = OPENMPI.compile(ROOT / "examples/heat.c")
+    launches = " && ".join(" ".join([*OPENMPI.launcher(ranks), str(heat), "40", "5"]) for ranks in (2, 1))
+    motifdeck("record", "-o", "trace", "--", "sh", "-c", launches, cwd=tmp_path)
+    steps = info(tmp_path / "trace")["steps"]
+    assert [info(step["path"])["ranks"] for step in steps] == [step["ranks"] for step in steps] == [2, 1]
+    assert steps[1]["path"] in motifdeck("info", tmp_path / "trace").stdout
 
 
 def test_bad_input_gets_one_message(tmp_path):

@@ -16,6 +16,7 @@ motifdeck info solver.deck --ranks 4096 --set steps=100
 """
 
 MOST_PAIRS_LISTED = 1_000_000
+STEP_KEYS = ("path", "ranks", "program", "launch", "started")
 
 
 def run(
@@ -26,11 +27,17 @@ def run(
     full: Full = False,
 ) -> None:
     """Summarise a trace, log or deck: messages, collectives, I/O and time."""
+    from motifdeck.formats.trace import SeveralSteps
     from motifdeck.info_text import info_text
     from motifdeck.places import places
     from motifdeck.runs import open_run
 
-    opened = open_run(path, ranks, parse_settings(settings))
+    try:
+        opened = open_run(path, ranks, parse_settings(settings))
+    except SeveralSteps as several:
+        steps = [{key: getattr(step, key) for key in STEP_KEYS} for step in several.steps]
+        print(json.dumps({"steps": steps}, indent=2, default=str) if as_json else several)
+        return
     if full:
         opened.work = None
     with progress_bar() as opened.progress:

@@ -3,10 +3,11 @@
 import importlib
 import pkgutil
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from motifdeck_deck import Error, ParsedDeck, Source
+from motifdeck_deck import Error, Job, ParsedDeck, Source
 
 
 @dataclass
@@ -19,6 +20,11 @@ class Input:
     deck: ParsedDeck | None = None
     details: dict[str, Any] = field(default_factory=dict)
     """What only this format knows. It is laid over the summary that `info` makes from the events."""
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """The deck's, to read and not to change. Long tables make them slow to build."""
+        return self.deck.model().jobs if self.deck else []
 
 
 def open_input(path: Path) -> Input:
