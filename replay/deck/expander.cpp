@@ -183,14 +183,16 @@ bool Expander::repeats(const Step &last) {
     return true;
 }
 
-int64_t Expander::skip_repeats(size_t period, int64_t most) {
-    if (repeat_end_ == nullptr || kept_.events().size() != period) {
-        return 0;
+// A steady loop's remaining iterations make one batch.
+EventBatch Expander::next_batch() {
+    const Event *event = Expander::next();
+    if (repeat_end_ == nullptr || event != kept_.events().data()) {
+        return {event, event != nullptr ? event + 1 : nullptr, 1};
     }
-    double &iteration = evaluate_.variables[kept_loop_->place];
-    const int64_t skipped = std::min(most, static_cast<int64_t>(loops_[kept_loop_->place].count - iteration) - 1);
-    iteration += static_cast<double>(skipped);
-    return skipped;
+    const double count = loops_[kept_loop_->place].count;
+    const double done = std::exchange(evaluate_.variables[kept_loop_->place], count - 1);
+    repeat_at_ = repeat_end_;
+    return {event, repeat_end_, static_cast<int64_t>(count - done)};
 }
 
 std::pair<int64_t, int64_t> Expander::period_and_place(const Step &every) {

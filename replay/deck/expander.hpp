@@ -16,7 +16,7 @@ public:
 
     const Event *next() override { return repeat_at_ != repeat_end_ ? repeat_at_++ : next_new(); }
     double weight() const override;
-    int64_t skip_repeats(size_t period, int64_t most) override;
+    EventBatch next_batch() override;
 
     const Program &program() const { return program_; }
     // Whether ExpandOptions::loop_cap has left out any iteration so far.

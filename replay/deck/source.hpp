@@ -10,6 +10,13 @@
 
 namespace motifdeck {
 
+// Events that follow each other, and come so many times over.
+struct EventBatch {
+    const Event *begin = nullptr;
+    const Event *end = nullptr;
+    int64_t times = 1;
+};
+
 class EventStream {
 public:
     virtual ~EventStream() = default;
@@ -17,9 +24,11 @@ public:
     virtual const Event *next() = 0;
     // How many events of the whole run the last one stands for; not 1 only under ExpandOptions::loop_cap.
     virtual double weight() const { return 1; }
-    // If the last `period` events are known to come again and again, passes over up to `most` of those repeats, and
-    // returns how many.
-    virtual int64_t skip_repeats(size_t /*period*/, int64_t /*most*/) { return 0; }
+    // In place of `next`: one or more events, valid until the following call; none at the end.
+    virtual EventBatch next_batch() {
+        const Event *event = next();
+        return {event, event != nullptr ? event + 1 : nullptr, 1};
+    }
 };
 
 struct RunInfo {
