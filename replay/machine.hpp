@@ -14,17 +14,19 @@ struct Options;
 
 inline void complain(const std::string &message) { std::fprintf(stderr, "motifdeck-replay: %s\n", message.c_str()); }
 
-// What one rank is doing, for the stall detector. It changes with every event, and is 0 between passes.
+// What one rank is doing, for the stall detector: a count of events in 24 bits, the operation in 8, and the line in 32.
+// It changes with every event, and is 0 between passes.
 using Pulse = std::atomic<uint64_t>;
-constexpr uint64_t pulse_of(uint64_t events, Op op, uint32_t line) {
-    return (((events << 8U) | static_cast<uint64_t>(op)) << 32U) | line | (uint64_t{1} << 63U);
+// `beats` holds the count, in its place.
+inline uint64_t next_pulse(uint64_t &beats, Op op, uint32_t line) {
+    return (beats += uint64_t{1} << 40U) + (static_cast<uint64_t>(op) << 32U) + line;
 }
-// The count of events wraps round, so only its change over a short time means anything.
+// The count wraps round, so only its change over a short time means anything.
 constexpr uint64_t events_between(uint64_t earlier, uint64_t later) {
-    return ((later >> 40U) - (earlier >> 40U)) & ((uint64_t{1} << 23U) - 1);
+    return ((later >> 40U) - (earlier >> 40U)) & ((uint64_t{1} << 24U) - 1);
 }
 // Of a rank that has run its events, and waits for the rest of its job.
-constexpr uint64_t finished_pulse = pulse_of(0, Op::barrier, 0);
+constexpr uint64_t finished_pulse = static_cast<uint64_t>(Op::barrier) << 32U;
 constexpr Op pulse_op(uint64_t pulse) { return static_cast<Op>((pulse >> 32U) & 0xffU); }
 constexpr uint32_t pulse_line(uint64_t pulse) { return static_cast<uint32_t>(pulse); }
 

@@ -44,10 +44,6 @@ struct ReturnToPool {
 
 using Buffer = std::unique_ptr<PoolBlock, ReturnToPool>;
 
-// Payloads up to this size stay in a buffer that their user keeps, as going to the pool would be a good part of the
-// call.
-constexpr int64_t small_bytes = 256;
-
 // Blocks come in powers of two, and the one returned last is taken first, as it is the likeliest to be in cache.
 class BufferPool {
 public:

@@ -3,6 +3,9 @@
 namespace motifdeck {
 namespace {
 
+// Of a call that is remembered, and keeps its buffers.
+constexpr int64_t small_bytes = 256;
+
 bool has_root(Op op) {
     return op == Op::bcast || op == Op::reduce || op == Op::gather || op == Op::scatter || op == Op::gatherv ||
            op == Op::scatterv;

@@ -70,18 +70,17 @@ int Communicator::find_peer(int64_t rank) const {
     return static_cast<int>(index);
 }
 
-Communicators::Communicators(MPI_Comm job) : job_(job), rank_(rank_in(job)) {
-    Communicator &all = *slots_.emplace_back(std::make_unique<Communicator>());
-    all.members = Group(size_of(job));
-    all.whole_job = all.lasting = true;
-    MPI_Comm_dup(job, &all.handle);
-    MPI_Comm_set_errhandler(all.handle, MPI_ERRORS_RETURN);
+Communicators::Communicators(MPI_Comm job) : job_(job), rank_(rank_in(job)), slots_(1) {
+    world_.members = Group(size_of(job));
+    world_.whole_job = world_.lasting = true;
+    MPI_Comm_dup(job, &world_.handle);
+    MPI_Comm_set_errhandler(world_.handle, MPI_ERRORS_RETURN);
 }
 
 Communicators::~Communicators() {
     // Freeing is collective, and a rank that fails may be alone in unwinding.
     if (std::uncaught_exceptions() == 0) {
-        MPI_Comm_free(&slots_[world]->handle);
+        MPI_Comm_free(&world_.handle);
     }
 }
 

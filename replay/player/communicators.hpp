@@ -29,12 +29,7 @@ public:
     Communicators &operator=(const Communicators &) = delete;
     ~Communicators();
 
-    const Communicator &operator[](int64_t slot) const {
-        if (slot != world && (static_cast<size_t>(slot) >= slots_.size() || !slots_[slot])) {
-            missing();
-        }
-        return *slots_[slot];
-    }
+    const Communicator &operator[](int64_t slot) const { return slot == world ? world_ : find(slot); }
 
     // `request` is for a non-blocking comm_dup.
     void create(const Event &event, MPI_Request *request);
@@ -44,13 +39,20 @@ public:
     void release_all(bool keep_lasting, PersistentRequests &persistent);
 
 private:
+    const Communicator &find(int64_t slot) const {
+        if (static_cast<size_t>(slot) >= slots_.size() || !slots_[slot]) {
+            missing();
+        }
+        return *slots_[slot];
+    }
     [[noreturn]] static void missing();
     void create_inter(const Communicator &parent, const Event &event, MPI_Comm *made) const;
 
+    Communicator world_;
     MPI_Comm job_;
     int rank_;
     uint64_t made_so_far_ = 0;
-    // MPI_Comm_idup fills its handle in later, so a communicator never moves.
+    // MPI_Comm_idup fills its handle in later, so a communicator never moves. The world's slot is empty.
     std::vector<std::unique_ptr<Communicator>> slots_;
 };
 

@@ -15,9 +15,7 @@ constexpr size_t most_sizes = 4096;
 
 } // namespace
 
-Pacer::Pacer(Machine &machine, const Sections &sections)
-    : machine_(machine), sections_(sections), section_of_line_(sections.of_line.data()),
-      lines_(sections.of_line.size()) {
+Pacer::Pacer(Machine &machine, const Sections &sections) : machine_(machine), sections_(sections) {
     for (const Section &section : sections.all) {
         is_pingpong_.push_back(section.motif == "pingpong");
     }
@@ -31,7 +29,7 @@ Pacer::Pacer(Machine &machine, const Sections &sections)
 void Pacer::start() {
     tallies_ = {std::vector<SectionTally>(sections_.all.size()), {}};
     tally_ = tallies_.sections.data();
-    section_ = 0;
+    section_ = plain_section_ = 0;
     by_size_ = in_gap_ = false;
     debt_ns_ = 0;
     watchful_ = 0;
@@ -54,6 +52,25 @@ int64_t Pacer::mark() {
     return mark_ns_;
 }
 
+void Pacer::mark_if_watchful() {
+    marked_ = watchful_ > 0;
+    if (marked_) {
+        --watchful_;
+        mark_ns_ = machine_.now_ns() - clock_cost_ns_;
+    }
+}
+
+void Pacer::enter(const Event &event) {
+    const uint32_t section = section_of(event.site);
+    if (section != section_ || (by_size_ && size_key(event) != size_)) {
+        change_section(section, size_key(event));
+    }
+    ++tally_->calls;
+    if (event.gap_ns != 0) {
+        begin_gap(event);
+    }
+}
+
 void Pacer::change_section(uint32_t section, int64_t size) {
     const int64_t boundary_ns = std::max(section_start_ns_, in_gap_ ? deadline_ns_ : mark());
     tally_->ns += boundary_ns - section_start_ns_;
@@ -66,6 +83,7 @@ void Pacer::change_section(uint32_t section, int64_t size) {
     section_ = section;
     tally_ = &tallies_.sections[section];
     by_size_ = is_pingpong_[section];
+    plain_section_ = by_size_ ? UINT32_MAX : section;
     if (by_size_) {
         size_ = size;
         at_size_start_ = *tally_;

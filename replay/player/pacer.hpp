@@ -17,16 +17,21 @@ public:
     void start();
     Tallies finish();
 
-    // Call before an event.
-    void enter(const Event &event) {
-        const uint32_t section = section_of(event.site);
-        if (section != section_ || (by_size_ && size_key(event) != size_)) {
-            change_section(section, size_key(event));
+    // Call before an event. The first does all that most need, and says whether it has; a worker's needs neither.
+    bool enter_quickly(const Event &event) {
+        if (section_of(event.site) != plain_section_ || (event.gap_ns | event.worker) != 0) {
+            return false;
         }
         ++tally_->calls;
-        if (event.gap_ns != 0) {
-            begin_gap(event);
-        }
+        return true;
+    }
+    void enter(const Event &event);
+
+    // Whether `next` may be timed as a part of `first`.
+    bool runs_on(const Event &first, const Event &next) const {
+        const uint32_t section = section_of(first.site);
+        return next.gap_ns == 0 && section_of(next.site) == section &&
+               (!is_pingpong_[section] || size_key(next) == size_key(first));
     }
 
     // Call just before the event's MPI call.
@@ -45,10 +50,8 @@ public:
 
     // Call after any event but compute.
     void leave() {
-        marked_ = watchful_ > 0;
         if (marked_) {
-            --watchful_;
-            mark_ns_ = machine_.now_ns() - clock_cost_ns_;
+            mark_if_watchful();
         }
     }
 
@@ -69,31 +72,33 @@ public:
     }
 
 private:
-    uint32_t section_of(uint32_t line) const { return line < lines_ ? section_of_line_[line] : 0; }
+    uint32_t section_of(uint32_t line) const { return line < sections_.of_line.size() ? sections_.of_line[line] : 0; }
     static int64_t size_key(const Event &event) {
         return event.op == Op::send || event.op == Op::recv ? event.bytes + event.recv_bytes : none;
     }
     // When the last call or gap ended.
     int64_t mark();
     void change_section(uint32_t section, int64_t size);
+    void mark_if_watchful();
     void begin_gap(const Event &event);
     void end_gap();
 
     Machine &machine_;
     const Sections &sections_;
-    const uint32_t *section_of_line_;
-    size_t lines_;
     std::vector<bool> is_pingpong_;
     int64_t clock_cost_ns_ = 0;
 
     Tallies tallies_;
     SectionTally *tally_ = nullptr;
     uint32_t section_ = 0;
+    // The same, or no section's number while the tallies go by size.
+    uint32_t plain_section_ = 0;
     int64_t section_start_ns_ = 0;
     bool by_size_ = false;
     int64_t size_ = none;
     SectionTally at_size_start_;
 
+    // True whenever `watchful_` is not 0.
     bool marked_ = false;
     int64_t mark_ns_ = 0;
     // For this many more calls, the clock is read as soon as they return.

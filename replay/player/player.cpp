@@ -4,7 +4,7 @@ namespace motifdeck {
 
 Player::Player(Machine &machine, MPI_Comm job, const Sections &sections, bool verifying)
     : rig_(machine, job, sections, verifying), point_to_point_(rig_), collectives_(rig_), one_sided_(rig_),
-      pulse_(machine.pulse()) {}
+      routine_(rig_, point_to_point_) {}
 
 void Player::reserve(EventStream &events) {
     Comms comms(rig_.comms[world].members.size());
@@ -37,16 +37,13 @@ void Player::reserve(EventStream &events) {
 }
 
 void Player::open(std::unique_ptr<EventStream> events, bool run_setup) {
-    rig_.events = rig_.verifying ? verifiable(std::move(events)) : std::move(events);
-    rig_.looked_ahead = false;
-    const Event *event = nullptr;
-    while ((event = rig_.advance()) != nullptr && event->has(Flag::setup)) {
+    rig_.events = EventQueue(rig_.verifying ? verifiable(std::move(events)) : std::move(events));
+    for (const Event *event = nullptr; (event = rig_.events.peek()) != nullptr && event->has(Flag::setup);) {
+        rig_.events.pop();
         if (run_setup) {
             run(*event);
         }
     }
-    rig_.ahead = event;
-    rig_.looked_ahead = true;
 }
 
 void Player::set_up(std::unique_ptr<EventStream> events) {
@@ -60,7 +57,7 @@ void Player::rewind(std::unique_ptr<EventStream> events, bool reset_files) {
     rig_.comms.release_all(true, rig_.persistent);
     if (reset_files) {
         Files *files = rig_.machine.files();
-        beat(Op::open, 0);
+        rig_.beat(Op::open, 0);
         rig_.pacer.time_as_io([&] {
             files->end_pass();
             files->begin_pass(false);
@@ -71,8 +68,14 @@ void Player::rewind(std::unique_ptr<EventStream> events, bool reset_files) {
 }
 
 void Player::run_events() {
-    while (const Event *event = rig_.advance()) {
-        run(*event);
+    while (const Event *event = rig_.events.peek()) {
+        if (const EventBatch *batch = rig_.events.repeating(); batch != nullptr && routine_.prepare(*batch)) {
+            routine_.run(batch->times, [&](const Event &other) { run(other); });
+            rig_.events.pop_batch();
+        } else {
+            rig_.events.pop();
+            run(*event);
+        }
     }
     rig_.pacer.ready();
     if (std::exchange(has_workers_, false)) {
@@ -87,8 +90,8 @@ void Player::abandon() {
 }
 
 void Player::clean_up() {
-    beat(Op::comm_free, 0);
-    rig_.events.reset();
+    rig_.beat(Op::comm_free, 0);
+    rig_.events = {};
     one_sided_.release_all(false);
     rig_.persistent.clear();
     rig_.comms.release_all(false, rig_.persistent);
@@ -98,7 +101,7 @@ void Player::clean_up() {
     const bool polled = event.has(Flag::polled);
     if (rig_.requests.choose(event.list)) {
         // The stall detector leaves the file system all the time that it takes.
-        beat(Op::sync, event.site);
+        rig_.beat(Op::sync, event.site);
         rig_.pacer.time_as_io([&] { rig_.requests.wait(event.list, polled); });
         return;
     }
@@ -107,12 +110,14 @@ void Player::clean_up() {
 }
 
 [[gnu::always_inline]] inline void Player::run(const Event &event) {
-    beat(event.op, event.site);
-    if (event.worker != 0) {
-        hand_to_worker(event);
-        return;
+    rig_.beat(event.op, event.site);
+    if (!rig_.pacer.enter_quickly(event)) {
+        if (event.worker != 0) {
+            hand_to_worker(event);
+            return;
+        }
+        rig_.pacer.enter(event);
     }
-    rig_.pacer.enter(event);
     if (event.op == Op::send) {
         point_to_point_.send(event);
     } else if (event.op == Op::recv) {
@@ -197,7 +202,7 @@ void Player::hand_to_worker(const Event &event) {
 }
 
 void Player::wait_for_workers() {
-    beat(Op::join, 0);
+    rig_.beat(Op::join, 0);
     rig_.pacer.time_as_io([&] {
         for (const auto &[line, workers] : rig_.machine.files()->finish_workers()) {
             SectionTally &tally = rig_.pacer.tally_of(line);

@@ -4,6 +4,7 @@
 #include "player/collectives.hpp"
 #include "player/one_sided.hpp"
 #include "player/point_to_point.hpp"
+#include "player/routine.hpp"
 
 namespace motifdeck {
 
@@ -38,7 +39,6 @@ public:
     int64_t verified_bytes() const { return rig_.requests.verified_bytes(); }
 
 private:
-    void beat(Op op, uint32_t line) { pulse_.store(pulse_of(++events_run_, op, line), std::memory_order_relaxed); }
     void open(std::unique_ptr<EventStream> events, bool run_setup);
     void run(const Event &event);
     void run_other(const Event &event);
@@ -51,8 +51,7 @@ private:
     PointToPoint point_to_point_;
     Collectives collectives_;
     OneSided one_sided_;
-    Pulse &pulse_;
-    uint64_t events_run_ = 0;
+    Routine routine_;
     bool has_used_files_ = false;
     bool has_workers_ = false;
 };

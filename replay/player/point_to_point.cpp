@@ -12,25 +12,11 @@ Call by_mode(Mode mode, Call standard, Call synchronous, Call ready) {
 
 } // namespace
 
-PointToPoint::PointToPoint(Rig &rig)
-    : rig_(rig), most_small_bytes_(rig.verifying ? none : small_bytes),
-      small_out_(rig.send_buffers.take(small_bytes, Memory::plain)),
-      small_in_(rig.receive_buffers.take(small_bytes, Memory::plain)) {
+PointToPoint::PointToPoint(Rig &rig) : rig_(rig) {
     int *highest = nullptr;
     int found = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void *>(&highest), &found);
     unused_tag_ = found != 0 ? *highest : unused_tag_;
-}
-
-[[gnu::always_inline]] inline PointToPoint::Message PointToPoint::outgoing(const Event &event) {
-    const Communicator &comm = rig_.comms[event.comm];
-    count_message(event);
-    return {rig_.datatypes.shape(event.bytes, event), comm.peer(event.to), mpi_tag(event.tag), comm.handle};
-}
-
-[[gnu::always_inline]] inline PointToPoint::Message PointToPoint::incoming(const Event &event) {
-    const Communicator &comm = rig_.comms[event.comm];
-    return {rig_.datatypes.shape(event.recv_bytes, event), comm.peer(event.from), mpi_tag(event.recv_tag), comm.handle};
 }
 
 Buffer PointToPoint::send_buffer(const Event &event, const Message &message) {
@@ -51,12 +37,13 @@ void PointToPoint::give_receive_buffer(const Event &event, const Message &messag
     }
 }
 
-void PointToPoint::send_any(const Event &event) {
+void PointToPoint::send(const Event &event) {
     if (!is_usual(event) || rig_.verifying) {
         send_unusual(event);
         return;
     }
     const auto [shape, peer, tag, comm] = outgoing(event);
+    count_message(event);
     Buffer buffer = rig_.send_buffers.take(shape.span, event.memory);
     char *data = buffer->data;
     if (event.request == none) {
@@ -71,7 +58,7 @@ void PointToPoint::send_any(const Event &event) {
     check_mpi(MPI_Isend(data, shape.count, shape.type, peer, tag, comm, &transfer.request));
 }
 
-void PointToPoint::recv_any(const Event &event) {
+void PointToPoint::recv(const Event &event) {
     if (!is_usual(event) || rig_.verifying) {
         recv_unusual(event);
         return;
@@ -80,7 +67,9 @@ void PointToPoint::recv_any(const Event &event) {
     Buffer buffer = rig_.receive_buffers.take(shape.span, event.recv_memory);
     char *data = buffer->data;
     if (event.request == none) {
-        receive({shape, peer, tag, comm}, data);
+        rig_.look_ahead();
+        rig_.pacer.ready();
+        check_mpi(MPI_Recv(data, shape.count, shape.type, peer, tag, comm, MPI_STATUS_IGNORE));
         return;
     }
     Transfer &transfer = rig_.requests[event.request];
@@ -97,6 +86,7 @@ void PointToPoint::send_unusual(const Event &event) {
         return;
     }
     const Message message = outgoing(event);
+    count_message(event);
     const auto &[shape, peer, tag, comm] = message;
     const bool detached = event.count == 0 && (event.has(Flag::detached) || event.mode == Mode::buffered);
     if (detached) {
@@ -248,6 +238,9 @@ void PointToPoint::sendrecv(const Event &event) {
     const Message absent{{0, MPI_BYTE, 0}, MPI_PROC_NULL, 0, rig_.comms[event.comm].handle};
     const Message out = event.to == none ? absent : outgoing(event);
     const Message in = event.from == none ? absent : incoming(event);
+    if (event.to != none) {
+        count_message(event);
+    }
     const bool detached = event.has(Flag::detached);
     if (detached) {
         rig_.requests.reap();

@@ -153,7 +153,7 @@ void Requests::drain() {
     uint64_t waits = 0;
     const auto await = [&](Transfer &transfer, int64_t slot) {
         if (transfer.request != MPI_REQUEST_NULL || transfer.details) {
-            machine_.pulse().store(pulse_of(++waits, Op::wait, transfer.line), std::memory_order_relaxed);
+            machine_.pulse().store(next_pulse(waits, Op::wait, transfer.line), std::memory_order_relaxed);
         }
         complete(transfer, slot);
     };

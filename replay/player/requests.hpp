@@ -56,8 +56,6 @@ struct Transfer {
     uint32_t line = 0;
     Buffer out;
     Buffer in;
-    // Stays with the slot when the transfer ends.
-    Buffer small;
     std::unique_ptr<TransferDetails> details;
 
     TransferDetails &detail() { return *(details ? details : details = std::make_unique<TransferDetails>()); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "player/communicators.hpp"
+#include "player/event_queue.hpp"
 #include "player/pacer.hpp"
 #include "player/persistent.hpp"
 #include "together.hpp"
@@ -11,23 +12,16 @@ namespace motifdeck {
 struct Rig {
     Rig(Machine &machine, MPI_Comm job, const Sections &sections, bool verifying)
         : machine(machine), rank(rank_in(job)), verifying(verifying), pacer(machine, sections), send_buffers(machine),
-          receive_buffers(machine), datatypes(notes), comms(job), requests(machine) {}
+          receive_buffers(machine), datatypes(notes), comms(job), requests(machine), pulse(machine.pulse()) {}
 
-    // The next event; the one before it is then gone.
-    const Event *advance() {
-        if (looked_ahead) {
-            looked_ahead = false;
-            return ahead;
-        }
-        return events->next();
-    }
+    // Tells the stall detector what the rank is about to do.
+    void beat(Op op, uint32_t line) { pulse.store(next_pulse(beats, op, line), std::memory_order_relaxed); }
 
     // Call before blocking on a message, when done with the current event: the next one is then expanded while the
     // message is in flight. When a gap is likely to follow, the gap hides that work better.
     void look_ahead() {
         if (!pacer.expects_gap()) {
-            ahead = events->next();
-            looked_ahead = true;
+            events.peek();
         }
     }
 
@@ -63,9 +57,9 @@ struct Rig {
     PersistentRequests persistent;
     Requests requests;
 
-    std::unique_ptr<EventStream> events;
-    const Event *ahead = nullptr;
-    bool looked_ahead = false;
+    EventQueue events;
+    Pulse &pulse;
+    uint64_t beats = 0;
 };
 
 } // namespace motifdeck

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from replay.replaying import complaint, launch, results
-from support import ROOT, SANITIZED, counted
+from support import OPENMPI, ROOT, SANITIZED, counted
 
 
 def ring(size):
@@ -143,13 +143,39 @@ def test_pingpong_gives_each_size(tmp_path):
     assert motif["seconds"]["min"] * 0.999 < sum(12 * size["latency_seconds"] for size in motif["sizes"])
 
 
-def test_long_rallies_make_every_trip(tmp_path):
-    # The first two are longer than the engine runs at a stretch, and the last is too short to be seen as a repeat.
+def test_a_pingpong_that_repeats_makes_every_trip(tmp_path):
+    # The last is too short to be seen as a repeat.
     text = "[MOTIF] pingpong bytes=8,5000 repeats=1500 iterations=2\n[MOTIF] pingpong bytes=9 repeats=4"
     (job,) = json.loads(launch(tmp_path, text, 2, "--json", "-", count=tmp_path / "count").stdout)["jobs"]
     each_way = (6004, 3000 * 5008 + 4 * 9)
     assert counted(tmp_path / "count") == {(0, 1): each_way, (1, 0): each_way}
     assert [(size["bytes"], size["messages"]) for size in job["motifs"][0]["sizes"]] == [(8, 6000), (5000, 6000)]
+
+
+@pytest.mark.parametrize("mpi", [OPENMPI, SANITIZED], ids=lambda mpi: mpi.name)
+def test_a_loop_that_repeats_counts_as_one_that_is_worked_out_each_time(tmp_path, mpi):
+    text = """[PARAMS] other=1-rank
+        [LOOP] 3
+          [LOOP] 40
+            [OP] irecv from=other bytes=SIZE request=1
+            [OP] irecv from=other bytes=7 tag=1 request=2
+            [OP] isend to=other bytes=SIZE request=3 gap=20us
+            [OP] send to=other bytes=7 tag=1 name=small
+            [MOTIF] allreduce bytes=8
+            [OP] wait requests=2
+            [MOTIF] compute time=10us
+            [OP] wait
+            [OP] sendrecv to=other from=other bytes=9
+            [MOTIF] halo2d bytes=100
+          [END]
+        [END]
+    """
+    found = []
+    for size in ("5000", "if(i<0,1,5000)"):
+        (job,) = results(tmp_path, text.replace("SIZE", size), 2, mpi=mpi, count=tmp_path / "count")["jobs"]
+        assert counted(tmp_path / "count")[0, 1] == (480, 120 * 5116) and job["compute_seconds"] >= 0.003
+        found.append([[motif[key] for key in ("name", "calls", "messages", "bytes")] for motif in job["motifs"]])
+    assert found[0] == found[1]
 
 
 def test_each_kind_of_work_runs_on_threads(tmp_path):
