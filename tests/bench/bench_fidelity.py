@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import RUNS, TCP, TIMED, Row, Sample
 
-from support import BIN, OPENMPI, SHARED, info, motifdeck, replay, run, workload
+from support import BIN, OPENMPI, WORKLOADS, info, motifdeck, replay, run, workload
 
 RANKS = 2
 ROUNDS = 2 * RUNS + 1
@@ -21,24 +21,25 @@ OVER_TCP = {"lammps_latency", "gromacs_water", "qe_silicon"}
 
 
 class Code:
-    def __init__(self, name, folder):
+    def __init__(self, name, folder, ranks=RANKS):
         self.inputs, self.folder = folder / "inputs", folder / "run"
-        self.command = workload(name, self.inputs, RANKS)
+        self.command = workload(name, self.inputs, ranks)
+        self.ranks = ranks
 
     def launch(self, before, between, env):
         """Run in a fresh copy of the inputs, as some codes restart from the files that they find."""
         shutil.rmtree(self.folder, ignore_errors=True)
         shutil.copytree(self.inputs, self.folder)
-        run(*before, *OPENMPI.launcher(RANKS), *between, *self.command, cwd=self.folder, env=env, timeout=600)
+        run(*before, *OPENMPI.launcher(self.ranks), *between, *self.command, cwd=self.folder, env=env, timeout=600)
 
-    def seconds(self, env):
+    def seconds(self, env, before=(), launcher_options=()):
         stopwatch = OPENMPI.compile(Path(__file__).with_name("stopwatch.c"), "-shared", "-fPIC")
-        self.launch([], ["env", f"LD_PRELOAD={stopwatch}", "STOPWATCH=seconds"], env)
+        self.launch(before, [*launcher_options, "env", f"LD_PRELOAD={stopwatch}", "STOPWATCH=seconds"], env)
         return max(map(float, (self.folder / "seconds").read_text().split()))
 
-    def record(self, deck):
+    def record(self, deck, env=TIMED):
         """Write the deck, and return the recorded run's time and its mean time in MPI."""
-        self.launch([BIN / "motifdeck", "record", "-o", "trace", "--"], [], TIMED)
+        self.launch([BIN / "motifdeck", "record", "-o", "trace", "--"], [], env)
         motifdeck("convert", self.folder / "trace", "-o", deck, "--force")
         times = info(self.folder / "trace")["time"]
         return sum(times[f"{part}_seconds"] for part in ("compute", "mpi", "io")), times["mpi_seconds"]
@@ -79,8 +80,6 @@ def workload_rows(name, folder):
 
 
 def rows(folder):
-    scripts = sorted(path.stem for path in (SHARED / "workloads").glob("*.sh"))
-    if not scripts:
-        print("  skipped: the folder ../shared is absent")
+    scripts = sorted(path.stem for path in WORKLOADS.glob("*.sh"))
     for name in os.environ.get("WORKLOADS", "").split() or scripts:
         yield from workload_rows(name, folder / name)

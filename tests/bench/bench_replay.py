@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from statistics import median
 
 from measure import RUNS, TIMED, Row, alternate
 
-from support import OPENMPI, replay, run
+from support import OPENMPI, ROOT, corpus_runs, motifdeck, replay, run
 
 HERE = Path(__file__).parent
 TRIPS = 100_000
@@ -53,15 +54,46 @@ def compute(folder, microseconds, work):
     return Row(f"compute of {microseconds} us, work={work}", value, "within 1%", abs(excess) <= 0.01)
 
 
-def engine_cost(folder):
+def against_c(folder, text, sizes):
     deck, loop = alternate(
-        lambda: replay_seconds(folder, CHEAP_CALLS, 1) / STEPS / 10 * 1e9,
-        lambda: by_hand("cheap_calls.c", 1, STEPS, "fixed"),
+        lambda: replay_seconds(folder, text, 1) / STEPS / 10 * 1e9,
+        lambda: by_hand("cheap_calls.c", 1, STEPS, sizes),
         runs=5 * RUNS,
     )
     ratio = deck.over(loop)
-    value = f"{ratio:.2f} times ({deck:.0f} ns a call against {loop:.0f} ns)"
-    return Row("cheap calls, against the same in C", value, "at most 1.3 times", ratio.median <= 1.3)
+    return ratio.median, f"{ratio:.2f} times ({deck:.0f} ns a call against {loop:.0f} ns)"
+
+
+def engine_cost(folder):
+    ratio, value = against_c(folder, CHEAP_CALLS, "fixed")
+    return Row("cheap calls, against the same in C", value, "at most 1.1 times", ratio <= 1.1)
+
+
+def engine_cost_with_draws(folder):
+    _, value = against_c(folder, CHEAP_CALLS.replace("bytes=64", "bytes=8*uniform(1,64)"), "random")
+    return Row("the same, with each message's size drawn at random", value)
+
+
+def set_up(folder):
+    """Reading, checking, placing and handing out a fitted deck, without MPI's own work."""
+    deck, program = folder / "fitted.deck", folder / "setup_steps"
+    motifdeck("fit", *corpus_runs("hpcg", folder), "-o", deck, timeout=600)
+    engine = ROOT / "replay"
+    sources = [HERE / "setup_steps.cpp", *(engine / f"workload/{name}.cpp" for name in ("plan", "placement", "sha256"))]
+    library = next((ROOT / "build/package").rglob("libdeck.a"))
+    run("c++", "-std=c++17", "-O2", f"-I{engine}", *sources, library, "-o", program)
+
+    def measured(ranks, who):
+        seconds, peak_kb = zip(*(run(program, deck, ranks, who).stdout.split() for _ in range(RUNS)), strict=True)
+        return median(map(float, seconds)) * 1e3, max(map(int, peak_kb)) / 1e3
+
+    for who, title in [("first", "rank 0"), ("other", "any other rank")]:
+        (small_ms, small_mb), (large_ms, large_mb) = measured(64, who), measured(100_000, who)
+        value = (
+            f"{small_ms:.1f} ms and {small_mb:.0f} MB on 64 ranks; {large_ms:.1f} ms and {large_mb:.0f} MB on 100,000"
+        )
+        flat = large_ms <= small_ms + 100 and large_mb <= small_mb + 20
+        yield Row(f"set-up of HPCG's fitted deck, on {title}", value, "at most 0.1 s and 20 MB more", flat)
 
 
 def rows(folder):
@@ -71,3 +103,5 @@ def rows(folder):
     yield compute(folder, 1000, "clock")
     yield compute(folder, 10, "arithmetic")
     yield engine_cost(folder)
+    yield engine_cost_with_draws(folder)
+    yield from set_up(folder)
