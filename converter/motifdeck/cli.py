@@ -1,5 +1,6 @@
 """The `motifdeck` command."""
 
+import atexit
 import gc
 import importlib
 import pkgutil
@@ -41,8 +42,9 @@ def _options(
 
 def main() -> None:
     # Commands build many small objects and few cycles. At the default of 700, collecting them doubles the time to read
-    # a deck with long tables.
+    # a deck with long tables, and a last collection at exit adds a tenth to a short command.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Ending by an exception removes unfinished outputs. Under nohup, SIGHUP stays ignored.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) == signal.SIG_DFL:
