@@ -24,7 +24,7 @@ class Value:
     key: str
     meaning: Meaning
     statement: Statement | None = None
-    """None for a parameter or a key of [FIT]."""
+    """None for a parameter, [PACE] or a key of [FIT]."""
     within: Statement | None = None
     """The procedure whose arguments it sees."""
     defines: tuple[Name, ...] = ()
@@ -59,6 +59,8 @@ def arguments(statement: Statement) -> list[str]:
 def values(job: Job) -> Iterator[Value]:
     for names in job.params:
         yield Value(job.params, names, Meaning.NUMBER, defines=tuple(("", name) for name in names.split(",")))
+    if vars(job).get("pace"):
+        yield Value(vars(job), "pace", Meaning.NUMBER)
     for key in job.fit:
         yield Value(job.fit, key, FIT_MEANINGS[key])
     for top in job.body:
