@@ -1,6 +1,7 @@
 """The package works when it is installed away from the checkout."""
 
 import os
+import re
 import site
 import sys
 from pathlib import Path
@@ -45,6 +46,27 @@ def test_from_a_git_url(tmp_path):
     run(sys.executable, "-m", "venv", environment)
     run(environment / "bin/pip", "install", f"git+file://{ROOT}", env=BUILD, timeout=1800)
     use(environment, tmp_path)
+
+
+@pytest.mark.slow
+def test_with_no_network(tmp_path):
+    fetch, install = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/installing.md").read_text(), re.DOTALL)
+    environment, clone = tmp_path / "env", tmp_path / "clone"
+    offline = ["unshare", "--map-root-user", "--net"]
+    if run(*offline, "true", status=None).returncode:
+        pytest.skip("this machine allows no network namespace")
+    run(sys.executable, "-m", "venv", environment)
+    run("git", "clone", ROOT, clone)
+    options = {"cwd": clone, "env": BUILD | {"PATH": f"{environment}/bin:{os.environ['PATH']}"}, "timeout": 1800}
+    run("sh", "-ec", fetch, **options)
+    run(*offline, "sh", "-ec", install, **options)
+    use(environment, tmp_path)
+
+
+def test_the_spack_package_needs_what_pip_does():
+    recipe = (ROOT / "packaging/spack_repo/motifdeck/packages/motifdeck/package.py").read_text()
+    needed = re.findall(r'"([a-z0-9-]+)>=([0-9.]+)"', (ROOT / "pyproject.toml").read_text())
+    assert set(re.findall(r'"py-([a-z0-9-]+)@([0-9.]+):"', recipe)) == set(needed)
 
 
 def test_help_and_version():

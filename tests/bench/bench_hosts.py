@@ -30,7 +30,7 @@ def code_row(name, folder):
     code, deck = Code(name, folder, HOSTS), folder / "code.deck"
     code.record(deck, {})
     facts = info(deck)
-    bits_per_host = 8 * (facts["p2p"]["bytes"] + facts["collectives"]["bytes"]) / HOSTS
+    bits_per_host = 8 * (facts["p2p"]["bytes"] + sum(each["bytes"] for each in facts["collectives"].values())) / HOSTS
     rate = f"{max(round(bits_per_host / NETWORK_SECONDS / 1e6), 1)}mbit"
     real, ours = alternate(
         lambda: code.seconds({}, before=[TESTBED, HOSTS, rate], launcher_options=FORWARDED),

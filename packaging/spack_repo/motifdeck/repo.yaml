@@ -1,0 +1,3 @@
+repo:
+  namespace: motifdeck
+  api: v2.0
