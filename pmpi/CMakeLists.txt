@@ -18,6 +18,10 @@ target_compile_definitions(motifdeck PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
 target_link_libraries(motifdeck PRIVATE trace ${ZSTD_ARCHIVE} ${CMAKE_DL_LIBS})
 target_link_options(motifdeck PRIVATE LINKER:-z,defs,--as-needed,--gc-sections,--exclude-libs,ALL
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# Packing neighbouring stores into vectors makes these short paths longer.
+foreach(target trace motifdeck)
+  target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
+endforeach()
 # The sanitizers' own libraries must see the same C++ library as the code that they check.
 if(NOT MOTIFDECK_SANITIZE)
   target_link_options(motifdeck PRIVATE -static-libstdc++ -static-libgcc)

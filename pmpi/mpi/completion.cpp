@@ -24,9 +24,9 @@ private:
 
 // Ends a request that the trace has, and returns what the record of that must say of it. `status` is null if the
 // operation has not completed.
-MOTIFDECK_INLINE inline trace::Completion end_request(Recorder &recorder, int32_t id, Request &request,
+trace::Completion end_request(Recorder &recorder, int32_t id, Request &request,
                                                       const MPI_Status *status, bool cancelled = false) {
-    request.in_trace = false;
+    request.in_trace = request.is_plain = false;
     if (__builtin_expect(std::exchange(request.cancelling, false), 0) && status != nullptr) {
         int answer = 0;
         mpi.Test_cancelled(status, &answer);
@@ -53,7 +53,7 @@ MOTIFDECK_INLINE inline trace::Completion end_request(Recorder &recorder, int32_
     return completion;
 }
 
-MOTIFDECK_INLINE inline void describe(Record &record, const trace::Completion &completion) {
+void describe(Record &record, const trace::Completion &completion) {
     record.request = completion.request;
     record.from = completion.from;
     record.recv_tag = completion.tag;
@@ -110,46 +110,72 @@ private:
         });
     }
 
-    // Requests with consecutive ids share one record, unless it must say more of them.
     MOTIFDECK_INLINE void add_wait(Recorder &recorder, bool polled, int done, const int *indices) {
-        Record *wait = nullptr;
-        int32_t next_in_run = no_id;
-        bool ended_other = false;
-        for (int nth = 0; nth < done; ++nth) {
+        const MPI_Request *const before = before_.data();
+        const MPI_Request *const after = requests_;
+        const MPI_Status *status = statuses_;
+        for (int nth = 0; nth < done; ++nth, ++status) {
             const int index = indices == nullptr ? nth : indices[nth];
-            const int32_t id =
-                recorder.requests.find(before_.data()[index], &requests_[index], this_thread.number_plus_one);
+            const auto settles_in_queue = [&](Request &request) MOTIFDECK_INLINE {
+                if (request.posted_bytes == none) {
+                    return true;
+                }
+                Record *posting = recorder.take_posting(request);
+                if (posting != nullptr) {
+                    posting->recv_bytes = received_bytes(*status);
+                    request.posted_bytes = none;
+                }
+                return posting != nullptr;
+            };
+            const int32_t id = after[index] != MPI_REQUEST_NULL
+                                   ? no_id
+                                   : recorder.requests.release_plain(before[index], &after[index], settles_in_queue);
             if (id == no_id) {
-                continue;
-            }
-            Request &request = recorder.requests[id];
-            if (request.in_trace) {
-                // With a shared handle, this may be another thread's request, started since the call began.
-                if (__builtin_expect(call_.entered, 0) && request.started_ticks >= call_.entry_ticks) {
-                    call_.entered = false;
-                }
-                const trace::Completion completion = end_request(recorder, id, request, &statuses_[nth]);
-                if (id == next_in_run && !completion.says_more()) {
-                    ++wait->further;
-                } else {
-                    wait = wait == nullptr ? &recorder.begin(Op::wait) : &recorder.next_part(*wait);
-                    describe(*wait, completion);
-                }
-                next_in_run = completion.says_more() ? no_id : id + 1;
+                add_any(recorder, index, status);
             } else {
-                ended_other = true;
-            }
-            if (requests_[index] == MPI_REQUEST_NULL) {
-                recorder.requests.release(id);
+                add_id(recorder, id);
             }
         }
-        if (wait != nullptr) {
+        if (wait_ != nullptr) {
             if (polled) {
-                wait->set(Flag::polled);
+                wait_->set(Flag::polled);
             }
-            recorder.end(*wait);
-        } else if (ended_other) {
+            recorder.end(*wait_);
+        } else if (ended_other_) {
             recorder.add_waiting();
+        }
+    }
+
+    // Requests with consecutive ids share one record, unless it must say more of them.
+    MOTIFDECK_INLINE void add_id(Recorder &recorder, int32_t id) {
+        if (std::exchange(next_in_run_, id + 1) == id) {
+            ++wait_->further;
+        } else {
+            wait_ = wait_ == nullptr ? &recorder.begin(Op::wait) : &recorder.next_part(*wait_);
+            wait_->request = id;
+        }
+    }
+
+    __attribute__((noinline)) void add_any(Recorder &recorder, int index, const MPI_Status *status) {
+        const int32_t id = recorder.requests.find(before_.data()[index], &requests_[index], this_thread.number_plus_one);
+        if (id == no_id) {
+            return;
+        }
+        Request &request = recorder.requests[id];
+        ended_other_ = ended_other_ || !request.in_trace;
+        if (request.in_trace) {
+            // With a shared handle, this may be another thread's request, started since the call began.
+            call_.entered = call_.entered && request.started_ticks < call_.entry_ticks;
+            const trace::Completion completion = end_request(recorder, id, request, status);
+            next_in_run_ = completion.says_more() ? no_id : next_in_run_;
+            add_id(recorder, id);
+            if (completion.says_more()) {
+                describe(*wait_, completion);
+                next_in_run_ = no_id;
+            }
+        }
+        if (requests_[index] == MPI_REQUEST_NULL) {
+            recorder.requests.release(id);
         }
     }
 
@@ -180,6 +206,10 @@ private:
     Scratch<MPI_Status> own_statuses_;
     MPI_Status *statuses_;
     bool usable_;
+    bool ended_other_ = false;
+    // The id that the wait's latest record could take in.
+    int32_t next_in_run_ = no_id;
+    Record *wait_ = nullptr;
 };
 
 inline int one_if_ignored(const MPI_Status *status) { return status == MPI_STATUS_IGNORE ? 1 : 0; }
@@ -188,21 +218,21 @@ inline int all_if_ignored(const MPI_Status *statuses, int count) { return status
 inline int one_unless_undefined(int index) { return index == MPI_UNDEFINED ? MPI_UNDEFINED : 1; }
 
 template <class Next>
-int on_wait(Call &call, Next next, MPI_Request *request, MPI_Status *status) {
+MOTIFDECK_INLINE inline int on_wait(Call &call, Next next, MPI_Request *request, MPI_Status *status) {
     Completions completions(call, 1, request, status, one_if_ignored(status));
     may_block(call);
     return completions.finish(next(request, completions.statuses()), false, 1, nullptr);
 }
 
 template <class Next>
-int on_waitall(Call &call, Next next, int count, MPI_Request *requests, MPI_Status *statuses) {
+MOTIFDECK_INLINE inline int on_waitall(Call &call, Next next, int count, MPI_Request *requests, MPI_Status *statuses) {
     Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
     may_block(call);
     return completions.finish(next(count, requests, completions.statuses()), false, count, nullptr);
 }
 
 template <class Next>
-int on_waitany(Call &call, Next next, int count, MPI_Request *requests, int *index, MPI_Status *status) {
+MOTIFDECK_INLINE inline int on_waitany(Call &call, Next next, int count, MPI_Request *requests, int *index, MPI_Status *status) {
     Completions completions(call, count, requests, status, one_if_ignored(status));
     may_block(call);
     const int result = next(count, requests, index, completions.statuses());
@@ -210,7 +240,7 @@ int on_waitany(Call &call, Next next, int count, MPI_Request *requests, int *ind
 }
 
 template <bool polled, class Next, class Handle>
-int on_some(Call &call, Next next, int count, Handle *requests, int *done, int *indices, MPI_Status *statuses) {
+MOTIFDECK_INLINE inline int on_some(Call &call, Next next, int count, Handle *requests, int *done, int *indices, MPI_Status *statuses) {
     Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
     if (!polled) {
         may_block(call);
@@ -220,21 +250,21 @@ int on_some(Call &call, Next next, int count, Handle *requests, int *done, int *
 }
 
 template <class Next>
-int on_test(Call &call, Next next, MPI_Request *request, int *found, MPI_Status *status) {
+MOTIFDECK_INLINE inline int on_test(Call &call, Next next, MPI_Request *request, int *found, MPI_Status *status) {
     Completions completions(call, 1, request, status, one_if_ignored(status));
     const int result = next(request, found, completions.statuses());
     return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? 1 : 0, nullptr);
 }
 
 template <class Next, class Handle>
-int on_testall(Call &call, Next next, int count, Handle *requests, int *found, MPI_Status *statuses) {
+MOTIFDECK_INLINE inline int on_testall(Call &call, Next next, int count, Handle *requests, int *found, MPI_Status *statuses) {
     Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
     const int result = next(count, requests, found, completions.statuses());
     return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? count : 0, nullptr);
 }
 
 template <class Next, class Handle>
-int on_testany(Call &call, Next next, int count, Handle *requests, int *index, int *found, MPI_Status *status) {
+MOTIFDECK_INLINE inline int on_testany(Call &call, Next next, int count, Handle *requests, int *index, int *found, MPI_Status *status) {
     Completions completions(call, count, requests, status, one_if_ignored(status));
     const int result = next(count, requests, index, found, completions.statuses());
     const int done = result == MPI_SUCCESS && *found != 0 ? one_unless_undefined(*index) : 0;
@@ -289,6 +319,7 @@ int on_cancel(Call &call, Next next, MPI_Request *request) {
     record(without_site(call), [&](Recorder &recorder) {
         if (const int32_t id = find_request(recorder, request); id != no_id) {
             Request &cancelled = recorder.requests[id];
+            cancelled.is_plain = false;
             cancelled.cancelling = cancelled.in_trace;
             if (cancelled.in_trace && cancelled.posted_bytes == none) {
                 recorder.note(trace::Note::cancels);

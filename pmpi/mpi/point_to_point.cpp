@@ -51,7 +51,7 @@ MOTIFDECK_INLINE inline void transfer(Recorder &recorder, Record &record, MPI_Co
 }
 
 template <Mode mode, class... Tail>
-void on_send(Recorder &recorder, const void *, int64_t count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+MOTIFDECK_INLINE inline void on_send(Recorder &recorder, const void *, int64_t count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
              Tail... tail) {
     Record &record = recorder.begin(Op::send);
     record.mode = static_cast<uint8_t>(mode);
@@ -66,7 +66,7 @@ void on_send_init(Recorder &recorder, const void *buffer, int64_t count, MPI_Dat
 }
 
 template <class... Tail>
-void on_irecv(Recorder &recorder, void *, int64_t count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+MOTIFDECK_INLINE inline void on_irecv(Recorder &recorder, void *, int64_t count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
               Tail... tail) {
     Record &record = recorder.begin(Op::recv);
     set_posted(recorder, record, count, type, from, tag);
@@ -177,7 +177,7 @@ int on_probe(Call &call, Next next, int from, int tag, MPI_Comm comm, MPI_Status
 }
 
 template <class Next>
-int on_iprobe(Call &call, Next next, int from, int tag, MPI_Comm comm, int *found, MPI_Status *given) {
+MOTIFDECK_INLINE inline int on_iprobe(Call &call, Next next, int from, int tag, MPI_Comm comm, int *found, MPI_Status *given) {
     const Status status(given);
     return probed(call, next(from, tag, comm, found, status.get()), comm, found, nullptr, status);
 }

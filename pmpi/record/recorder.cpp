@@ -9,10 +9,10 @@ namespace motifdeck::pmpi {
 using trace::no_id;
 using trace::Record;
 
-uint32_t Locked::acquire_at_new_site(Caller caller) {
-    if (caller.address == nullptr) {
+__attribute__((noinline)) uint32_t Locked::acquire_at_rare_site(Caller caller) {
+    if (const uint32_t label = Sites::known_label(caller); label != 0 || caller.address == nullptr) {
         Lock::acquire();
-        return 0;
+        return label;
     }
     const trace::Undisturbed undisturbed;
     const Site site = Sites::learn(caller);
@@ -200,6 +200,20 @@ void Recorder::enter() {
     }
     call_->entered = !paused_;
     call_->entry = ++requests.entries;
+}
+
+void Recorder::note_start(Request &request, const Record &record, bool in_trace) {
+    request.in_trace = in_trace;
+    request.started_ticks = this_thread.last_exit_ticks;
+    request.thread = this_thread.number_plus_one;
+    if (in_trace && awaits_status(record)) {
+        await_status(request, record.recv_bytes, record.from == trace::any || record.recv_tag == trace::any);
+    }
+}
+
+__attribute__((noinline)) void Recorder::end_posted_unusual(Record &record, const MPI_Request *handle) {
+    record.request = call_->entered ? requests.take_free_since(call_->entry) : requests.take();
+    note_start(requests.attach(record.request, handle), record, end_unusual(record));
 }
 
 void Recorder::start(int32_t id, const Record &record, List list, List recv_list) {

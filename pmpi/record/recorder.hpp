@@ -52,14 +52,23 @@ public:
         return true;
     }
     __attribute__((always_inline)) void end_posted(trace::Record &record, const MPI_Request *handle) {
+        // Read before any store, these are known as the wrapper is compiled.
+        const bool receives = awaits_status(record);
+        const int64_t posted_bytes = record.recv_bytes;
+        const bool wildcard = record.from == trace::any || record.recv_tag == trace::any;
+        const bool may_be_brief = record.op <= Op::recv && (record.bytes | posted_bytes) < brief_bytes;
+        Brief &brief = brief_[record.op == Op::send ? 0 : 1];
         if (__builtin_expect(unusual_, 0)) {
-            record.request = call_->entered ? requests.take_free_since(call_->entry) : requests.take();
-            return note_start(requests.attach(record.request, handle), record, end_unusual(record));
+            return end_posted_unusual(record, handle);
         }
         Request &request = requests.attach(record.request = requests.take(), handle);
-        const bool may_be_brief = record.op <= Op::recv && (record.bytes | record.recv_bytes) < brief_bytes;
-        push_timed(may_be_brief ? brief_exit_ticks(brief_[record.op == Op::send ? 0 : 1]) : Clock::ticks());
-        note_start(request, record, true);
+        request.in_trace = true;
+        request.is_plain = !(receives && wildcard);
+        request.thread = this_thread.number_plus_one;
+        push_timed(may_be_brief ? brief_exit_ticks(brief) : Clock::ticks());
+        if (receives) {
+            await_status(request, posted_bytes, wildcard);
+        }
     }
     // Ends a wait's record as one part of it, and begins the next.
     trace::Record &next_part(trace::Record &wait);
@@ -129,11 +138,14 @@ private:
         int64_t ticks = 0;
     };
     static constexpr int64_t brief_bytes = 1024;
+    // Not a constant, as copying it is quicker than the code that makes a new one.
+    alignas(16) static inline trace::Record blank_record;
 
     explicit Recorder(const RankInStep &rank);
 
     __attribute__((always_inline)) trace::Record &fresh_record(Op op) {
-        trace::Record &record = *new (queue_.next_slot()) trace::Record(op);
+        trace::Record &record = *new (queue_.next_slot()) trace::Record(blank_record);
+        record.op = op;
         record.site = site_;
         record.thread = this_thread.number_plus_one - 1;
         return record;
@@ -148,18 +160,18 @@ private:
     __attribute__((always_inline)) int64_t brief_exit_ticks(Brief &brief) {
         return --brief.untimed_left >= 0 ? call_->entry_ticks + brief.ticks : time_brief(brief);
     }
-    __attribute__((always_inline)) void note_start(Request &request, const trace::Record &record, bool in_trace) {
-        request.in_trace = in_trace;
-        request.started_ticks = this_thread.last_exit_ticks;
-        request.thread = this_thread.number_plus_one;
-        // A partitioned receive, which has a count, always gets all that it asked for.
-        if (in_trace && record.from != trace::no_id && record.op <= Op::sendrecv && record.count == 0) {
-            request.posted_bytes = record.recv_bytes;
-            request.wildcard = record.from == trace::any || record.recv_tag == trace::any;
-            request.place = queue_.hold_last();
-        }
+    // A partitioned receive, which has a count, always gets all that it asked for.
+    __attribute__((always_inline)) static bool awaits_status(const trace::Record &record) {
+        return record.op <= Op::sendrecv && record.from != trace::no_id && record.count == 0;
+    }
+    __attribute__((always_inline)) void await_status(Request &request, int64_t posted_bytes, bool wildcard) {
+        request.posted_bytes = posted_bytes;
+        request.wildcard = wildcard;
+        request.place = queue_.hold_last();
     }
 
+    void note_start(Request &request, const trace::Record &record, bool in_trace);
+    void end_posted_unusual(trace::Record &record, const MPI_Request *handle);
     trace::Record &stage(const trace::Record &record, List list, List recv_list);
     bool end_unusual(trace::Record &record);
     int64_t time_brief(Brief &brief);
@@ -218,11 +230,11 @@ private:
 class Locked {
 public:
     __attribute__((always_inline)) Locked(Recorder &recorder, Call &call) {
-        uint32_t site = Sites::known_label(call.caller);
-        if (__builtin_expect(site != 0, 1)) {
+        uint32_t site = 0;
+        if (__builtin_expect(Sites::find_at_once(call.caller, site), 1)) {
             Lock::acquire();
         } else {
-            site = acquire_at_new_site(call.caller);
+            site = acquire_at_rare_site(call.caller);
         }
         recorder.call_ = &call;
         recorder.site_ = site;
@@ -232,7 +244,7 @@ public:
     Locked &operator=(const Locked &) = delete;
 
 private:
-    static uint32_t acquire_at_new_site(Caller caller);
+    static uint32_t acquire_at_rare_site(Caller caller);
 };
 
 // Runs `work(Recorder &)` under the lock, after the real call has returned. Lets no exception out.

@@ -24,7 +24,7 @@ struct alignas(64) Request {
     // The size that a receive was posted with, and its place in the CallQueue; none if the status has nothing to add.
     int64_t posted_bytes = none;
     int64_t place = 0;
-    // When and by which thread it was started.
+    // By which thread it was started, and if calls are concurrent, when.
     int64_t started_ticks = 0;
     uint32_t thread = 0;
     // The next request in its bucket.
@@ -33,6 +33,8 @@ struct alignas(64) Request {
     uint32_t released = 0;
     // Whether the trace has the operation's start and not yet its end.
     bool in_trace = false;
+    // Whether it is in the trace, is not persistent, and has no wildcard or cancel, in a rank whose calls take turns.
+    bool is_plain = false;
     bool wildcard = false;
     bool cancelling = false;
     bool was_used = false;
@@ -77,7 +79,28 @@ public:
         return search(id, handle, address, thread);
     }
 
-    __attribute__((always_inline)) void release(int32_t id) {
+    // The quick way to find() and release() a plain request, if `may_end(request)` agrees. Returns its id, or no_id.
+    template <class MayEnd>
+    __attribute__((always_inline)) int32_t release_plain(MPI_Request handle, const MPI_Request *address, MayEnd may_end) {
+        Bucket &bucket = bucket_of(handle);
+        const int32_t id = bucket.first;
+        if (id == trace::no_id) {
+            return id;
+        }
+        Request &request = requests_[id];
+        const int32_t next = request.next;
+        if (request.handle != handle || !request.is_plain || (next != trace::no_id && request.address != address) ||
+            !may_end(request)) {
+            return trace::no_id;
+        }
+        bucket.first = next;
+        request.address = nullptr;
+        request.in_trace = request.is_plain = false;
+        free_id(id);
+        return id;
+    }
+
+    void release(int32_t id) {
         Request &request = requests_[id];
         if (request.address != nullptr) {
             Bucket &bucket = bucket_of(request.handle);
@@ -88,7 +111,7 @@ public:
             }
         }
         request.address = nullptr;
-        request.in_trace = request.wildcard = request.cancelling = false;
+        request.in_trace = request.is_plain = request.wildcard = request.cancelling = false;
         request.was_used = true;
         request.posted_bytes = none;
         request.released = entries;

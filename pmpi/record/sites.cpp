@@ -65,6 +65,16 @@ __attribute__((constructor)) void prepare_unwinder() {
 
 } // namespace
 
+uint32_t Sites::known_label(Caller caller) {
+    const uint64_t key = key_of(caller);
+    for (const std::atomic<uint64_t> &cell : set_of(key)) {
+        if (const uint64_t difference = cell.load(std::memory_order_relaxed) ^ key; difference <= label_mask) {
+            return static_cast<uint32_t>(difference);
+        }
+    }
+    return 0;
+}
+
 Site Sites::learn(Caller caller) {
     Stack found;
     auto &stack = found.frames;
@@ -92,8 +102,8 @@ Site Sites::learn(Caller caller) {
 
     // The set's oldest entry makes way.
     const uint64_t key = key_of(caller);
-    uint64_t content = key << label_bits | site.label;
-    for (std::atomic<uint64_t> &cell : sets[key >> (64 - set_bits)]) {
+    uint64_t content = key | site.label;
+    for (std::atomic<uint64_t> &cell : set_of(key)) {
         content = cell.exchange(content, std::memory_order_relaxed);
     }
     return site;

@@ -66,6 +66,12 @@ __attribute__((always_inline)) inline int forward_then(Handler handler, Call &ca
     return result;
 }
 
+// These calls are quick enough to notice one more frame, so each of their two symbols has a whole wrapper.
+constexpr bool is_cheap(std::string_view name) {
+    return name == "Send" || name == "Isend" || name == "Irecv" || name == "Wait" || name == "Waitall" ||
+           name == "Test" || name == "Testany" || name == "Iprobe";
+}
+
 template <class... Arguments>
 void only_waits(Recorder &recorder, Arguments...) {
     recorder.add_waiting();
@@ -99,13 +105,20 @@ void only_waits(Recorder &recorder, Arguments...) {
     }
 
 #define MOTIFDECK_WRAP(polling, name, count, ...)                                                                      \
-    static int wrapped_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) {             \
+    MOTIFDECK_INLINE static inline int inlined_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) {             \
         return ::motifdeck::pmpi::Typed<decltype(PMPI_##name)>::run<polling>(                                          \
             [](::motifdeck::pmpi::Call &call, auto... arguments)                                                       \
                 MOTIFDECK_INLINE { return __VA_ARGS__(call, arguments...); },                                          \
             caller, next, MOTIFDECK_WORDS_##count());                                                                  \
     }                                                                                                                  \
-    MOTIFDECK_SYMBOL(MPI_##name, count, ::motifdeck::pmpi::watching_mpi(), wrapped_##name)                             \
+    static int wrapped_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) { \
+        return inlined_##name(MOTIFDECK_WORDS_##count(), caller, next); \
+    } \
+    MOTIFDECK_INLINE static inline int direct_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) { \
+        constexpr bool cheap = ::motifdeck::pmpi::is_cheap(#name); \
+        return cheap ? inlined_##name(MOTIFDECK_WORDS_##count(), caller, next) : wrapped_##name(MOTIFDECK_WORDS_##count(), caller, next); \
+    } \
+    MOTIFDECK_SYMBOL(MPI_##name, count, ::motifdeck::pmpi::watching_mpi(), direct_##name) \
     MOTIFDECK_SYMBOL(PMPI_##name, count, ::motifdeck::pmpi::watching_mpi(), wrapped_##name)
 
 #define MOTIFDECK_AROUND(name, count, ...) MOTIFDECK_WRAP(false, name, count, __VA_ARGS__)

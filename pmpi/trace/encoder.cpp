@@ -147,10 +147,10 @@ void Encoder::write_as(const TimedRecord *first, const TimedRecord *end, TickRat
     uint64_t run = run_;
     uint8_t *time_byte = times_.end;
     for (const TimedRecord *call = first; call != end; ++call) {
-        const Record &record = call->record;
+        const auto &record = *static_cast<const Record *>(__builtin_assume_aligned(call, alignof(TimedRecord)));
         auto *predicted = static_cast<Entry *>(__builtin_assume_aligned(entry->next, alignof(Entry)));
         const Record &expected = predicted->expected;
-        if (!same_bytes<sizes_start, sizes_end, sizeof(Record)>(&expected, &record)) {
+        if (__builtin_expect(!same_bytes<sizes_start, sizes_end, sizeof(Record)>(&expected, &record), 0)) {
             predicted = write_surprise(*entry, record, std::exchange(run, 0));
         } else if (expected.bytes != record.bytes || expected.recv_bytes != record.recv_bytes) {
             write_sizes(*predicted, record, std::exchange(run, 0));
