@@ -10,22 +10,26 @@ namespace {
 template <class Item>
 class Scratch {
 public:
-    explicit Scratch(int count)
-        : heap_(count > on_stack ? new (std::nothrow) Item[count] : nullptr),
-          data_(count > on_stack ? heap_.get() : stack_) {}
+    MOTIFDECK_INLINE explicit Scratch(int count) : data_(count > on_stack ? new (std::nothrow) Item[count] : stack_) {}
+    MOTIFDECK_INLINE ~Scratch() {
+        if (data_ != stack_) {
+            delete[] data_;
+        }
+    }
+    Scratch(const Scratch &) = delete;
+    Scratch &operator=(const Scratch &) = delete;
     Item *data() const { return data_; }
 
 private:
     static constexpr int on_stack = 64;
-    Item stack_[on_stack];
-    std::unique_ptr<Item[]> heap_;
     Item *data_;
+    Item stack_[on_stack];
 };
 
 // Ends a request that the trace has, and returns what the record of that must say of it. `status` is null if the
 // operation has not completed.
-trace::Completion end_request(Recorder &recorder, int32_t id, Request &request,
-                                                      const MPI_Status *status, bool cancelled = false) {
+trace::Completion end_request(Recorder &recorder, int32_t id, Request &request, const MPI_Status *status,
+                              bool cancelled = false) {
     request.in_trace = request.is_plain = false;
     if (__builtin_expect(std::exchange(request.cancelling, false), 0) && status != nullptr) {
         int answer = 0;
@@ -70,36 +74,18 @@ void add_end(Recorder &recorder, Op op, int32_t id, const MPI_Status *status, bo
     recorder.add(record);
 }
 
-// One call of the Wait and Test family. MPI overwrites the handles of what it completes, so it copies them first.
+// What a call of the Wait and Test family has completed.
 class Completions {
 public:
-    MOTIFDECK_INLINE Completions(Call &call, int count, const MPI_Request *requests, MPI_Status *statuses,
-                                 int statuses_to_supply)
-        : call_(call), requests_(requests), count_(requests == nullptr ? 0 : count), before_(count_),
-          own_statuses_(statuses_to_supply),
-          statuses_(statuses_to_supply > 0 && own_statuses_.data() != nullptr ? own_statuses_.data() : statuses),
-          usable_(before_.data() != nullptr && own_statuses_.data() != nullptr) {
-        for (int index = 0; usable_ && index < count_; ++index) {
-            before_.data()[index] = requests[index];
-        }
-    }
-
-    MPI_Status *statuses() const { return statuses_; }
+    // `before` has the handles as they were before the call, or is null if there was no memory for that.
+    Completions(Call &call, int count, const MPI_Request *before, const MPI_Request *requests,
+                const MPI_Status *statuses)
+        : call_(call), count_(count), before_(before), requests_(requests), statuses_(statuses) {}
 
     // `done` requests have completed: those at `indices`, or the first if that is null.
-    __attribute__((always_inline)) int finish(int result, bool polled, int done, const int *indices) {
-        if (result == MPI_SUCCESS && done == 0 && polled) {
-            poll_failed(call_);
-            return result;
-        }
-        write(result, polled, done, indices);
-        return result;
-    }
-
-private:
     __attribute__((noinline)) void write(int result, bool polled, int done, const int *indices) {
         record(call_, [&](Recorder &recorder) MOTIFDECK_INLINE {
-            if (!usable_) {
+            if (before_ == nullptr) {
                 throw std::bad_alloc();
             }
             if (result == MPI_SUCCESS) {
@@ -110,8 +96,9 @@ private:
         });
     }
 
+private:
     MOTIFDECK_INLINE void add_wait(Recorder &recorder, bool polled, int done, const int *indices) {
-        const MPI_Request *const before = before_.data();
+        const MPI_Request *const before = before_;
         const MPI_Request *const after = requests_;
         const MPI_Status *status = statuses_;
         for (int nth = 0; nth < done; ++nth, ++status) {
@@ -157,7 +144,7 @@ private:
     }
 
     __attribute__((noinline)) void add_any(Recorder &recorder, int index, const MPI_Status *status) {
-        const int32_t id = recorder.requests.find(before_.data()[index], &requests_[index], this_thread.number_plus_one);
+        const int32_t id = recorder.requests.find(before_[index], &requests_[index], this_thread.number_plus_one);
         if (id == no_id) {
             return;
         }
@@ -182,8 +169,7 @@ private:
     __attribute__((noinline)) void forget_failed(Recorder &recorder) {
         recorder.omit(trace::Omitted::failed_receives);
         for (int index = 0; index < count_; ++index) {
-            const int32_t id =
-                recorder.requests.find(before_.data()[index], &requests_[index], this_thread.number_plus_one);
+            const int32_t id = recorder.requests.find(before_[index], &requests_[index], this_thread.number_plus_one);
             if (id == no_id) {
                 continue;
             }
@@ -200,83 +186,117 @@ private:
     }
 
     Call &call_;
-    const MPI_Request *requests_;
     int count_;
-    Scratch<MPI_Request> before_;
-    Scratch<MPI_Status> own_statuses_;
-    MPI_Status *statuses_;
-    bool usable_;
+    const MPI_Request *before_;
+    const MPI_Request *requests_;
+    const MPI_Status *statuses_;
     bool ended_other_ = false;
     // The id that the wait's latest record could take in.
     int32_t next_in_run_ = no_id;
     Record *wait_ = nullptr;
 };
 
-inline int one_if_ignored(const MPI_Status *status) { return status == MPI_STATUS_IGNORE ? 1 : 0; }
-inline int all_if_ignored(const MPI_Status *statuses, int count) { return statuses == MPI_STATUSES_IGNORE ? count : 0; }
+// How many requests a call has completed: those at `indices`, or the first if that is null.
+struct Done {
+    int count;
+    const int *indices = nullptr;
+};
+
+// Makes such a call: `real(statuses)`, and then if that succeeds, `done()`. MPI overwrites the handles of what it
+// completes, so this copies them first. The recorder needs the statuses even if the program does not.
+template <bool polled, class Real, class Count>
+MOTIFDECK_INLINE inline int complete(Call &call, int count, const MPI_Request *requests, MPI_Status *statuses,
+                                     bool has_room, Real real, Count done) {
+    count = requests == nullptr ? 0 : count;
+    const Scratch<MPI_Request> before(count);
+    MPI_Request *copy = before.data();
+    for (int index = 0; index < count && copy != nullptr; ++index) {
+        copy[index] = requests[index];
+    }
+    if (!polled) {
+        may_block(call);
+    }
+    const int result = real(statuses);
+    const Done found = result == MPI_SUCCESS ? done() : Done{0};
+    if (polled && result == MPI_SUCCESS && found.count == 0) {
+        poll_failed(call);
+    } else {
+        Completions(call, count, has_room ? before.data() : nullptr, requests, statuses)
+            .write(result, polled, found.count, found.indices);
+    }
+    return result;
+}
+
+template <bool polled, class Real, class Count>
+MOTIFDECK_INLINE inline int complete_one(Call &call, int count, const MPI_Request *requests, MPI_Status *status,
+                                         Real real, Count done) {
+    MPI_Status own;
+    return complete<polled>(call, count, requests, status == MPI_STATUS_IGNORE ? &own : status, true, real, done);
+}
+
+template <bool polled, class Real, class Count>
+MOTIFDECK_INLINE inline int complete_many(Call &call, int count, const MPI_Request *requests, MPI_Status *statuses,
+                                          Real real, Count done) {
+    const bool ignored = statuses == MPI_STATUSES_IGNORE;
+    const Scratch<MPI_Status> own(ignored ? count : 0);
+    const bool has_room = own.data() != nullptr;
+    return complete<polled>(call, count, requests, ignored && has_room ? own.data() : statuses, has_room, real, done);
+}
+
 // MPI_UNDEFINED is negative: every request was null, so the call is neither an event nor a failed poll.
-inline int one_unless_undefined(int index) { return index == MPI_UNDEFINED ? MPI_UNDEFINED : 1; }
+inline Done one_at(const int *index) { return {*index == MPI_UNDEFINED ? MPI_UNDEFINED : 1, index}; }
 
 template <class Next>
 MOTIFDECK_INLINE inline int on_wait(Call &call, Next next, MPI_Request *request, MPI_Status *status) {
-    Completions completions(call, 1, request, status, one_if_ignored(status));
-    may_block(call);
-    return completions.finish(next(request, completions.statuses()), false, 1, nullptr);
+    const auto real = [=](MPI_Status *used) { return next(request, used); };
+    return complete_one<false>(call, 1, request, status, real, [] { return Done{1}; });
 }
 
 template <class Next>
 MOTIFDECK_INLINE inline int on_waitall(Call &call, Next next, int count, MPI_Request *requests, MPI_Status *statuses) {
-    Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
-    may_block(call);
-    return completions.finish(next(count, requests, completions.statuses()), false, count, nullptr);
+    const auto real = [=](MPI_Status *used) { return next(count, requests, used); };
+    return complete_many<false>(call, count, requests, statuses, real, [=] { return Done{count}; });
 }
 
 template <class Next>
-MOTIFDECK_INLINE inline int on_waitany(Call &call, Next next, int count, MPI_Request *requests, int *index, MPI_Status *status) {
-    Completions completions(call, count, requests, status, one_if_ignored(status));
-    may_block(call);
-    const int result = next(count, requests, index, completions.statuses());
-    return completions.finish(result, false, result == MPI_SUCCESS ? one_unless_undefined(*index) : 0, index);
+int on_waitany(Call &call, Next next, int count, MPI_Request *requests, int *index, MPI_Status *status) {
+    const auto real = [=](MPI_Status *used) { return next(count, requests, index, used); };
+    return complete_one<false>(call, count, requests, status, real, [=] { return one_at(index); });
 }
 
 template <bool polled, class Next, class Handle>
-MOTIFDECK_INLINE inline int on_some(Call &call, Next next, int count, Handle *requests, int *done, int *indices, MPI_Status *statuses) {
-    Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
-    if (!polled) {
-        may_block(call);
-    }
-    const int result = next(count, requests, done, indices, completions.statuses());
-    return completions.finish(result, polled, result == MPI_SUCCESS ? *done : 0, indices);
+int on_some(Call &call, Next next, int count, Handle *requests, int *done, int *indices, MPI_Status *statuses) {
+    const auto real = [=](MPI_Status *used) { return next(count, requests, done, indices, used); };
+    return complete_many<polled>(call, count, requests, statuses, real, [=] { return Done{*done, indices}; });
 }
 
 template <class Next>
 MOTIFDECK_INLINE inline int on_test(Call &call, Next next, MPI_Request *request, int *found, MPI_Status *status) {
-    Completions completions(call, 1, request, status, one_if_ignored(status));
-    const int result = next(request, found, completions.statuses());
-    return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? 1 : 0, nullptr);
+    const auto real = [=](MPI_Status *used) { return next(request, found, used); };
+    return complete_one<true>(call, 1, request, status, real, [=] { return Done{*found != 0 ? 1 : 0}; });
 }
 
 template <class Next, class Handle>
-MOTIFDECK_INLINE inline int on_testall(Call &call, Next next, int count, Handle *requests, int *found, MPI_Status *statuses) {
-    Completions completions(call, count, requests, statuses, all_if_ignored(statuses, count));
-    const int result = next(count, requests, found, completions.statuses());
-    return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? count : 0, nullptr);
+int on_testall(Call &call, Next next, int count, Handle *requests, int *found, MPI_Status *statuses) {
+    const auto real = [=](MPI_Status *used) { return next(count, requests, found, used); };
+    return complete_many<true>(call, count, requests, statuses, real, [=] { return Done{*found != 0 ? count : 0}; });
 }
 
 template <class Next, class Handle>
-MOTIFDECK_INLINE inline int on_testany(Call &call, Next next, int count, Handle *requests, int *index, int *found, MPI_Status *status) {
-    Completions completions(call, count, requests, status, one_if_ignored(status));
-    const int result = next(count, requests, index, found, completions.statuses());
-    const int done = result == MPI_SUCCESS && *found != 0 ? one_unless_undefined(*index) : 0;
-    return completions.finish(result, true, done, index);
+MOTIFDECK_INLINE inline int on_testany(Call &call, Next next, int count, Handle *requests, int *index, int *found,
+                                       MPI_Status *status) {
+    const auto real = [=](MPI_Status *used) { return next(count, requests, index, found, used); };
+    return complete_one<true>(call, count, requests, status, real,
+                              [=] { return *found != 0 ? one_at(index) : Done{0}; });
 }
 
 // The trace has a request's end where the program first learns of it, even from a call that leaves it its handle.
 template <class Next>
 int on_get_status(Call &call, Next next, MPI_Request request, int *found, MPI_Status *status) {
-    Completions completions(call, 1, &request, status, one_if_ignored(status));
-    const int result = next(request, found, completions.statuses());
-    return completions.finish(result, true, result == MPI_SUCCESS && *found != 0 ? 1 : 0, nullptr);
+    const auto leave = [next](const MPI_Request *handle, int *flag, MPI_Status *used) {
+        return next(*handle, flag, used);
+    };
+    return on_test(call, leave, &request, found, status);
 }
 
 template <class Next>

@@ -4,24 +4,30 @@
 namespace motifdeck::pmpi {
 namespace {
 
-// Ranks are negative only as MPI_PROC_NULL or MPI_ANY_SOURCE.
-MOTIFDECK_INLINE inline void set_sent(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int to,
-                                      int tag) {
-    if (to >= 0) {
-        record.to = to;
-        record.tag = tag;
-        record.memory = recorder.call().memory;
-        record.bytes = recorder.datatypes.transfer(record, count, type);
+MOTIFDECK_INLINE inline void set_sent(Record &record, Payload payload, Memory memory, int to, int tag) {
+    record.to = to;
+    record.tag = tag;
+    record.memory = memory;
+    record.bytes = payload.lay_out(record);
+}
+
+MOTIFDECK_INLINE inline void set_posted(Record &record, Payload payload, Memory memory, int from, int tag) {
+    record.from = from == MPI_ANY_SOURCE ? trace::any : from;
+    record.recv_tag = tag == MPI_ANY_TAG ? trace::any : tag;
+    record.recv_memory = memory;
+    record.recv_bytes = payload.lay_out(record);
+}
+
+// The same for a half that may be absent.
+inline void set_sent(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int to, int tag) {
+    if (to != MPI_PROC_NULL) {
+        set_sent(record, recorder.datatypes.payload(count, type), recorder.call().memory, to, tag);
     }
 }
 
-MOTIFDECK_INLINE inline void set_posted(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int from,
-                                        int tag) {
+inline void set_posted(Recorder &recorder, Record &record, int64_t count, MPI_Datatype type, int from, int tag) {
     if (from != MPI_PROC_NULL) {
-        record.from = from == MPI_ANY_SOURCE ? trace::any : from;
-        record.recv_tag = tag == MPI_ANY_TAG ? trace::any : tag;
-        record.recv_memory = recorder.call().second_memory;
-        record.recv_bytes = recorder.datatypes.transfer(record, count, type);
+        set_posted(record, recorder.datatypes.payload(count, type), recorder.call().second_memory, from, tag);
     }
 }
 
@@ -50,13 +56,29 @@ MOTIFDECK_INLINE inline void transfer(Recorder &recorder, Record &record, MPI_Co
     }
 }
 
-template <Mode mode, class... Tail>
-MOTIFDECK_INLINE inline void on_send(Recorder &recorder, const void *, int64_t count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
-             Tail... tail) {
-    Record &record = recorder.begin(Op::send);
+// A send or a posted receive. All look-ups come before the record, so that the compiler knows what is in it.
+template <Op op, class... Tail>
+MOTIFDECK_INLINE inline void one_way(Recorder &recorder, Mode mode, int64_t count, MPI_Datatype type, int peer, int tag,
+                                     MPI_Comm handle, Tail... tail) {
+    const Communicator *comm = peer == MPI_PROC_NULL ? nullptr : recorder.comm(handle);
+    if (comm == nullptr) {
+        return skip(recorder, tail...);
+    }
+    const Payload payload = recorder.datatypes.payload(count, type);
+    Record &record = recorder.begin(op);
+    record.comm = comm->id;
     record.mode = static_cast<uint8_t>(mode);
-    set_sent(recorder, record, count, type, to, tag);
-    transfer(recorder, record, comm, tail...);
+    if constexpr (op == Op::send) {
+        set_sent(record, payload, recorder.call().memory, peer, tag);
+    } else {
+        set_posted(record, payload, recorder.call().memory, peer, tag);
+    }
+    issue_begun(recorder, record, tail...);
+}
+
+template <Mode mode, class... Rest>
+MOTIFDECK_INLINE inline void on_send(Recorder &recorder, const void *, Rest... rest) {
+    one_way<Op::send>(recorder, mode, rest...);
 }
 
 template <Mode mode>
@@ -65,12 +87,9 @@ void on_send_init(Recorder &recorder, const void *buffer, int64_t count, MPI_Dat
     on_send<mode>(recorder, buffer, count, type, to, tag, comm, MPI_INFO_NULL, request);
 }
 
-template <class... Tail>
-MOTIFDECK_INLINE inline void on_irecv(Recorder &recorder, void *, int64_t count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
-              Tail... tail) {
-    Record &record = recorder.begin(Op::recv);
-    set_posted(recorder, record, count, type, from, tag);
-    transfer(recorder, record, comm, tail...);
+template <class... Rest>
+MOTIFDECK_INLINE inline void on_irecv(Recorder &recorder, void *, Rest... rest) {
+    one_way<Op::recv>(recorder, Mode::standard, rest...);
 }
 
 void on_recv_init(Recorder &recorder, void *buffer, int64_t count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
@@ -177,7 +196,8 @@ int on_probe(Call &call, Next next, int from, int tag, MPI_Comm comm, MPI_Status
 }
 
 template <class Next>
-MOTIFDECK_INLINE inline int on_iprobe(Call &call, Next next, int from, int tag, MPI_Comm comm, int *found, MPI_Status *given) {
+MOTIFDECK_INLINE inline int on_iprobe(Call &call, Next next, int from, int tag, MPI_Comm comm, int *found,
+                                      MPI_Status *given) {
     const Status status(given);
     return probed(call, next(from, tag, comm, found, status.get()), comm, found, nullptr, status);
 }

@@ -69,21 +69,31 @@ bool Resolver::settle_entry(int64_t place, RecordedCall &call) {
     return moves;
 }
 
-__attribute__((always_inline)) inline bool Resolver::read() {
+inline bool Resolver::decode(RecordedCall &call) {
+    ended_ = ended_ || !decoder_.next(call);
+    return !ended_;
+}
+
+bool Resolver::read() {
     if (end_ - first_ > mask_) {
         grow();
     }
-    Held &held = at(end_);
-    if (ended_ || !decoder_.next(held.call)) {
-        ended_ = true;
+    if (!decode(at(end_).call)) {
         return false;
     }
+    take_in();
+    return true;
+}
+
+// For the call that has just been decoded into the place after the last.
+void Resolver::take_in() {
+    Held &held = at(end_);
     complete(held.call, decoder_.completions());
     const Record &record = held.call.record;
     if (record.thread < entries_.size() && entries_[record.thread] != nowhere && (record.marks & mark::apart) == 0) {
         const int64_t place = std::exchange(entries_[record.thread], nowhere);
         if (place == placed_ahead || settle_entry(place, held.call)) {
-            return true;
+            return;
         }
     }
     held.state = State::ready;
@@ -92,7 +102,6 @@ __attribute__((always_inline)) inline bool Resolver::read() {
         hold(is_entry ? entries_ : posted_, is_entry ? record.thread : record.request, end_);
     }
     ++end_;
-    return true;
 }
 
 // Settles every pending call by reading on with a second decoder, so that a receive that stays posted
@@ -123,8 +132,23 @@ void Resolver::scout() {
 }
 
 RecordedCall *Resolver::next() {
+    // Usually nothing is held, and the next call is settled as it stands.
+    if (first_ == end_ && entries_.empty()) {
+        RecordedCall &call = at(end_).call;
+        if (!decode(call)) {
+            return nullptr;
+        }
+        if ((call.record.marks & mark::entry) == 0 && !awaits_completion(call.record)) {
+            return &call;
+        }
+        take_in();
+    }
+    return next_held();
+}
+
+__attribute__((noinline)) RecordedCall *Resolver::next_held() {
     // A large ring must not keep a long list in each of its places.
-    if (mask_ >= 64 && first_ > 0) {
+    if (mask_ >= 64 && first_ > 0 && end_ - first_ <= mask_) {
         RecordedCall &last = at(first_ - 1).call;
         if (last.list.capacity() + last.recv_list.capacity() > max_idle_list) {
             last = RecordedCall();

@@ -25,7 +25,10 @@ private:
 
     Held &at(int64_t place) { return ring_[place & mask_]; }
     void grow();
+    bool decode(RecordedCall &call);
     bool read();
+    void take_in();
+    RecordedCall *next_held();
     bool awaits_completion(const Record &record) const;
     void complete(const RecordedCall &call, const std::vector<Completion> &completions);
     void hold(std::vector<int64_t> &places, size_t index, int64_t place);

@@ -101,6 +101,8 @@ struct Call : Inside {
     // Where its first two buffers lie. One that it lacks, or that is null or MPI_IN_PLACE, counts as the other.
     Memory memory = Memory::plain;
     Memory second_memory = Memory::plain;
+    // It fills the word, so that one store clears all of these.
+    uint8_t unused = 0;
     // If it has entered, Requests::entries just after that.
     uint32_t entry = 0;
 };

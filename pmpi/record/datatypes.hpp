@@ -15,17 +15,21 @@ struct Datatype {
     // Of one item, and of several in a row.
     Layout one = Layout::contiguous;
     Layout many = Layout::contiguous;
+};
 
-    // Gives the record the layout of `count` items, unless it already has one with gaps.
-    void lay_out(trace::Record &record, int64_t count) const {
-        if (__builtin_expect(many == Layout::contiguous, 1)) {
-            return;
-        }
-        const Layout layout = count == 1 ? one : many;
-        if (layout != Layout::contiguous && count > 0 && record.layout == Layout::contiguous) {
+// Some items of one datatype.
+struct Payload {
+    int64_t bytes = 0;
+    int64_t block = 0;
+    Layout layout = Layout::contiguous;
+
+    // Gives the record this layout, unless it already has one with gaps, and returns the size.
+    __attribute__((always_inline)) int64_t lay_out(trace::Record &record) const {
+        if (__builtin_expect(layout != Layout::contiguous, 0) && record.layout == Layout::contiguous) {
             record.layout = layout;
             record.block = block;
         }
+        return bytes;
     }
 };
 
@@ -40,16 +44,18 @@ public:
     }
     // The size of `count` items. MPI ignores the datatype of an empty buffer, and so does this.
     int64_t bytes(int64_t count, MPI_Datatype type) { return count > 0 ? count * (*this)[type].bytes : 0; }
-    // The same, also giving the record their layout.
-    __attribute__((always_inline)) int64_t transfer(trace::Record &record, int64_t count, MPI_Datatype type) {
+    __attribute__((always_inline)) Payload payload(int64_t count, MPI_Datatype type) {
         if (count <= 0) {
-            return 0;
+            return {};
         }
         const Datatype &known = (*this)[type];
-        known.lay_out(record, count);
-        return count * known.bytes;
+        return {count * known.bytes, known.block, count == 1 ? known.one : known.many};
     }
-    // The same, also giving the record a reduction's element and operation.
+    // The size, also giving the record the layout.
+    int64_t transfer(trace::Record &record, int64_t count, MPI_Datatype type) {
+        return payload(count, type).lay_out(record);
+    }
+    // The size, also giving the record a reduction's element and operation.
     __attribute__((always_inline)) int64_t reduction(trace::Record &record, int64_t count, MPI_Datatype type,
                                                      MPI_Op op) {
         if (count <= 0) {

@@ -21,7 +21,7 @@ __attribute__((noinline)) int32_t Requests::take_later_id() {
 __attribute__((noinline)) int32_t Requests::take_free_since(uint32_t entry) {
     std::vector<int32_t> too_fresh;
     int32_t id = take();
-    for (; requests_[id].was_used && requests_[id].released - entry <= entries - entry; id = take()) {
+    for (; requests_[id].released != 0 && requests_[id].released - entry <= entries - entry; id = take()) {
         too_fresh.push_back(id);
     }
     for (const int32_t other : too_fresh) {

@@ -29,7 +29,7 @@ struct alignas(64) Request {
     uint32_t thread = 0;
     // The next request in its bucket.
     int32_t next = trace::no_id;
-    // Requests::entries when its id was last released.
+    // Requests::entries when its id was last released; 0 if it has been free from the start.
     uint32_t released = 0;
     // Whether the trace has the operation's start and not yet its end.
     bool in_trace = false;
@@ -37,9 +37,9 @@ struct alignas(64) Request {
     bool is_plain = false;
     bool wildcard = false;
     bool cancelling = false;
-    bool was_used = false;
     std::unique_ptr<Persistent> persistent;
 };
+static_assert(sizeof(Request) == 64);
 
 // A hash table whose buckets are queues, as MPI may give one handle to many requests that are complete from the start.
 // A request takes the lowest free id, so that a loop's requests have the same ids in each round.
@@ -81,7 +81,8 @@ public:
 
     // The quick way to find() and release() a plain request, if `may_end(request)` agrees. Returns its id, or no_id.
     template <class MayEnd>
-    __attribute__((always_inline)) int32_t release_plain(MPI_Request handle, const MPI_Request *address, MayEnd may_end) {
+    __attribute__((always_inline)) int32_t release_plain(MPI_Request handle, const MPI_Request *address,
+                                                         MayEnd may_end) {
         Bucket &bucket = bucket_of(handle);
         const int32_t id = bucket.first;
         if (id == trace::no_id) {
@@ -112,7 +113,6 @@ public:
         }
         request.address = nullptr;
         request.in_trace = request.is_plain = request.wildcard = request.cancelling = false;
-        request.was_used = true;
         request.posted_bytes = none;
         request.released = entries;
         if (__builtin_expect(request.persistent != nullptr, 0)) {

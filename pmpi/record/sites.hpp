@@ -37,7 +37,8 @@ private:
     // A cell holds a key with a label in its lowest bits. A call without a caller has the key and the label 0.
     static uint64_t key_of(Caller caller) {
         const auto frame = reinterpret_cast<uintptr_t>(caller.frame);
-        return (reinterpret_cast<uintptr_t>(caller.address) ^ (frame << 32U | frame >> 32U)) * 0x9e3779b97f4a7c15U & ~label_mask;
+        return (reinterpret_cast<uintptr_t>(caller.address) ^ (frame << 32U | frame >> 32U)) * 0x9e3779b97f4a7c15U &
+               ~label_mask;
     }
     static std::array<std::atomic<uint64_t>, 4> &set_of(uint64_t key) { return sets[key >> (64 - set_bits)]; }
 

@@ -105,20 +105,23 @@ void only_waits(Recorder &recorder, Arguments...) {
     }
 
 #define MOTIFDECK_WRAP(polling, name, count, ...)                                                                      \
-    MOTIFDECK_INLINE static inline int inlined_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) {             \
+    MOTIFDECK_INLINE static inline int inlined_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller,   \
+                                                      void *next) {                                                    \
         return ::motifdeck::pmpi::Typed<decltype(PMPI_##name)>::run<polling>(                                          \
             [](::motifdeck::pmpi::Call &call, auto... arguments)                                                       \
                 MOTIFDECK_INLINE { return __VA_ARGS__(call, arguments...); },                                          \
             caller, next, MOTIFDECK_WORDS_##count());                                                                  \
     }                                                                                                                  \
-    static int wrapped_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) { \
-        return inlined_##name(MOTIFDECK_WORDS_##count(), caller, next); \
-    } \
-    MOTIFDECK_INLINE static inline int direct_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) { \
-        constexpr bool cheap = ::motifdeck::pmpi::is_cheap(#name); \
-        return cheap ? inlined_##name(MOTIFDECK_WORDS_##count(), caller, next) : wrapped_##name(MOTIFDECK_WORDS_##count(), caller, next); \
-    } \
-    MOTIFDECK_SYMBOL(MPI_##name, count, ::motifdeck::pmpi::watching_mpi(), direct_##name) \
+    static int wrapped_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller, void *next) {             \
+        return inlined_##name(MOTIFDECK_WORDS_##count(), caller, next);                                                \
+    }                                                                                                                  \
+    MOTIFDECK_INLINE static inline int direct_##name(MOTIFDECK_PARAMETERS(count), ::motifdeck::pmpi::Caller caller,    \
+                                                     void *next) {                                                     \
+        constexpr bool cheap = ::motifdeck::pmpi::is_cheap(#name);                                                     \
+        return cheap ? inlined_##name(MOTIFDECK_WORDS_##count(), caller, next)                                         \
+                     : wrapped_##name(MOTIFDECK_WORDS_##count(), caller, next);                                        \
+    }                                                                                                                  \
+    MOTIFDECK_SYMBOL(MPI_##name, count, ::motifdeck::pmpi::watching_mpi(), direct_##name)                              \
     MOTIFDECK_SYMBOL(PMPI_##name, count, ::motifdeck::pmpi::watching_mpi(), wrapped_##name)
 
 #define MOTIFDECK_AROUND(name, count, ...) MOTIFDECK_WRAP(false, name, count, __VA_ARGS__)

@@ -12,7 +12,7 @@ namespace {
 constexpr int entropy_only = 0;
 
 // While the program runs, speed counts. A short run's only chunk is worth a few milliseconds more.
-int compression_level(size_t bytes, bool last) { return !last ? 1 : bytes <= 16 << 10 ? 15 : 6; }
+int compression_level(size_t bytes, bool last) { return !last ? -2 : bytes <= 16 << 10 ? 15 : 6; }
 
 } // namespace
 

@@ -131,6 +131,8 @@ __attribute__((noinline)) Codes Encoder::round_times(Entry &entry, int64_t gap_n
                                    duration_scale.round(std::min(duration_ns, max_time_ns), entry.duration_carry_ns));
     entry.gap_carry_ns += half_gap_step;
     entry.duration_carry_ns += half_duration_step;
+    entry.carries_are_short =
+        entry.gap_carry_ns >> short_gap_bits == 0 && entry.duration_carry_ns >> short_duration_bits == 0;
     return codes;
 }
 
@@ -146,6 +148,8 @@ void Encoder::write_as(const TimedRecord *first, const TimedRecord *end, TickRat
     Entry *entry = previous_;
     uint64_t run = run_;
     uint8_t *time_byte = times_.end;
+    const uint64_t ns_per_2_32_ticks = rate.ns_per_2_56_ticks >> 24U;
+    const int64_t short_ticks = rate.to_ticks(short_time_ns);
     for (const TimedRecord *call = first; call != end; ++call) {
         const auto &record = *static_cast<const Record *>(__builtin_assume_aligned(call, alignof(TimedRecord)));
         auto *predicted = static_cast<Entry *>(__builtin_assume_aligned(entry->next, alignof(Entry)));
@@ -163,27 +167,23 @@ void Encoder::write_as(const TimedRecord *first, const TimedRecord *end, TickRat
             continue;
         }
 
-        const int64_t gap_ns = rate.to_ns(call->gap_ticks);
-        const int64_t duration_ns = rate.to_ns(call->duration_ticks);
         if constexpr (timing == Timing::summary) {
             TimeSums &sums = sums_[entry - entries_.data()];
             ++sums.calls;
-            sums.gap_ns += std::min(gap_ns, max_time_ns);
-            sums.duration_ns += std::min(duration_ns, max_time_ns);
+            sums.gap_ns += std::min(rate.to_ns(call->gap_ticks), max_time_ns);
+            sums.duration_ns += std::min(rate.to_ns(call->duration_ticks), max_time_ns);
             continue;
         }
         Codes codes = 0;
         // Short calls are the ones that feel the recorder's cost, and on an even grid rounding is a shift.
-        if (__builtin_expect((gap_ns | duration_ns | entry->duration_carry_ns) >> short_duration_bits == 0 &&
-                                 entry->gap_carry_ns >> short_gap_bits == 0,
-                             1)) {
-            const uint64_t gap = gap_ns + entry->gap_carry_ns;
-            const uint64_t duration = duration_ns + entry->duration_carry_ns;
+        if (__builtin_expect((call->gap_ticks | call->duration_ticks) < short_ticks && entry->carries_are_short, 1)) {
+            const uint64_t gap = (call->gap_ticks * ns_per_2_32_ticks >> 32U) + entry->gap_carry_ns;
+            const uint64_t duration = (call->duration_ticks * ns_per_2_32_ticks >> 32U) + entry->duration_carry_ns;
             entry->gap_carry_ns = gap % (1 << short_gap_bits);
             entry->duration_carry_ns = duration % (1 << short_duration_bits);
             codes = pair_codes(gap >> short_gap_bits, duration >> short_duration_bits);
         } else {
-            codes = round_times(*entry, gap_ns, duration_ns);
+            codes = round_times(*entry, rate.to_ns(call->gap_ticks), rate.to_ns(call->duration_ticks));
         }
         const uint8_t byte = entry->times.byte_for(codes);
         if (__builtin_expect(byte != TimeModel::outlier, 1)) {

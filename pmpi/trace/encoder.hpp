@@ -51,6 +51,8 @@ private:
         int64_t duration_carry_ns = half_duration_step;
         // Tells patterns of the same shape apart; see tag_class().
         uint32_t tags = 0;
+        // Whether both carries lie within that step.
+        bool carries_are_short = true;
     };
 
     // A column with room for the rest of a batch after a full chunk.

@@ -1,106 +1,234 @@
-// Usage: long_trace FOLDER RANKS STEPS whole|killed
-// Writes the trace of a 2-D solver with the real trace writer and no MPI: 11 events for each rank and step, and a
-// few more every 20th and 50th step. Sizes drift, and times vary. In a killed run, rank 0 never reaches its end.
+// Usage: long_trace FOLDER RANKS STEPS whole|killed [solver|halo|alltoall]
+// Writes a made-up run with the real trace writer and no MPI. In a killed run, rank 0 never reaches its end.
+// Build it with pmpi/trace/*.cpp and -lzstd.
+//
+//   solver    a periodic 2-D grid: 11 events for each rank and step, and a few more every 20th and 50th step
+//   halo      a 3-D grid with edges: up to 26 neighbours and 55 events, a split into planes, and rank 0's log
+//   alltoall  a message of a new random size between every two ranks in each step
 #include "deck/random.hpp"
+#include "trace/file_record.hpp"
+#include "trace/node_files.hpp"
 #include "trace/writer.hpp"
 
 #include <cmath>
-#include <string>
+#include <numeric>
 
 namespace {
 
 using namespace motifdeck;
 
-class Solver {
-public:
-    Solver(const std::string &folder, const trace::Header &header)
-        : writer_(folder, header), rank_(static_cast<int32_t>(header.rank)),
-          side_(static_cast<int32_t>(std::lround(std::sqrt(header.ranks)))) {}
+constexpr int32_t ranks_per_node = 32;
 
-    void run(int64_t steps) {
-        for (step_ = 0; step_ < steps; ++step_) {
-            exchange();
-            reduce(4, 8, 900'000);
-            reduce(5, 16, 40'000);
-            if (step_ % 20 == 19) {
-                reduce(6, 24, 2'000'000);
-            }
-            if (step_ % 50 == 49) {
-                reduce(7, 48, 5'000);
-            }
+struct Message {
+    int32_t peer;
+    int32_t tag;
+    int64_t bytes;
+};
+
+class Rank {
+public:
+    Rank(int32_t own_rank, int32_t all_ranks)
+        : rank(own_rank), ranks(all_ranks), writer(own_rank, trace::Timing::each) {}
+
+    void write(trace::Record record, uint32_t site, int64_t gap_ns) {
+        record.site = site;
+        writer.write(record, gap_ns + static_cast<int64_t>(mix(rank, ++events_) % (gap_ns / 5)), 800);
+    }
+
+    void exchange(const std::vector<Message> &in, const std::vector<Message> &out) {
+        int32_t request = 0;
+        for (const Message &message : in) {
+            trace::Record call(Op::recv);
+            call.request = request++;
+            call.from = message.peer;
+            call.recv_tag = message.tag;
+            call.recv_bytes = message.bytes;
+            write(call, 1, call.request == 0 ? 100'000 : 300);
+        }
+        for (const Message &message : out) {
+            trace::Record call(Op::send);
+            call.request = request++;
+            call.to = message.peer;
+            call.tag = message.tag;
+            call.bytes = message.bytes;
+            write(call, 2, 300);
+        }
+        if (request > 0) {
+            trace::Record wait(Op::wait);
+            wait.request = 0;
+            wait.further = request - 1;
+            write(wait, 3, 100);
         }
     }
-    void finish() { writer_.finish(); }
+
+    void reduce(uint32_t site, int64_t bytes, int64_t gap_ns, int32_t comm = world) {
+        trace::Record call(Op::allreduce);
+        call.bytes = bytes;
+        call.comm = comm;
+        write(call, site, gap_ns);
+    }
+
+    void use_file(const Event &event, uint32_t site) {
+        const trace::FileRecord call(event);
+        writer.write_list(trace::mark::list, call.list());
+        write(call.record, site, 2'000);
+    }
+
+    const int32_t rank;
+    const int32_t ranks;
+    trace::Writer writer;
 
 private:
-    int32_t neighbor(int direction) const {
-        const int32_t step = direction % 2 == 0 ? side_ - 1 : 1;
-        const int32_t x = rank_ % side_;
-        const int32_t y = rank_ / side_;
-        return direction < 2 ? (x + step) % side_ + y * side_ : x + (y + step) % side_ * side_;
-    }
-    int64_t size(int32_t sender, int direction) const {
-        return 8 * static_cast<int64_t>(3000 + mix(mix(sender, direction), step_ / 20) % 300);
-    }
-    void write(const trace::Record &record, int64_t gap_ns) {
-        writer_.write(record, gap_ns + static_cast<int64_t>(mix(rank_, ++events_) % (gap_ns / 5)), 800);
-    }
-
-    void exchange() {
-        for (int request = 0; request < 8; ++request) {
-            const int direction = request % 4;
-            trace::Record call(request < 4 ? Op::recv : Op::send);
-            call.site = request < 4 ? 1 : 2;
-            call.request = request;
-            if (request < 4) {
-                call.from = neighbor(direction);
-                call.recv_tag = direction ^ 1;
-                call.recv_bytes = size(call.from, direction ^ 1);
-            } else {
-                call.to = neighbor(direction);
-                call.tag = direction;
-                call.bytes = size(rank_, direction);
-            }
-            write(call, request == 0 ? 100'000 : 300);
-        }
-        trace::Record wait(Op::wait);
-        wait.site = 3;
-        wait.marks = trace::mark::more;
-        for (wait.request = 0; wait.request < 7; ++wait.request) {
-            writer_.append(wait);
-        }
-        wait.marks = 0;
-        write(wait, 100);
-    }
-
-    void reduce(uint32_t site, int64_t bytes, int64_t gap_ns) {
-        trace::Record call(Op::allreduce);
-        call.site = site;
-        call.bytes = bytes;
-        write(call, gap_ns);
-    }
-
-    trace::Writer writer_;
-    int32_t rank_;
-    int32_t side_;
-    int64_t step_ = 0;
     uint64_t events_ = 0;
 };
+
+void solver(Rank &self, int64_t steps) {
+    const auto side = static_cast<int32_t>(std::lround(std::sqrt(self.ranks)));
+    const int32_t x = self.rank % side;
+    const int32_t y = self.rank / side;
+    for (int64_t step = 0; step < steps; ++step) {
+        const auto size = [&](int32_t sender, int direction) {
+            return 8 * static_cast<int64_t>(3000 + mix(mix(sender, direction), step / 20) % 300);
+        };
+        std::vector<Message> in;
+        std::vector<Message> out;
+        for (int direction = 0; direction < 4; ++direction) {
+            const int32_t shift = direction % 2 == 0 ? side - 1 : 1;
+            const int32_t peer = direction < 2 ? (x + shift) % side + y * side : x + (y + shift) % side * side;
+            in.push_back({peer, direction ^ 1, size(peer, direction ^ 1)});
+            out.push_back({peer, direction, size(self.rank, direction)});
+        }
+        self.exchange(in, out);
+        self.reduce(4, 8, 900'000);
+        self.reduce(5, 16, 40'000);
+        if (step % 20 == 19) {
+            self.reduce(6, 24, 2'000'000);
+        }
+        if (step % 50 == 49) {
+            self.reduce(7, 48, 5'000);
+        }
+    }
+}
+
+// The largest divisor of `count` that is at most its `root`th root.
+int32_t extent(int32_t count, int root) {
+    auto divisor = static_cast<int32_t>(std::pow(count + 0.5, 1.0 / root));
+    while (count % divisor != 0) {
+        --divisor;
+    }
+    return divisor;
+}
+
+void halo(Rank &self, int64_t steps) {
+    const int32_t nz = extent(self.ranks, 3);
+    const int32_t ny = extent(self.ranks / nz, 2);
+    const int32_t nx = self.ranks / nz / ny;
+    const int32_t x = self.rank % nx;
+    const int32_t y = self.rank / nx % ny;
+    const int32_t z = self.rank / nx / ny;
+
+    constexpr int32_t plane = 2;
+    std::vector<int64_t> members(static_cast<size_t>(nx) * ny);
+    std::iota(members.begin(), members.end(), z * nx * ny);
+    trace::Record split(Op::comm_split);
+    split.made = plane;
+    if (members.size() > trace::max_listed_members) {
+        split.count = self.writer.group(members);
+    } else {
+        self.writer.write_list(trace::mark::list, members);
+    }
+    self.write(split, 8, 10'000);
+
+    Event log;
+    if (self.rank == 0) {
+        constexpr std::string_view path = "/scratch/run/log";
+        self.writer.note(trace::Note::file, 0, 0, path);
+        Event open;
+        open.op = Op::open;
+        open.access = Access::write;
+        open.set(Flag::create);
+        open.file = trace::file_key(path, 0);
+        open.made = log.handle = 0;
+        self.use_file(open, 9);
+    }
+    for (int64_t step = 0; step < steps; ++step) {
+        std::vector<Message> in;
+        std::vector<Message> out;
+        for (int direction = 0; direction < 27; ++direction) {
+            const int dx = direction % 3 - 1;
+            const int dy = direction / 3 % 3 - 1;
+            const int dz = direction / 9 - 1;
+            const int axes = std::abs(dx) + std::abs(dy) + std::abs(dz);
+            if (axes == 0 || x + dx < 0 || x + dx >= nx || y + dy < 0 || y + dy >= ny || z + dz < 0 || z + dz >= nz) {
+                continue;
+            }
+            // A face, an edge or a corner, give or take a tenth that changes every fifth step.
+            const auto size = [&](int32_t sender, int way) {
+                const int64_t cells = axes == 1 ? 4000 : axes == 2 ? 200 : 10;
+                return 8 * (cells + static_cast<int64_t>(mix(mix(sender, way), step / 5) % (cells / 10 + 1)));
+            };
+            const int32_t peer = self.rank + dx + nx * (dy + ny * dz);
+            in.push_back({peer, 26 - direction, size(peer, 26 - direction)});
+            out.push_back({peer, direction, size(self.rank, direction)});
+        }
+        self.exchange(in, out);
+        self.reduce(4, 8, 900'000);
+        self.reduce(5, 16, 40'000, plane);
+        if (self.rank == 0) {
+            log.op = Op::write;
+            log.bytes = 72;
+            self.use_file(log, 10);
+        }
+    }
+    if (self.rank == 0) {
+        log.op = Op::close;
+        log.bytes = 0;
+        self.use_file(log, 11);
+    }
+}
+
+void alltoall(Rank &self, int64_t steps) {
+    for (int64_t step = 0; step < steps; ++step) {
+        const auto size = [&](int32_t from, int32_t to) {
+            return 8 * static_cast<int64_t>(1 + mix(mix(from, to), step) % 4096);
+        };
+        std::vector<Message> in;
+        std::vector<Message> out;
+        for (int32_t shift = 1; shift < self.ranks; ++shift) {
+            const int32_t from = (self.rank + self.ranks - shift) % self.ranks;
+            const int32_t to = (self.rank + shift) % self.ranks;
+            in.push_back({from, 0, size(from, self.rank)});
+            out.push_back({to, 0, size(self.rank, to)});
+        }
+        self.exchange(in, out);
+    }
+}
 
 } // namespace
 
 int main(int argc, char **argv) {
-    if (argc != 5) {
+    if (argc != 5 && argc != 6) {
         return 2;
     }
     trace::Header header;
     header.ranks = std::stoul(argv[2]);
-    for (header.rank = 0; header.rank < header.ranks; ++header.rank) {
-        header.node = header.rank / 32;
-        Solver solver(argv[1], header);
-        solver.run(std::stoll(argv[3]));
-        if (header.rank > 0 || std::string(argv[4]) == "whole") {
-            solver.finish();
+    header.program = argc == 6 ? argv[5] : "solver";
+    const auto run = header.program == "halo" ? halo : header.program == "alltoall" ? alltoall : solver;
+    for (uint32_t rank = 0; rank < header.ranks; ++rank) {
+        Rank self(static_cast<int32_t>(rank), static_cast<int32_t>(header.ranks));
+        run(self, std::stoll(argv[3]));
+        const bool finishes = rank > 0 || std::string(argv[4]) == "whole";
+        if (finishes) {
+            self.writer.finish();
+        }
+        trace::NodeFiles files(std::string(argv[1]) + "/step-1", rank / ranks_per_node, rank, header);
+        for (const std::string &block : self.writer.sealed) {
+            files.append(block);
+        }
+        if (finishes) {
+            files.leave();
+        } else {
+            files.write_draft(self.writer.draft(nullptr, nullptr, {}));
         }
     }
 }
