@@ -60,16 +60,18 @@ bool fill_in() {
     return whole;
 }
 
-bool has_further_calls() {
+bool has_further_calls(const std::string &path) {
+    // Another preloaded tool may define calls that MPI lacks.
+    [[maybe_unused]] const auto has = [&](const char *name) { return library_of(find_next(name)) == path; };
     bool found = false;
 #ifndef MOTIFDECK_HAS_MPI_4
-    found = found || find_next("PMPI_Isendrecv") != nullptr;
+    found = found || has("PMPI_Isendrecv");
 #endif
 #ifndef MOTIFDECK_HAS_LARGE_COUNT
-    found = found || find_next("PMPI_Send_c") != nullptr;
+    found = found || has("PMPI_Send_c");
 #endif
 #ifndef MOTIFDECK_HAS_MPI_4_1
-    found = found || find_next("PMPI_Buffer_flush") != nullptr;
+    found = found || has("PMPI_Buffer_flush");
 #endif
     return found;
 }
@@ -91,7 +93,7 @@ MpiFit find_mpi() {
         advise(family != built_for ? family : "an older version", "nothing is recorded", explain);
         return MpiFit::foreign;
     }
-    if (has_further_calls()) {
+    if (has_further_calls(path)) {
         advise("a newer version", "the calls that are new in it are not recorded", complain);
         return MpiFit::has_further_calls;
     }

@@ -8,6 +8,7 @@ from motifdeck.formats import open_input
 from motifdeck_extract import convert
 from support import OPENMPI, SANITIZED, counting, run
 
+QUICK_KILL = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 LOOPBACK = {"OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_oob_tcp_if_include": "lo"}
 
 
@@ -32,6 +33,12 @@ def recorded_command(folder, ranks, *command, mpi=OPENMPI, count=None, settings=
 def record(folder, ranks, *command, mpi=OPENMPI, count=None, settings=None, **options):
     """Record a command. `settings` go to the ranks' environment, and other options to `run`."""
     return run(*recorded_command(folder, ranks, *command, mpi=mpi, count=count, settings=settings), **options)
+
+
+def node_file(folder, suffix=".trace"):
+    """The file of a trace with one step on one node."""
+    (path,) = folder.glob(f"step-*/node-*{suffix}")
+    return path
 
 
 def source(folder):

@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 
 from capture.capturing import deck_of, helper, library, record, source
+from every_command import through_every_command
 from motifdeck import summarise
 from motifdeck_deck import ParsedDeck
 from support import MPICH, OPENMPI, SANITIZED, counted
@@ -87,7 +88,10 @@ def check_program(program, recorder, replayer, folder):
     if messages := setting(program, "messages"):
         assert summarise(run).messages == int(messages)
 
-    again = recorded("replay", replayer, replayer.replay, deck_of(folder / "run.trace"))
+    deck = deck_of(folder / "run.trace")
+    if recorder is not SANITIZED:
+        through_every_command(deck)
+    again = recorded("replay", replayer, replayer.replay, deck)
     assert summarise(again).pairs == summarise(run).pairs
     # The replay program adds collectives of its own.
     assert not group_calls(run) - group_calls(again)

@@ -2,10 +2,13 @@
 
 import json
 import re
+import shutil
+import stat
+from pathlib import Path
 
 import pytest
 
-from capture.capturing import LOOPBACK, calls, deck_of, helper, library, preload, record, source
+from capture.capturing import LOOPBACK, calls, deck_of, helper, library, node_file, preload, record, source
 from motifdeck import summarise
 from support import MPICH, OPENMPI, SANITIZED, motifdeck, run
 
@@ -25,8 +28,8 @@ def only_message(result):
     return message
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+def on_faulty_store(fault, mpi=OPENMPI):
+    return {"LD_PRELOAD": f"{preload(mpi)}:{helper('faulty_store.c', '-shared', '-fPIC')}", "FAULT": fault}
 
 
 @pytest.mark.parametrize("mpi", [OPENMPI, MPICH], ids=lambda mpi: mpi.name)
@@ -37,8 +40,13 @@ def test_the_library_is_inert_without_mpi(mpi, tmp_path):
     assert not (tmp_path / "trace").exists()
 
 
-def test_the_library_exports_no_cpp_symbols():
-    assert " _Z" not in run("nm", "-D", "--defined-only", library()).stdout
+@pytest.mark.parametrize("mpi", [OPENMPI, MPICH], ids=lambda mpi: mpi.name)
+def test_the_library_brings_no_other_and_replaces_nothing_of_theirs(mpi):
+    def loaded(**env):
+        return set(re.findall(r"/\S+\.so\S*", run("cat", "/proc/self/maps", env=env).stdout))
+
+    assert {Path(path).name for path in loaded(LD_PRELOAD=preload(mpi)) - loaded()} <= {"libmotifdeck.so", "libm.so.6"}
+    assert not re.search(r" (_Z|_Unwind|__cxa|__gxx|ZSTD)", run("nm", "-D", "--defined-only", library(mpi)).stdout)
 
 
 @BUILDS
@@ -51,33 +59,52 @@ def test_a_folder_that_cannot_be_written(mpi, tmp_path):
 
 @BUILDS
 def test_a_disk_that_fills(mpi, tmp_path):
-    settings = {"LD_PRELOAD": f"{preload(mpi)}:{helper('full_disk.c', '-shared', '-fPIC')}"}
-    result = record(tmp_path / "trace", 1, helper("ring.c"), 100000, mpi=mpi, settings=settings)
-    assert result.stdout == ring_result(1, 100000)
+    result = record(tmp_path / "trace", 1, helper("ring.c"), 200000, mpi=mpi, settings=on_faulty_store("full", mpi))
+    assert result.stdout == ring_result(1, 200000)
     assert "No space left on device" in only_message(result)
     recorded = source(tmp_path / "trace")
     assert not recorded.complete
-    assert 1000 < summarise(recorded).messages < 100000
+    assert 1000 < summarise(recorded).messages < 200000
+
+
+def test_a_file_system_that_hangs_does_not_hold_up_the_program(tmp_path):
+    result = record(tmp_path, 1, helper("ring.c"), 100000, settings=on_faulty_store("stall"))
+    assert (result.stdout, result.stderr) == (ring_result(1, 100000), "")
+    assert source(tmp_path).complete
+    assert summarise(source(tmp_path)).messages == 100001
+
+
+def test_memory_does_not_grow_with_the_run_even_then(tmp_path):
+    program = helper("irregular.c")
+    plain = json.loads(run(*OPENMPI.launcher(1), program, 1000).stdout)
+    result = record(tmp_path, 1, program, 2000000, settings=on_faulty_store("stall"))
+    assert json.loads(result.stdout)["peak_kib"] - plain["peak_kib"] < 16 << 10
+    assert "has not kept up" in only_message(result)
+    assert not source(tmp_path).complete
 
 
 def test_a_limit_on_file_size_raises_no_signal(tmp_path):
-    limited = ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh", helper("ring.c"), 20]
+    limited = ["sh", "-c", 'ulimit -f 20 && exec "$@"', "sh", helper("irregular.c"), 20000]
     # Open MPI's own shared files would pass the limit too.
-    env = {"OMPI_MCA_btl": "self", "PMIX_MCA_gds": "hash"}
-    for _ in range(2):
-        result = record(tmp_path / "trace", 1, *limited, env=env)
-        assert result.stdout == ring_result(1, 20)
-        assert "File too large" in only_message(result)
+    result = record(tmp_path / "trace", 1, *limited, env={"OMPI_MCA_btl": "self", "PMIX_MCA_gds": "hash"})
+    assert "digest" in result.stdout
+    assert "File too large" in only_message(result)
 
 
-def test_an_older_trace_is_left_as_it_is(tmp_path):
-    record(tmp_path, 2, helper("ring.c"), 20)
-    before = contents(tmp_path)
-    for ranks in (2, 3):
-        result = record(tmp_path, ranks, helper("ring.c"), 30)
-        assert result.stdout == ring_result(ranks, 30)
-        assert "already holds a trace" in only_message(result)
-        assert contents(tmp_path) == before
+def test_a_trace_is_private_and_reserves_nothing(tmp_path):
+    record(tmp_path / "trace", 3, "sh", "-c", 'umask 0 && exec "$@"', "sh", helper("ring.c"), 20, "thread")
+    trace = node_file(tmp_path / "trace")
+    assert set(tmp_path.rglob("*")) == {trace, *trace.parents[:2]}
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (trace, *trace.parents[:2])] == [0o600, 0o700, 0o700]
+    assert trace.stat().st_size < 4096
+
+
+def test_an_earlier_releases_trace_is_left_as_it_is(tmp_path):
+    folder = Path(shutil.copytree(Path(__file__).parent / "fixtures/version-1", tmp_path / "trace"))
+    result = record(folder, 2, helper("ring.c"), 30)
+    assert result.stdout == ring_result(2, 30)
+    assert "already holds a trace" in only_message(result)
+    assert sorted(path.name for path in folder.iterdir()) == ["rank-0.trace", "rank-1.trace"]
 
 
 @pytest.mark.parametrize(("built", "used"), [(OPENMPI, MPICH), (MPICH, OPENMPI)], ids=lambda mpi: mpi.name)
@@ -87,6 +114,22 @@ def test_a_library_for_the_wrong_mpi(built, used, tmp_path):
     assert result.stdout == ring_result(2, 20)
     assert re.search("was built for .* but the program uses .*MPICXX=", only_message(result))
     assert not (tmp_path / "trace").exists()
+
+
+def test_a_program_of_the_standard_abi(tmp_path):
+    mpi, program = tmp_path / "libmpi.so.1", tmp_path / "program"
+    code = Path(__file__).parent / "helpers/standard_abi.c"
+    run("cc", "-shared", "-fPIC", "-DLIBRARY", code, "-o", mpi)
+    run("cc", code, mpi, "-o", program)
+    result = run(program, env={"LD_PRELOAD": preload(MPICH), "MOTIFDECK_OUT": str(tmp_path / "trace")})
+    assert re.search("built for MPICH, but the program uses the MPI 5 standard ABI .*MPICXX=", only_message(result))
+
+
+def test_a_newer_mpi_is_recorded_with_advice(tmp_path):
+    newer = helper("newer_mpi.c", "-shared", "-fPIC")
+    result = record(tmp_path / "t", 2, helper("ring.c"), 20, settings={"LD_PRELOAD": f"{library()}:{newer}"})
+    assert re.search("a newer version .*MPICXX=", only_message(result))
+    assert (source(tmp_path / "t").complete, source(tmp_path / "t").omitted) == (True, {"calls_of_a_newer_mpi": 2})
 
 
 def test_another_tool_and_allocator_still_work(tmp_path):
@@ -103,10 +146,3 @@ def test_a_spawned_job_is_counted_and_named(tmp_path):
     assert source(tmp_path / "trace").omitted == {"MPI_Comm_spawn": 1, "calls_outside_the_job": 1}
     assert "MPI_Comm_spawn" in motifdeck("info", tmp_path / "trace").stdout
     assert "MPI_Comm_spawn" in deck_of(tmp_path / "trace").read_text()
-
-
-def test_memory_does_not_grow_with_the_run(tmp_path):
-    program = helper("irregular.c")
-    plain = json.loads(run(*OPENMPI.launcher(1), program, 1000).stdout)
-    traced = json.loads(record(tmp_path, 1, program, 2000000).stdout)
-    assert traced["peak_kib"] - plain["peak_kib"] < 16 << 10

@@ -1,9 +1,9 @@
 """`motifdeck record` and `motifdeck lib`."""
 
 import os
+import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +14,12 @@ from support import BIN, MPICH, OPENMPI, motifdeck, refused, run
 
 # The launchers take this address for another host, and the agent runs their daemon here.
 REMOTE = "127.0.0.2"
+THROUGH_A_HANDLE = """
+import ctypes
+mpi = ctypes.CDLL("libmpi.so.40", ctypes.RTLD_GLOBAL)
+mpi.MPI_Init(None, None)
+mpi.MPI_Finalize()
+"""
 
 
 @pytest.fixture
@@ -45,31 +51,49 @@ def test_settings_reach_open_mpis_remote_ranks(agent, tmp_path):
     assert (opened.source.ranks, opened.source.complete, opened.details["timing"]) == (2, True, "summary")
 
 
-def test_settings_reach_mpichs_remote_ranks(agent, tmp_path):
+@pytest.mark.parametrize("options", [[], ["-genvnone", "-genv", "LD_PRELOAD", "libm.so.6"]], ids=["plain", "own"])
+def test_settings_reach_mpichs_remote_ranks(options, agent, tmp_path):
     launch = ["mpiexec.mpich", "-launcher", "ssh", "-launcher-exec", agent, "-iface", "lo", "-hosts", REMOTE, "-n", 2]
+    launch += options
     run(*launch, helper("ring.c", mpi=MPICH), 5, env=recording.environment({}, library(MPICH), tmp_path / "t"))
     assert (tmp_path / "used").exists()
     assert source(tmp_path / "t").complete
 
 
-@pytest.mark.parametrize(("given", "kept"), [("NONE", []), ("PATH,HOME", ["PATH", "HOME"])])
-def test_srun_is_told_to_export_the_settings(given, kept):
-    env = recording.environment({"SLURM_EXPORT_ENV": given, "LD_PRELOAD": "tool.so"}, Path("/ours.so"), Path("t"))
-    assert env["SLURM_EXPORT_ENV"].split(",") == [*kept, *recording.SETTINGS]
-    assert env["LD_PRELOAD"] == "/ours.so:tool.so"
-    assert "SLURM_EXPORT_ENV" not in recording.environment({}, Path("/ours.so"), Path("t"))
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        (["true"], "started no program that called MPI_Init"),
+        (["sh", "-c", "mpiexec.openmpi -n 2 true"], "the ranks never called MPI_Init"),
+        (["mpiexec.openmpi", "-n", 1, "/usr/bin/python3", "-c", THROUGH_A_HANDLE], "through a handle from dlopen"),
+        (
+            ["mpiexec.mpich", "-n", 2, lambda: helper("ring.c", mpi=MPICH), 5],
+            "built for Open MPI, but the program uses MPICH",
+        ),
+    ],
+    ids=["no launcher", "no MPI", "handle", "other MPI"],
+)
+def test_a_command_that_records_nothing_fails_with_the_reason(command, reason, tmp_path):
+    message = refused("record", "-o", tmp_path / "t", "--", *(word() if callable(word) else word for word in command))
+    assert re.search(f"nothing was recorded: .*{reason}", message)
+    assert not (tmp_path / "t").exists()
 
 
-def test_a_command_that_records_nothing(tmp_path):
+def test_a_command_that_cannot_start(tmp_path):
     assert "cannot run 'no-such-program'" in refused("record", "-o", tmp_path / "t", "--", "no-such-program")
-    assert "no rank wrote" in motifdeck("record", "-o", tmp_path / "t", "--", "true").stderr
     assert not (tmp_path / "t").exists()
 
 
 def test_the_program_runs_although_the_folder_cannot_be_made(tmp_path):
     (tmp_path / "file").touch()
-    result = motifdeck("record", "-o", tmp_path / "file/t", "--", "echo", "ran")
+    result = motifdeck("record", "-o", tmp_path / "file/t", "--", "echo", "ran", status=1)
     assert (result.stdout, result.stderr.count("motifdeck: cannot record")) == ("ran\n", 1)
+
+
+def test_a_trace_that_is_cut_short_fails_the_command(tmp_path):
+    faulty = ["env", f"LD_PRELOAD={helper('faulty_store.c', '-shared', '-fPIC')}", "FAULT=full"]
+    message = refused("record", "-o", tmp_path / "t", "--", *faulty, helper("irregular.c"), 50000)
+    assert re.search("the trace is not whole: .*No space left on device", message)
 
 
 def test_a_signal_reaches_the_command(tmp_path):

@@ -4,13 +4,12 @@ import pytest
 
 from capture.capturing import deck_of, record, source
 from motifdeck import summarise
-from support import counted, needs_shared, replay, workload
+from support import counted, replay, workload
 
 RANKS = 4
 LONG = ("gromacs_water", "qe_silicon")
 
 
-@needs_shared
 @pytest.mark.parametrize(
     "name", ["h5py_heat", "hpcc", "lammps_latency", *(pytest.param(name, marks=pytest.mark.slow) for name in LONG)]
 )

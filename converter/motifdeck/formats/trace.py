@@ -40,7 +40,7 @@ class SeveralSteps(Error):
 
 
 def _matches(folder: Path, pattern: re.Pattern[str]) -> set[str]:
-    names = os.listdir(folder) if folder.is_dir() else ()
+    names = (path.name for path in folder.iterdir()) if folder.is_dir() else ()
     return {found[1] for name in names if (found := pattern.fullmatch(name))}
 
 

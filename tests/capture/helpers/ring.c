@@ -1,6 +1,8 @@
-// Usage: ring STEPS [kill|term|abort|crash|exit|hang|spawn|STATUS]
-// Passes a sum round a ring. The second argument is what the last rank then does.
+// Usage: ring STEPS [kill|abort|exit|hang|spawn|thread|STATUS]
+// Passes a sum round a ring. The second argument is what the last rank then does. With `kill` it is idle
+// for the last 2 seconds, and with `hang` it spends them in MPI.
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,20 +44,17 @@ int main(int argc, char **argv) {
     MPI_Irecv(&received, 1, MPI_LONG, left, 1, MPI_COMM_WORLD, &request);
     if (rank == ranks - 1) {
         if (ends_by(argc, argv, "hang")) {
-            sleep(10);
-        }
-        if (ends_by(argc, argv, "kill") || ends_by(argc, argv, "hang")) {
+            alarm(2);
+            MPI_Recv(&received, 1, MPI_LONG, left, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        } else if (ends_by(argc, argv, "kill")) {
+            sleep(2);
             raise(SIGKILL);
-        } else if (ends_by(argc, argv, "term")) {
-            raise(SIGTERM);
-        } else if (ends_by(argc, argv, "crash")) {
-            raise(SIGSEGV);
         } else if (ends_by(argc, argv, "abort")) {
             MPI_Abort(MPI_COMM_WORLD, 3);
         } else if (ends_by(argc, argv, "exit")) {
             exit(4);
         }
-    } else if (ends_by(argc, argv, "hang")) {
+    } else if (ends_by(argc, argv, "hang") || ends_by(argc, argv, "kill")) {
         sleep(60);
     }
     MPI_Send(&sum, 1, MPI_LONG, right, 1, MPI_COMM_WORLD);
@@ -64,5 +63,8 @@ int main(int argc, char **argv) {
         printf("sum %ld\n", sum);
     }
     MPI_Finalize();
+    if (ends_by(argc, argv, "thread")) {
+        pthread_exit(NULL);
+    }
     return argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
 }
