@@ -71,13 +71,14 @@ void check_anchor(const std::string &path) {
     }
 }
 
-void check_chunks(const std::string &path, uint64_t chunk_bytes, bool events) {
+bool check_chunks(const std::string &path, uint64_t chunk_bytes, bool events) {
     const MappedFile file(path);
     const std::string_view bytes = file.bytes();
     if (bytes.empty() || chunk_bytes == 0 ||
         !ends_whole(bytes.substr((bytes.size() - 1) / chunk_bytes * chunk_bytes), events)) {
         damaged_file(path, "it has no end mark");
     }
+    return bytes.substr(chunk_header_bytes, end_mark.size()) != end_mark;
 }
 
 } // namespace motifdeck::importers::otf2

@@ -9,6 +9,7 @@ namespace motifdeck::importers::otf2 {
 
 void check_anchor(const std::string &path);
 // Checks that the last chunk of a file of events or definitions is whole records and an end mark.
-void check_chunks(const std::string &path, uint64_t chunk_bytes, bool events);
+// Returns whether the file holds any record.
+bool check_chunks(const std::string &path, uint64_t chunk_bytes, bool events);
 
 } // namespace motifdeck::importers::otf2

@@ -113,7 +113,10 @@ private:
             return;
         }
         const std::string path = file(thread, ".def");
-        check_chunks(path, definition_chunk_bytes_, false);
+        // The library clears a whole chunk for each file that it opens: 16 MiB for each of EZTrace's empty ones.
+        if (!check_chunks(path, definition_chunk_bytes_, false)) {
+            return;
+        }
         reading(path, [&] {
             OTF2_DefReader *local = OTF2_Reader_GetDefReader(reader_.get(), thread.ref);
             uint64_t count = 0;
