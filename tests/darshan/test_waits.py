@@ -6,6 +6,8 @@ from collections import defaultdict
 import pytest
 
 from darshan_logs import LogWriter, in_turn
+from motifdeck.formats import Input
+from motifdeck_deck import source_from_events
 
 KIB = 1 << 10
 
@@ -78,3 +80,19 @@ def test_any_passing_of_files_keeps_its_order(converted, seed):
             rows = in_turn(3, KIB, at_s=at_s + draw.uniform(0, 0.5) + (k >= writers), every_s=draw.uniform(0, 0.1))
             log.accesses(name, rank, **{"writes" if k < writers else "reads": rows}, dxt=dxt)
     assert reads_follow_writes(converted(log).source)
+
+
+@pytest.mark.parametrize("dxt", [False, True])
+@pytest.mark.parametrize("lag_s", [-0.4, 0, 0.4])
+def test_within_a_trace_the_order_holds_though_the_clocks_differ(converted, tmp_path, dxt, lag_s):
+    log = LogWriter(2, seconds=6)
+    for rank in range(2):
+        log.accesses(f"part{rank}", rank, in_turn(2, KIB, at_s=1.8 + lag_s), dxt=dxt)
+        log.accesses(f"part{1 - rank}", rank, reads=in_turn(2, KIB, at_s=2.2 + lag_s), dxt=dxt)
+    steps = [{"op": "allreduce", "gap_ns": 2 * 10**9}] * 3
+    source = converted(log, Input(tmp_path / "trace", "trace", source_from_events([steps, steps]))).source
+    order = "open write write close barrier open read read close"
+    assert [event["op"] for event in source.events(1) if event["op"] != "allreduce"] == order.split()
+    assert [event["op"] for event in source.events(1)][-3:] == ["close" if lag_s >= 0 else "allreduce"] + [
+        "allreduce"
+    ] * 2

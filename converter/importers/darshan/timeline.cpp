@@ -154,16 +154,22 @@ private:
 
 class WovenStream : public StrandStream {
 public:
-    // `meetings_ns` are the times, on rank 0, of the collectives of all ranks.
+    // Each collective of all ranks releases the joint calls up to its time in `meetings_ns`.
     WovenStream(const Timeline::Strands &strands, int64_t rank, const Source &trace,
-                const std::vector<int64_t> &meetings_ns)
-        : StrandStream(strands, rank), passed_(strands.joint, rank), trace_(trace, rank), meetings_ns_(meetings_ns) {}
+                const std::vector<int64_t> &meetings_ns, const std::vector<Turn> &barriers)
+        : StrandStream(strands, rank), passed_(strands.joint, rank), trace_(trace, rank), meetings_ns_(meetings_ns),
+          barriers_(barriers) {}
 
     const Event *next() override {
         if (std::exchange(given_, false)) {
             fetch();
         }
-        const bool own_is_due = own_.turn().first <= own_until_ns_;
+        while (barrier_ < barriers_.size() && barriers_[barrier_] < joint_.turn()) {
+            ++barrier_;
+        }
+        const Turn barrier = barrier_ < barriers_.size() ? barriers_[barrier_] : Turn(never, 0);
+        const bool own_is_due =
+            own_.turn() < barrier && (own_.turn().first <= own_until_ns_ || barrier.first <= joint_until_ns_);
         const bool joint_is_due = joint_.turn().first <= joint_until_ns_;
         if (joint_is_due && (!own_is_due || joint_.turn() < own_.turn())) {
             take(joint_);
@@ -213,6 +219,9 @@ private:
     TimedTrace trace_;
     const std::vector<int64_t> &meetings_ns_;
     size_t met_ = 0;
+    const std::vector<Turn> &barriers_;
+    // The first that is still to come.
+    size_t barrier_ = 0;
     bool given_ = true;
     int64_t own_until_ns_ = 0;
     int64_t joint_until_ns_ = 0;
@@ -223,16 +232,14 @@ private:
 
 class TimelineSource : public Source {
 public:
-    TimelineSource(std::vector<Timeline::Strands> ranks, int64_t end_ns, std::shared_ptr<Source> trace)
-        : ranks_(std::move(ranks)), end_ns_(end_ns), trace_(std::move(trace)) {
+    TimelineSource(std::vector<Timeline::Strands> ranks, std::vector<Turn> barriers, int64_t end_ns,
+                   std::shared_ptr<Source> trace)
+        : ranks_(std::move(ranks)), barriers_(std::move(barriers)), end_ns_(end_ns), trace_(std::move(trace)) {
         info_.ranks = static_cast<int64_t>(ranks_.size());
         if (trace_) {
             info_ = trace_->info();
-            for (TimedTrace first(*trace_, 0); first.next();) {
-                if (first.meets()) {
-                    meetings_ns_.push_back(first.at_ns);
-                }
-            }
+            std::sort(barriers_.begin(), barriers_.end());
+            find_meetings();
         }
     }
 
@@ -240,13 +247,36 @@ public:
     bool is_thread_safe() const override { return !trace_ || trace_->is_thread_safe(); }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
         if (trace_) {
-            return std::make_unique<WovenStream>(ranks_.at(rank), rank, *trace_, meetings_ns_);
+            return std::make_unique<WovenStream>(ranks_.at(rank), rank, *trace_, meetings_ns_, barriers_);
         }
         return std::make_unique<AloneStream>(ranks_.at(rank), rank, end_ns_);
     }
 
 private:
+    // By rank 0's clock.
+    void find_meetings() {
+        auto barrier = barriers_.begin();
+        int64_t left_ns = 0;
+        const auto keep_nearer_barriers = [&](int64_t next_ns) {
+            for (; barrier != barriers_.end() && barrier->first <= next_ns; ++barrier) {
+                if (!meetings_ns_.empty() && barrier->first - left_ns < next_ns - barrier->first) {
+                    meetings_ns_.back() = barrier->first;
+                }
+            }
+        };
+        TimedTrace first(*trace_, 0);
+        while (first.next()) {
+            if (first.meets()) {
+                keep_nearer_barriers(first.at_ns);
+                meetings_ns_.push_back(first.at_ns);
+                left_ns = first.at_ns + first.event->duration_ns;
+            }
+        }
+        keep_nearer_barriers(first.at_ns);
+    }
+
     std::vector<Timeline::Strands> ranks_;
+    std::vector<Turn> barriers_;
     int64_t end_ns_;
     std::shared_ptr<Source> trace_;
     RunInfo info_;
@@ -266,6 +296,7 @@ void Timeline::add_barrier(int64_t at_ns) {
     std::vector<int64_t> all(ranks_.size());
     std::iota(all.begin(), all.end(), 0);
     add(std::make_shared<Barrier>(at_ns), all, true);
+    barriers_.emplace_back(at_ns, added_);
 }
 
 void Timeline::add_file(const TracedFile &file) {
@@ -286,7 +317,8 @@ std::shared_ptr<Source> Timeline::finish(int64_t end_ns, std::shared_ptr<Source>
             });
         }
     }
-    return std::make_shared<TimelineSource>(std::exchange(ranks_, {}), end_ns, std::move(trace));
+    return std::make_shared<TimelineSource>(std::exchange(ranks_, {}), std::exchange(barriers_, {}), end_ns,
+                                            std::move(trace));
 }
 
 } // namespace motifdeck::importers::darshan

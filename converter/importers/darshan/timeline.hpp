@@ -9,7 +9,8 @@
 //
 // A joint strand is one in which ranks wait for each other. Such a call has the same time on all of them, and ties go
 // to the strand added first, so all ranks make these calls in one order. Within a trace they wait for the next
-// collective of all ranks: at their own time they could fall between the two ends of a message, and hang.
+// collective of all ranks: at their own time they could fall between the two ends of a message, and hang. A barrier
+// goes to the nearest such collective, and no call changes sides of it, as the two clocks agree only to milliseconds.
 #pragma once
 
 #include "importers/darshan/traced.hpp"
@@ -40,6 +41,8 @@ public:
 private:
     std::vector<Strands> ranks_;
     std::vector<const Traced *> traced_;
+    // Their times and numbers.
+    std::vector<std::pair<int64_t, int64_t>> barriers_;
     int64_t added_ = 0;
 };
 
