@@ -23,8 +23,8 @@ STACK = ("H5D", "PNETCDF_VAR", "DFS", "DAOS", "MPI-IO", "POSIX")
 # The modules that hold the opening and closing of these layers' files.
 _FILE_MODULES = {"H5D": "H5F", "PNETCDF_VAR": "PNETCDF_FILE"}
 _BYTES = {"read": "BYTES_READ", "write": "BYTES_WRITTEN"}
-# A layer's own metadata adds about this much at most below it. IOR adds under 0.2% through HDF5 and PnetCDF, while
-# a layer that misses one rank of four is 33% short.
+# A layer's own metadata adds about this much at most below it. In a public log of IOR, HDF5's adds 0.2% to 4 MiB,
+# while below a layer that misses one rank of four there is 33% more.
 _METADATA_SHARE = 0.1
 
 

@@ -94,7 +94,7 @@ def _read_apart(log: Log, path: Path) -> Log:
     child.start()
     sender.close()
     try:
-        # Sound logs read at over 1 MB a second, a hundred times this.
+        # The public logs read at about 1 MB a second or more: a hundred times this.
         patience_s = 300 + path.stat().st_size / 1e4
         result = receiver.recv() if receiver.poll(patience_s) else "PyDarshan does not finish reading it"
     except EOFError:

@@ -99,6 +99,7 @@ def fill_job(
         body = compute_until(phase.start_s, phase.ranks)
         begin_s = float(clock_s[phase.ranks].min())
         room_s = _room_s(phases, index, begin_s)
+        # A file that is merely kept open all the while, such as a log, must not take the collectives' compute.
         if index == collectives_after and phase.busy_s < 0.1 * phase.span_s:
             room_s = min(room_s, phase.busy_s)
         body += PhaseWriter(job, phase, numbers, _pace(log, phase, room_s, scale)).statements()

@@ -1,5 +1,6 @@
 // Works out the members of communicators. A file has only its own rank's arguments, so the calls that
-// make groups and communicators are run again, on all ranks together.
+// make groups and communicators are run again, on all ranks together. Each creation is taken as a split by colour and
+// key: MPI_Comm_split(world, rank % 2, -rank) on 4 ranks waits for all four calls, and then makes {2, 0} and {3, 1}.
 #pragma once
 
 #include "importers/log.hpp"

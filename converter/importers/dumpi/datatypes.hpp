@@ -1,5 +1,6 @@
 // One rank's datatypes. A file lists one size for each code, but codes are reused once a type is
-// freed, so derived types are worked out from the calls that make them.
+// freed, so derived types are worked out from the calls that make them. After MPI_Type_vector(4, 2, 5, MPI_INT), its
+// code means 32 bytes, strided in blocks of 8, until the next type takes that code.
 #pragma once
 
 #include "importers/dumpi/file.hpp"

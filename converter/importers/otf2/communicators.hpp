@@ -1,5 +1,7 @@
 // Gives each rank the communicators that its records name. Older tracers never record a creation, so
 // any communicator that some member uses without one is made at the start of the run.
+//
+// They are split off the world, and those with no member in common share a split: {0, 2}, {1, 3} and {1, 2} take two.
 #pragma once
 
 #include "importers/otf2/definitions.hpp"

@@ -136,6 +136,7 @@ Records::Records(OTF2_Reader *reader, const Definitions &definitions, Location l
 }
 
 bool Records::refill() {
+    // The records of one batch are 28 KiB, and so stay in a core's first cache.
     constexpr uint64_t batch_size = 512;
     batch_.clear();
     // No callback may then throw through the library.
