@@ -1,13 +1,15 @@
 """The recorder's cost in time and bytes, beside EZTrace's."""
 
+import json
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 from measure import RUNS, TIMED, Row, Sample, alternate
 
-from capture.capturing import helper, record
-from support import OPENMPI, SHARED, run, workload
+from capture.capturing import helper, library, record
+from support import OPENMPI, run, workload
 
 SUMMARY = {"MOTIFDECK_TIMING": "summary"}
 
@@ -47,9 +49,9 @@ def added_time(folder, sizes):
     share = ours.over(theirs)
     return Row(
         f"Time added per call, {sizes} sizes",
-        f"{share:.2f} of EZTrace's ({ours:.0f} ns against {theirs:.0f} ns); untraced {plain:.0f} ns",
-        "at most 0.25",
-        share.median <= 0.25,
+        f"{share:.3f} of EZTrace's ({ours:.0f} ns against {theirs:.0f} ns); untraced {plain:.0f} ns",
+        "at most 1/6",
+        share.median <= 1 / 6,
     )
 
 
@@ -76,6 +78,43 @@ def slowdown(folder):
     )
 
 
+def hpcc_slowdown(folder):
+    runner = Runner(folder, 2, *workload("hpcc", folder, 2))
+    stopwatch = OPENMPI.compile(Path(__file__).with_name("stopwatch.c"), "-shared", "-fPIC")
+
+    def seconds(preload):
+        log = folder / "seconds"
+        log.unlink(missing_ok=True)
+        record(
+            folder / "trace",
+            2,
+            *runner.command,
+            settings={"LD_PRELOAD": preload, "STOPWATCH": log},
+            cwd=folder,
+            env=TIMED,
+        )
+        shutil.rmtree(folder / "trace", ignore_errors=True)
+        return max(map(float, log.read_text().split()))
+
+    sides = (partial(seconds, preload) for preload in (stopwatch, f"{library()}:{stopwatch}", stopwatch))
+    plain, ours, again = alternate(*sides, runs=3 * RUNS)
+    excess = Sample(ours.excess_over(plain).values + ours.excess_over(again).values)
+    return Row(
+        "Slowdown of hpcc on 2 ranks",
+        f"{excess:+.1%} of {plain:.2f} s; untraced against itself {again.excess_over(plain):+.1%}",
+        "at most 5%",
+        excess.median <= 0.05,
+    )
+
+
+def memory(folder):
+    runner = Runner(folder, 1, helper("irregular.c"), 2000000)
+    plain, ours = (json.loads(side()[0])["peak_kib"] / 1024 for side in (runner.plain, runner.ours))
+    return Row(
+        "Memory on a rank, for 6 million irregular calls", f"{ours - plain:.1f} MiB", "under 16 MiB", ours - plain < 16
+    )
+
+
 def melt_sizes(folder):
     runner = Runner(folder, 2, *workload("lammps_melt", folder, 2))
     (ours,) = alternate(lambda: runner.ours()[1], runs=min(RUNS, 3))
@@ -83,8 +122,8 @@ def melt_sizes(folder):
     yield Row(
         "Trace of lammps_melt on 2 ranks",
         f"{ours:,.0f} bytes, EZTrace {theirs:,} (1/{theirs / ours.median:.1f})",
-        "at most 1/35 of EZTrace's",
-        35 * ours.median <= theirs,
+        "at most 22,798 bytes",
+        ours.median <= 22798,
     )
     yield Row("The same with --timing summary", f"{summary:,} bytes", "at most 10 kB", summary <= 10000)
 
@@ -93,8 +132,7 @@ def rows(folder):
     for sizes in ("fixed", "random"):
         yield added_time(folder, sizes)
     yield regular_growth(folder)
-    if SHARED.is_dir():
-        yield slowdown(folder / "latency")
-        yield from melt_sizes(folder / "melt")
-    else:
-        print("  The rows for LAMMPS need the folder ../shared.")
+    yield memory(folder)
+    yield slowdown(folder / "latency")
+    yield hpcc_slowdown(folder / "hpcc")
+    yield from melt_sizes(folder / "melt")
