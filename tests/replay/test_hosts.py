@@ -74,3 +74,9 @@ def test_a_host_that_dies_is_named(tmp_path):
     text = "[MOTIF] write bytes=100\n[LOOP] 1e9\n[MOTIF] compute time=1ms\n[MOTIF] barrier\n[END]"
     done = on_hosts(tmp_path, text, 2, 1, "--stall-timeout", 1, before=["sh", "-c", script, "-"])
     assert only_complaint(done).startswith("test.deck: the host of rank 1 (10.77.0.2) has not answered")
+
+
+def test_hosts_that_cannot_reach_each_other_still_replay(tmp_path):
+    misnamed = ["unshare", "--uts", "sh", "-c", 'hostname localhost && exec "$@"', "-"]
+    done = on_hosts(tmp_path, "[MOTIF] barrier", 2, 1, between=misnamed)
+    assert "The hosts cannot reach each other" in done.stdout
