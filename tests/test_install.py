@@ -52,7 +52,7 @@ def test_from_a_git_url(tmp_path):
 def test_with_no_network(tmp_path):
     fetch, install = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/installing.md").read_text(), re.DOTALL)
     environment, clone = tmp_path / "env", tmp_path / "clone"
-    offline = ["unshare", "--map-root-user", "--net"]
+    offline = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     if run(*offline, "true", status=None).returncode:
         pytest.skip("this machine allows no network namespace")
     run(sys.executable, "-m", "venv", environment)
