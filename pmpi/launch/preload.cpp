@@ -31,7 +31,7 @@ bool lacks_this_library(const char *preload) { return std::strstr(preload, "libm
 // A tool ahead of us would have its own calls recorded as the program's, but AddressSanitizer will only run as the
 // first.
 void join_preloads(char *joined, const char *others) {
-    const bool ours_last = std::strstr(others, "asan") != nullptr;
+    const bool ours_last = std::strstr(others, "libasan") != nullptr || std::strstr(others, "clang_rt.asan") != nullptr;
     stpcpy(stpcpy(stpcpy(joined, ours_last ? others : this_library), ":"), ours_last ? this_library : others);
 }
 

@@ -6,13 +6,17 @@
 namespace motifdeck::pmpi {
 namespace {
 
-// An uninitialised array, on the stack unless it is long. Null if there is no memory.
+constexpr int items_on_stack = 64;
+
+// An uninitialised array, in `room` unless it is long. Null if there is no memory.
 template <class Item>
 class Scratch {
 public:
-    MOTIFDECK_INLINE explicit Scratch(int count) : data_(count > on_stack ? new (std::nothrow) Item[count] : stack_) {}
+    MOTIFDECK_INLINE Scratch(int count, std::array<Item, items_on_stack> &room)
+        : on_heap_(__builtin_expect(count > items_on_stack, 0)),
+          data_(on_heap_ ? new (std::nothrow) Item[count] : room.data()) {}
     MOTIFDECK_INLINE ~Scratch() {
-        if (data_ != stack_) {
+        if (on_heap_) {
             delete[] data_;
         }
     }
@@ -21,9 +25,8 @@ public:
     Item *data() const { return data_; }
 
 private:
-    static constexpr int on_stack = 64;
+    bool on_heap_;
     Item *data_;
-    Item stack_[on_stack];
 };
 
 // Ends a request that the trace has, and returns what the record of that must say of it. `status` is null if the
@@ -208,10 +211,12 @@ template <bool polled, class Real, class Count>
 MOTIFDECK_INLINE inline int complete(Call &call, int count, const MPI_Request *requests, MPI_Status *statuses,
                                      bool has_room, Real real, Count done) {
     count = requests == nullptr ? 0 : count;
-    const Scratch<MPI_Request> before(count);
-    MPI_Request *copy = before.data();
-    for (int index = 0; index < count && copy != nullptr; ++index) {
-        copy[index] = requests[index];
+    std::array<MPI_Request, items_on_stack> room;
+    const Scratch<MPI_Request> before(count, room);
+    if (count == 1) {
+        before.data()[0] = requests[0];
+    } else if (count > 1 && before.data() != nullptr) {
+        std::copy_n(requests, count, before.data());
     }
     if (!polled) {
         may_block(call);
@@ -221,7 +226,9 @@ MOTIFDECK_INLINE inline int complete(Call &call, int count, const MPI_Request *r
     if (polled && result == MPI_SUCCESS && found.count == 0) {
         poll_failed(call);
     } else {
-        Completions(call, count, has_room ? before.data() : nullptr, requests, statuses)
+        // If only a copy leaves this function, a failed poll need not store its call at all.
+        Call copy(call.caller, call.entry_ticks);
+        Completions(polled ? copy : call, count, has_room ? before.data() : nullptr, requests, statuses)
             .write(result, polled, found.count, found.indices);
     }
     return result;
@@ -238,7 +245,8 @@ template <bool polled, class Real, class Count>
 MOTIFDECK_INLINE inline int complete_many(Call &call, int count, const MPI_Request *requests, MPI_Status *statuses,
                                           Real real, Count done) {
     const bool ignored = statuses == MPI_STATUSES_IGNORE;
-    const Scratch<MPI_Status> own(ignored ? count : 0);
+    std::array<MPI_Status, items_on_stack> room;
+    const Scratch<MPI_Status> own(ignored ? count : 0, room);
     const bool has_room = own.data() != nullptr;
     return complete<polled>(call, count, requests, ignored && has_room ? own.data() : statuses, has_room, real, done);
 }

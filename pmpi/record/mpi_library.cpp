@@ -19,7 +19,7 @@ constexpr std::string_view other_family = "another MPI";
 constexpr std::string_view built_for = standard_abi;
 #elif defined(OPEN_MPI)
 constexpr std::string_view built_for = open_mpi;
-#elif defined(MPICH)
+#elif defined(MPICH) || defined(MPICH_NAME) || defined(MPICH_VERSION)
 constexpr std::string_view built_for = mpich;
 #else
 constexpr std::string_view built_for = other_family;

@@ -53,6 +53,6 @@ def test_the_calls_of_mpi_5(tmp_path):
     check_functions(["cc", f"-I{prefix}/include"], built)
 
     run(prefix / "bin/mpicc", ROOT / "tests/capture/helpers/waiting.c", "-o", tmp_path / "waiting", env=env)
-    settings = [f"LD_PRELOAD={built}", f"MOTIFDECK_OUT={tmp_path}/t"]
+    settings = [f"LD_PRELOAD={built}", f"MOTIFDECK_OUT={tmp_path}/t", f"LD_LIBRARY_PATH={prefix}/lib"]
     run(prefix / "bin/mpiexec", "-n", 2, "env", *settings, tmp_path / "waiting")
     check_waiting(tmp_path / "t")

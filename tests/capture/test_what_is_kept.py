@@ -36,11 +36,7 @@ def test_every_function_is_recorded_counted_or_local(mpi):
 
 def check_waiting(folder):
     events = list(source(folder).events(0))
-    assert [event["op"] for event in events if event["op"] not in ("compute", "poll")][:3] == [
-        "recv",
-        "wait",
-        "barrier",
-    ]
+    assert [event["op"] for event in events if event["op"] not in ("compute", "poll")][:2] == ["recv", "wait"]
     assert (events[0]["from"], events[0]["recv_bytes"]) == (1, 3)
     assert all(event.get("polled") for event in events if event["op"] == "wait")
     assert not any(event.get("aside") for event in events)

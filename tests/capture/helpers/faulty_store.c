@@ -1,6 +1,6 @@
 // A library under which the trace's file system is faulty. It ends the program if its main thread ever uses that.
 //   FAULT=full   a node's sealed blocks cannot grow past 40,000 bytes, and are left with part of one
-//   FAULT=stall  it answers nothing until the program has reached MPI_Finalize
+//   FAULT=stall  it answers nothing until the program has reached MPI_Finalize, and the kernel is older than 5.9
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -39,6 +39,9 @@ long syscall(long call, ...) {
         while (is("stall") && !finalizing) {
             usleep(10000);
         }
+    } else if (call == SYS_close_range && is("stall")) {
+        errno = ENOSYS;
+        return -1;
     } else if (call == SYS_write && is("full")) {
         char link[64], path[4096] = "";
         snprintf(link, sizeof link, "/proc/thread-self/fd/%ld", words[0]);
