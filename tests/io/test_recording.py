@@ -1,5 +1,6 @@
 """What the wrappers record of each kind of file call."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -78,3 +79,14 @@ def test_io_can_be_left_out(tmp_path):
     program = OPENMPI.compile(HERE / "mpiio_calls.c")
     record(tmp_path / "trace", 2, program, settings={"MOTIFDECK_IO": "no"}, cwd=tmp_path)
     assert told(tmp_path / "trace", 1) == ["barrier"]
+
+
+@pytest.mark.parametrize("early_reads", [0, pytest.param(1_600_000, marks=pytest.mark.slow)])
+def test_every_read_of_unruly_workers_is_kept_or_counted(tmp_path, early_reads):
+    record(tmp_path / "trace", 1, OPENMPI.compile(HERE / "unruly_workers.c"), early_reads, cwd=tmp_path)
+    trace = source(tmp_path / "trace")
+    reads = Counter(event.get("worker", 0) for event in trace.events(0) if event["op"] == "read")
+    lost = trace.omitted.get("unrecorded_file_calls", 0)
+    assert trace.complete and (lost > 0) == (early_reads > 0)
+    assert reads.pop(0, 0) + lost == early_reads
+    assert reads.total() == early_reads // 4 + 10 + 300
