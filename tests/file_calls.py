@@ -82,7 +82,7 @@ def calls_by_path(folder, under):
     """
     found = defaultdict(Counter)
     for line in (line for log in folder.iterdir() for line in log.read_text().splitlines()):
-        call = re.match(r'(\w+)\((?:\d+<([^>]+)>|(?:AT_FDCWD<[^>]*>, )?"([^"]+)")(.*)\) += (-?\d+)', line)
+        call = re.match(r'(\w+)\((?:\d+<(/[^>]+)>|(?:AT_FDCWD<[^>]*>, )?"([^"]+)")(.*)\) += (-?\d+)', line)
         if call and under in (path := under / (call[2] or call[3])).parents and ".lock" not in path.name:
             kind, result = _KIND_OF[call[1]], int(call[5])
             kind = "stat" if result < 0 and kind == "open" else kind

@@ -57,6 +57,10 @@ void OpenFile::follow_buffer(FileLog &log, Op op, const StreamBuffer &buffer) {
         Event event = events.event(Op::buffer);
         event.block = wanted;
         log.add_held(event, 0);
+        // stdio asked about the file to size its buffer for lines. The replay's stream, which has none, will not.
+        if (eager && usual) {
+            log.add_held(events.event(Op::fstat), 0);
+        }
         buffer_bytes_ = wanted;
         has_stream_ = true;
     }
