@@ -9,7 +9,7 @@ import pytest
 from capture.capturing import preload, record, source
 from file_calls import bytes_by_file, file_calls, straced, timed
 from motifdeck import summarise
-from support import OPENMPI, motifdeck, needs_shared, run, workload
+from support import OPENMPI, motifdeck, run, workload
 
 HERE = Path(__file__).parent
 
@@ -61,7 +61,6 @@ def test_streams(tmp_path, program):
     assert traced == read
 
 
-@needs_shared
 @pytest.mark.parametrize("name", ["lammps_melt", "gromacs_water", "qe_silicon"])
 def test_production_codes(tmp_path, name):
     agrees_with_strace(tmp_path, 2, *workload(name, tmp_path / "run", 2))
