@@ -62,7 +62,9 @@ void Comms::create(const Event &event) {
         made.remote = Group(event.recv_list);
     }
     // The two sides of an inter-communicator see its groups swapped, and start from different parents.
-    const uint64_t family = mix(event.op == Op::comm_inter ? 0 : parent.id, made.members.hash() + made.remote.hash());
+    // Creations over the members alone are not ordered against those over the parent, so they are counted apart.
+    const uint64_t origin = event.op == Op::comm_inter ? 0 : parent.id + (event.op == Op::comm_group ? 1 : 0);
+    const uint64_t family = mix(origin, made.members.hash() + made.remote.hash());
     made.id = mix(family, made_so_far_[family]++) | 2U;
     if (event.made >= static_cast<int64_t>(slots_.size())) {
         slots_.resize(event.made + 1);

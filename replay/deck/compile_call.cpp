@@ -56,6 +56,15 @@ std::vector<int64_t> grid_members(const std::vector<int64_t> &grid, int64_t rank
     return members;
 }
 
+bool changes_as_it_runs(const Node &node) {
+    return node.term == Term::variable || (node.term >= Term::table && node.term <= Term::empirical) ||
+           std::any_of(node.args.begin(), node.args.end(), [](const Node *arg) { return changes_as_it_runs(*arg); });
+}
+
+bool is_among(Program &program, const std::string &condition) {
+    return Evaluator(0, program.rank)(*program.scope.value(condition, {})) != 0;
+}
+
 class CallCompiler {
 public:
     CallCompiler(Program &program, const Statement &statement, OpName name, const CallContext &context)
@@ -83,7 +92,8 @@ public:
         const bool members_only = info_.op == Op::comm_group || info_.op == Op::comm_inter;
         const bool no_peer = info_.op >= Op::send && info_.op <= Op::mprobe && to_ == none && from_ == none &&
                              !call_.event.has(Flag::cancelled);
-        if (no_peer || (members_only && call_.list.empty())) {
+        const std::string *among = is_collective(info_.op) ? statement_.find("among") : nullptr;
+        if (no_peer || (members_only && call_.list.empty()) || (among != nullptr && !is_among(program_, *among))) {
             return nullptr;
         }
         return &program_.calls.emplace_back(std::move(call_));
@@ -224,13 +234,17 @@ private:
 
     void compile_lists() {
         call_.default_type = statement_.find("type") == nullptr;
-        const bool has_grid = statement_.find("grid") != nullptr || statement_.find("along") != nullptr;
+        const std::string *among = statement_.find("among");
+        const bool has_grid =
+            among != nullptr || statement_.find("grid") != nullptr || statement_.find("along") != nullptr;
         if (has_grid && statement_.find(is_collective(info_.op) ? "comm" : "members") != nullptr) {
-            throw Error(std::string("give grid and along, or ") + (is_collective(info_.op) ? "comm" : "members") +
-                        ", but not both");
+            throw Error(std::string("give grid and along (or among), or ") +
+                        (is_collective(info_.op) ? "comm" : "members") + ", but not both");
         }
         if (is_collective(info_.op)) {
             call_.grid_comm = has_grid ? grid_comm(program_, statement_, context_.line) : nullptr;
+        } else if (among != nullptr) {
+            call_.list = ranks_where(program_, *among, is_among(program_, *among));
         } else if (has_grid) {
             call_.list = grid_members(read_grid(program_, statement_), program_.rank);
         } else if (const std::string *members = statement_.find("members")) {
@@ -303,7 +317,33 @@ const Node *compile_time(Program &program, std::string_view text, const CallCont
     return factor == 1 ? time : program.scope.apply(Term::multiply, {time, program.scope.constant(factor)});
 }
 
+std::vector<int64_t> ranks_where(Program &program, std::string_view condition, bool holds) {
+    // In a message's size `rank` is the sender, which may be given anew each time.
+    const Node *test = program.scope.value(condition, {View::sending});
+    Evaluator evaluate(0, program.rank);
+    std::vector<int64_t> ranks;
+    if (changes_as_it_runs(*test)) {
+        throw Error("among cannot change as the deck runs");
+    }
+    for (int64_t rank = 0; rank < program.expansion.ranks; ++rank) {
+        if ((evaluate(*test, rank, rank, 0) != 0) == holds) {
+            ranks.push_back(rank);
+        }
+    }
+    return ranks;
+}
+
 const int64_t *grid_comm(Program &program, const Statement &statement, int line) {
+    if (const std::string *among = statement.find("among")) {
+        if (statement.find("grid") != nullptr) {
+            throw Error("give among or grid, not both");
+        }
+        // The other ranks get a communicator too, which they never use. No grid's key begins with 0.
+        const auto key = static_cast<int64_t>(std::hash<std::string>()(RankSet(ranks_where(program, *among)).text()));
+        Program::GridComm &comm = program.grid_comms[{0, key}];
+        comm = {ranks_where(program, *among, is_among(program, *among)), world, line};
+        return &comm.slot;
+    }
     const std::vector<int64_t> grid = read_grid(program, statement);
     if (std::all_of(grid.begin(), grid.end(), [](int64_t extent) { return extent < 0; })) {
         return &world;

@@ -24,7 +24,11 @@ Call *compile_call(Program &program, const Statement &statement, OpName name, co
 // A time, scaled.
 const Node *compile_time(Program &program, std::string_view text, const CallContext &context, uint64_t key);
 
-// The slot of the communicator that a line's `grid` and `along` give, which is set once the whole job is read.
+// The ranks for which a condition of `rank` holds. Throws Error, without a place.
+std::vector<int64_t> ranks_where(Program &program, std::string_view condition, bool holds = true);
+
+// The slot of the communicator that a line's `grid` and `along`, or its `among`, give, which is set once the whole job
+// is read.
 const int64_t *grid_comm(Program &program, const Statement &statement, int line);
 
 // Throws Error unless the value has the same items each time that it runs.

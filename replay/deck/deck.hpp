@@ -102,6 +102,9 @@ struct Job {
     std::vector<Arg> fit;
     // From [MEMORY]: where the buffers lie of the lines that do not say. Empty for plain memory.
     std::string memory;
+    // From [PACE]: a factor on all of a rank's times. Empty for 1.
+    std::string pace;
+    int pace_line = 0;
     // A [PROC] stands at the top level, before its first [CALL].
     std::vector<Statement> body;
     std::vector<Table> tables;

@@ -26,8 +26,8 @@ void add_size_names(const std::vector<Statement> &body, Names &names) {
     for (const Statement &statement : body) {
         for (const KeyInfo &key : keys_of(statement)) {
             const std::string *value = statement.find(key.name);
-            const bool passed_on =
-                statement.kind != Kind::op && is_formula(key.meaning) && key.meaning != Meaning::time;
+            const bool passed_on = statement.kind != Kind::op && is_formula(key.meaning) &&
+                                   key.meaning != Meaning::time && key.meaning != Meaning::peer;
             if (value != nullptr && (key.meaning == Meaning::size || passed_on)) {
                 add_value_names(*value, names);
             }

@@ -242,6 +242,8 @@ public:
     }
 
     const RunInfo &info() const override { return info_; }
+    // Ranks share what they have worked out of the parameters.
+    bool is_thread_safe() const override { return expansion_->job.params.empty(); }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
         return std::make_unique<Expander>(expansion_, rank);
     }

@@ -63,7 +63,7 @@ void add_op_keys(const OpName &name, std::vector<KeyInfo> &keys) {
         keys.push_back({"request"});
     }
     if (has_members || (is_collective(name.op) && !is_neighbor(name.op))) {
-        keys.insert(keys.end(), {{"grid"}, {"along"}});
+        keys.insert(keys.end(), {{"grid"}, {"along"}, {"among"}});
     }
     if (name.op == Op::compute) {
         keys.push_back({"imbalance"});

@@ -25,6 +25,11 @@ public:
     // For what shapes the motif: these refuse a value that changes as the deck runs. Yes is 1, no 0.
     virtual std::vector<int64_t> integers(std::string_view key) const = 0;
     virtual int64_t integer(std::string_view key) const = 0;
+    virtual double number(std::string_view key) const = 0;
+    // The ranks for which the key, a condition of `rank`, holds.
+    virtual std::vector<int64_t> ranks_where(std::string_view key) const = 0;
+    // The whole of this rank's row, if the key names a table; else the key's items. `none` is left out.
+    virtual std::vector<int64_t> row(std::string_view key) const = 0;
     // One of the key's words in lower case, or a text key's text without its quotes.
     virtual std::string word(std::string_view key) const = 0;
 

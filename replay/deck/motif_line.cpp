@@ -3,6 +3,7 @@
 #include "deck/compile_call.hpp"
 #include "deck/error.hpp"
 #include "deck/keys.hpp"
+#include "deck/limits.hpp"
 #include "deck/text.hpp"
 
 #include <algorithm>
@@ -54,6 +55,34 @@ int64_t MotifLine::integer(std::string_view key) const {
     const std::vector<int64_t> items = integers(key);
     expect_one(key, items.size());
     return items[0];
+}
+
+double MotifLine::number(std::string_view key) const {
+    const Node *value = program_.scope.value(text(key), {});
+    if (!value->constant()) {
+        fail(std::string(key) + " cannot change as the deck runs");
+    }
+    return value->number;
+}
+
+std::vector<int64_t> MotifLine::ranks_where(std::string_view key) const {
+    return motifdeck::ranks_where(program_, text(key));
+}
+
+std::vector<int64_t> MotifLine::row(std::string_view key) const {
+    const auto &tables = program_.expansion.names.tables;
+    const auto table = tables.find(lower(trim(text(key))));
+    std::vector<int64_t> items = table == tables.end() ? integers(key) : std::vector<int64_t>();
+    if (const Row *own = table == tables.end() ? nullptr : table->second.find(rank(), none)) {
+        for (const Run &run : own->runs) {
+            if (run.times > max_slots - static_cast<int64_t>(items.size())) {
+                fail(std::string(key) + " lists more than " + std::to_string(max_slots) + " ranks");
+            }
+            items.insert(items.end(), run.times, run.value);
+        }
+    }
+    items.erase(std::remove(items.begin(), items.end(), none), items.end());
+    return items;
 }
 
 std::string MotifLine::word(std::string_view key) const {

@@ -19,6 +19,9 @@ public:
     std::string value(std::string_view key) const override;
     std::vector<int64_t> integers(std::string_view key) const override;
     int64_t integer(std::string_view key) const override;
+    double number(std::string_view key) const override;
+    std::vector<int64_t> ranks_where(std::string_view key) const override;
+    std::vector<int64_t> row(std::string_view key) const override;
     std::string word(std::string_view key) const override;
     [[noreturn]] void fail(const std::string &message) const override;
 

@@ -166,6 +166,14 @@ private:
                 arg.line = line_;
                 job().fit.push_back(std::move(arg));
             }
+        } else if (tag == "pace") {
+            refuse_repeat(!job().pace.empty());
+            const Words words = split_keys(text);
+            if (words.head.empty() || !words.args.empty()) {
+                throw Error("[PACE] takes one factor, such as 0.5 or if(rank==0,2,1)");
+            }
+            job().pace = words.head;
+            job().pace_line = line_;
         } else if (tag == "memory") {
             refuse_repeat(!job().memory.empty());
             job().memory = memory_words[find_word("memory", text, memory_words)];
@@ -176,7 +184,7 @@ private:
                 "there is no tag " + shown(tag) +
                 suggestion(tag, {"DECK",  "SEED",  "JOB_NAME", "RANKS", "NID_LIST", "NUM_CORES", "CONGESTOR", "PARAMS",
                                  "NOTE",  "TABLE", "OP",       "MOTIF", "LOOP",     "EVERY",     "IF",        "ON",
-                                 "PHASE", "PROC",  "CALL",     "FIT",   "MEMORY",   "ELSE",      "END"}));
+                                 "PHASE", "PROC",  "CALL",     "FIT",   "MEMORY",   "PACE",      "ELSE",      "END"}));
         }
     }
 

@@ -134,6 +134,7 @@ void print_job(std::string &text, const Job &job) {
     header("[PARAMS]", !job.params.empty(), job.params);
     header("[FIT]", !job.fit.empty(), job.fit);
     header("[MEMORY]", !job.memory.empty(), job.memory);
+    header("[PACE]", !job.pace.empty(), job.pace);
     print_body(text, 0, job.body);
     for (const Table &table : job.tables) {
         text += print_table(table);

@@ -27,6 +27,7 @@ public:
     explicit JobCompiler(Program &program)
         : program_(program), scope_(program.scope), steps_(program.steps), options_(program.expansion.options) {
         enter_phase("");
+        set_pace(program.expansion.job);
         compile(program.expansion.job.body);
     }
 
@@ -43,6 +44,8 @@ private:
         bool conditional = false;
         // Other ranks run these lines and this one does not, but all must make their grids' communicators.
         bool elsewhere = false;
+        // That of the [CALL] that leads here; see `place_`.
+        uint32_t first_place = 0;
     };
 
     // Restores the state and the names when a block ends.
@@ -59,13 +62,16 @@ private:
     private:
         JobCompiler &owner_;
         State state_;
-        Scope::Mark bindings_;
+        size_t bindings_;
     };
 
     void compile(const std::vector<Statement> &body) {
         for (const Statement &statement : body) {
             const size_t first = steps_.size();
             const int line = state_.context.in_motif ? state_.context.line : statement.line;
+            if (options_.only_io && !state_.context.in_motif) {
+                place_ = state_.first_place + program_.expansion.places.at(&statement);
+            }
             try {
                 const Nested nested(*this);
                 state_.context.line = line;
@@ -122,7 +128,8 @@ private:
         }
         const Part body = [&] {
             const Nested nested(*this);
-            scope_.enter_procedure(arguments);
+            scope_.bind(arguments);
+            state_.first_place = place_;
             state_.context.caller = mix(state_.context.caller, call.line);
             compile(procedure.body);
         };
@@ -149,7 +156,7 @@ private:
         }
         const Op op = callee.name.op;
         if (state_.elsewhere || (options_.only_io && !is_io(op) && !makes_comm(op) && op != Op::comm_free)) {
-            if (is_collective(op) && statement.find("along") != nullptr) {
+            if (is_collective(op) && (statement.find("along") != nullptr || statement.find("among") != nullptr)) {
                 grid_comm(program_, statement, state_.context.line);
             }
             return;
@@ -157,6 +164,7 @@ private:
         state_.context.serial = state_.context.in_motif ? ++calls_in_motif_ : 0;
         if (Call *call = compile_call(program_, statement, callee.name, state_.context)) {
             call->nonblocking = call->nonblocking && !options_.only_io;
+            call->event.site = options_.only_io ? place_ : call->event.site;
             steps_[add(Code::call)].call = call;
         } else if (const std::string *gap = statement.find("gap")) {
             add(Code::gap, compile_time(program_, *gap, state_.context, 'g'));
@@ -268,6 +276,9 @@ private:
     }
 
     void compile_every(const Statement &statement) {
+        if (state_.open == 0) {
+            throw Error("[EVERY] counts a loop's iterations, and this call has no [LOOP] round it");
+        }
         const std::string *at = statement.find("at");
         const size_t test = add(Code::every, value(statement.head, 'e'));
         steps_[test].at = at != nullptr ? value(*at, 'a') : nullptr;
@@ -316,6 +327,18 @@ private:
         }
     }
 
+    void set_pace(const Job &job) {
+        try {
+            const Node *pace = job.pace.empty() ? scope_.constant(1) : scope_.value(job.pace, {View::own});
+            if (!pace->constant() || !(pace->number >= 0)) {
+                throw Error("the pace is one number for each rank, and not negative");
+            }
+            state_.context.scale.compute *= pace->number;
+        } catch (const Error &error) {
+            throw Error(program_.expansion.deck->file, job.pace_line, error.what());
+        }
+    }
+
     void enter_phase(const std::string &name) {
         for (const Scale &scale : options_.scales) {
             if (lower(scale.phase) == name) {
@@ -350,8 +373,29 @@ private:
     const ExpandOptions &options_;
     State state_;
     std::unordered_map<std::string_view, const Statement *> procedures_;
+    // The statement's number in the job with its procedures written out, which is the same on all ranks. Under
+    // `only_io` it is the events' site, so that sites are in the order of the run.
+    uint32_t place_ = 0;
     uint64_t calls_in_motif_ = 0;
 };
+
+using Lengths = std::unordered_map<std::string_view, uint32_t>;
+
+// Numbers the statements from `next` on, and gives the number after them. A procedure's body starts again at 1.
+uint32_t number_places(const std::vector<Statement> &body, uint32_t next, Lengths &procedures,
+                       std::unordered_map<const Statement *, uint32_t> &places) {
+    for (const Statement &statement : body) {
+        places[&statement] = next++;
+        if (statement.kind == Kind::procedure) {
+            procedures[statement.head] = number_places(statement.body, 1, procedures, places);
+            continue;
+        }
+        next += statement.kind == Kind::call ? procedures.at(statement.head) : 0;
+        next = number_places(statement.otherwise, number_places(statement.body, next, procedures, places), procedures,
+                             places);
+    }
+    return next;
+}
 
 } // namespace
 
@@ -367,6 +411,9 @@ Expansion::Expansion(std::shared_ptr<const Deck> whole_deck, size_t index, int64
         throw Error("a job has from 1 to " + std::to_string(max_ranks) + " ranks, not " + std::to_string(ranks));
     }
     check_rank_count(job, deck->file, ranks);
+    if (Lengths procedures; options.only_io) {
+        number_places(job.body, 1, procedures, places);
+    }
 }
 
 Program::Program(const Expansion &shared, int64_t own_rank)
@@ -416,7 +463,8 @@ int64_t whole(double value, const NumberKey &key, int64_t ranks) {
         return whole(value, key.name, 0, max_tag);
     case Role::time:
     case Role::number:
-        return whole(value, key.name, key.member == &Event::offset ? none : 0, max_number);
+        return whole(value, key.name, key.member == &Event::offset || key.member == &Event::folder ? none : 0,
+                     max_number);
     default:
         return whole(value, key.name, 0, max_slots - 1);
     }

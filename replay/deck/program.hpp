@@ -85,6 +85,8 @@ struct Expansion {
     int64_t ranks;
     ExpandOptions options;
     JobNames names;
+    // Under `only_io`: each statement's number in its job or procedure, with procedures written out.
+    std::unordered_map<const Statement *, uint32_t> places;
 };
 
 struct Program {

@@ -127,12 +127,11 @@ void Scope::bind(const std::string &name, size_t place) {
     bound_.push_back({name, node});
 }
 
-void Scope::enter_procedure(const std::vector<Arg> &arguments) {
+void Scope::bind(const std::vector<Arg> &arguments) {
     const size_t end = bound_.size();
     for (const Arg &arg : arguments) {
-        bound_.push_back({arg.key, nullptr, parse_formula(arg.value), first_visible_, end});
+        bound_.push_back({arg.key, nullptr, parse_formula(arg.value), end});
     }
-    first_visible_ = end;
 }
 
 const Node *Scope::value(std::string_view text, const Use &use) {

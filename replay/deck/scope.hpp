@@ -61,18 +61,10 @@ public:
     // Names the value of the variable at `place`, or a constant, until `unbind`.
     void bind(const std::string &name, size_t place);
     void bind(const std::string &name, const Node *constant) { bound_.push_back({name, constant}); }
-    // Starts a procedure's body, which sees only these names. Each use of one reads its value as the caller would.
-    void enter_procedure(const std::vector<Arg> &arguments);
-
-    struct Mark {
-        size_t first_visible;
-        size_t bindings;
-    };
-    Mark bindings() const { return {first_visible_, bound_.size()}; }
-    void unbind(Mark mark) {
-        first_visible_ = mark.first_visible;
-        bound_.resize(mark.bindings);
-    }
+    // Starts a procedure's body. Each use of one of these names reads its value there.
+    void bind(const std::vector<Arg> &arguments);
+    size_t bindings() const { return bound_.size(); }
+    void unbind(size_t bindings) { bound_.resize(bindings); }
 
     size_t nodes() const { return nodes_.size(); }
     // Whether the last text read differs between ranks, or would if it ran.
@@ -82,11 +74,10 @@ private:
     friend class ValueReader;
     struct Binding {
         std::string name;
-        // Null for a procedure's argument, which is a formula and the bindings that it sees.
+        // Null for a procedure's argument, which is a formula.
         const Node *node = nullptr;
         Formula argument = {};
-        size_t first_visible = 0;
-        size_t end_visible = 0;
+        size_t callers_end = 0;
     };
     Node *make(Term term);
 
@@ -95,7 +86,6 @@ private:
     int64_t ranks_;
     std::deque<Node> nodes_;
     std::vector<Binding> bound_;
-    size_t first_visible_ = 0;
     bool used_rank_ = false;
 };
 

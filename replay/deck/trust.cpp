@@ -21,6 +21,8 @@ constexpr Assumption assumptions[] = {
     {"random_neighbors", "irregular neighbours are drawn at random, with the fitted degree, distance and sizes"},
     {"iteration_trend", "iteration counts that vary keep their spread, and follow their trend over the runs"},
     {"mean_sizes", "some sizes that vary are replaced by their mean"},
+    {"gathers_moved", "where rank 0 serves the others in turn, those messages are made together, at the end"},
+    {"renumbered", "the program numbers the ranks on its grid in another order than the deck does"},
     {"largest_run", "some lines follow no rule, and are as in the largest run"},
 };
 

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace motifdeck {
 namespace {
@@ -23,6 +24,8 @@ public:
         for (const Arg &arg : job.fit) {
             placed(arg.line, [&] { validate_arg(find_key(fit_keys(), arg.key, "[FIT]"), arg.value); });
         }
+        placed(job.pace_line, [&] { validate_value(job.pace); });
+        add_indices(job.body);
         validate(job.body);
     }
 
@@ -33,6 +36,16 @@ private:
             check();
         } catch (const Error &error) {
             throw Error(file_, line, error.what());
+        }
+    }
+
+    void add_indices(const std::vector<Statement> &body) {
+        for (const Statement &statement : body) {
+            if (const std::string *index = statement.kind == Kind::loop ? statement.find("index") : nullptr) {
+                all_indices_.insert(lower(*index));
+            }
+            add_indices(statement.body);
+            add_indices(statement.otherwise);
         }
     }
 
@@ -80,6 +93,10 @@ private:
         if (line && statement.find("iterations") != nullptr) {
             indices_.emplace_back("i");
         }
+        // A procedure, and so an argument, may use the loops round any call. Those are known only as it is compiled.
+        if (statement.kind == Kind::procedure || statement.kind == Kind::call) {
+            indices_.insert(indices_.end(), all_indices_.begin(), all_indices_.end());
+        }
         if (statement.kind >= Kind::loop) {
             const KeyInfo &head = find_key(keys, "", "");
             is_formula(head.meaning) ? validate_value(statement.head) : validate_arg(head, statement.head);
@@ -105,7 +122,7 @@ private:
             throw Error("there is already a procedure " + shown(procedure.head));
         }
         for (const Arg &arg : procedure.args) {
-            if (!is_free_name(arg.key) || is_guard(arg.key)) {
+            if (!is_free_name(arg.key) || is_guard(arg.key) || all_indices_.count(arg.key) != 0) {
                 throw Error(shown(arg.key) + " cannot name a procedure's parameter; choose a new word");
             }
             indices_.push_back(arg.key);
@@ -203,6 +220,7 @@ private:
     JobNames names_;
     // Loop indices, and a procedure's parameters.
     std::vector<std::string> indices_;
+    std::set<std::string> all_indices_ = {"i"};
     std::unordered_map<std::string, Procedure> procedures_;
 };
 

@@ -201,8 +201,9 @@ private:
 
     const Node *lookup(const std::string &name) {
         // A parameter means the same wherever it is used, so it cannot see a loop.
-        for (size_t at = end_visible_; visible_params_ == SIZE_MAX && at-- > first_visible_;) {
-            if (const Scope::Binding &binding = scope_.bound_[at]; binding.name == name) {
+        for (size_t at = scope_.bound_.size(); visible_params_ == SIZE_MAX && at-- > 0;) {
+            const Scope::Binding &binding = scope_.bound_[at];
+            if (binding.name == name && (binding.node != nullptr || at < visible_arguments_)) {
                 return binding.node != nullptr ? binding.node : argument(binding);
             }
         }
@@ -228,11 +229,9 @@ private:
     }
 
     const Node *argument(const Scope::Binding &binding) {
-        const size_t first = std::exchange(first_visible_, binding.first_visible);
-        const size_t end = std::exchange(end_visible_, binding.end_visible);
+        const size_t outer = std::exchange(visible_arguments_, binding.callers_end);
         const Node *node = read(binding.argument);
-        first_visible_ = first;
-        end_visible_ = end;
+        visible_arguments_ = outer;
         return node;
     }
 
@@ -304,9 +303,8 @@ private:
 
     Scope &scope_;
     const Use &use_;
-    // Of the scope's bindings. A procedure's argument sees those of its caller.
-    size_t first_visible_ = scope_.first_visible_;
-    size_t end_visible_ = scope_.bound_.size();
+    // Of the scope's bindings. A procedure's argument sees its caller's parameters, and not its own.
+    size_t visible_arguments_ = SIZE_MAX;
     size_t visible_params_ = SIZE_MAX;
     int64_t terms_ = 0;
     uint64_t draws_ = 0;

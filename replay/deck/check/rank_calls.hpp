@@ -14,7 +14,9 @@ public:
     RankCalls(AnyMatcher &matcher, int64_t rank, int64_t ranks) : matcher_(matcher), rank_(rank), comms_(ranks) {}
 
     void step(const Event &event) {
-        clock_ns_ = static_cast<int64_t>(static_cast<uint64_t>(clock_ns_) + event.gap_ns + event.duration_ns);
+        if (event.worker == 0) {
+            clock_ns_ = static_cast<int64_t>(static_cast<uint64_t>(clock_ns_) + event.gap_ns + event.duration_ns);
+        }
         ++index_;
         if (event.op == Op::wait) {
             return matcher_.wait(rank_, event.list);

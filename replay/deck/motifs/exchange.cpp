@@ -3,12 +3,14 @@
 #include "deck/error.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace motifdeck::library {
 namespace {
 
-constexpr std::string_view call_names[] = {"counts",  "irecv", "recv",      "isend",     "send",       "sendrecv",
-                                           "evenodd", "wait",  "wait_recv", "wait_send", "wait_recvs", "wait_sends"};
+constexpr std::string_view call_names[] = {"counts",    "probe",      "irecv",     "recv", "isend",
+                                           "send",      "sendrecv",   "evenodd",   "wait", "wait_recv",
+                                           "wait_send", "wait_recvs", "wait_sends"};
 constexpr size_t most_calls = 16;
 // wait_recvs and wait_sends list their requests one by one.
 constexpr int64_t most_listed_requests = 65536;
@@ -88,6 +90,7 @@ std::vector<MotifKey> exchange_keys(std::string_view calls) {
     words.insert(words.end(), {"alltoall", "alltoallv"});
     return {
         {"calls", Meaning::phrase, calls, words},
+        {"before_send", Meaning::time, ""},
         {"overlap", Meaning::time, ""},
         {"tag", Meaning::number, ""},
         {"count_bytes", Meaning::size, "4"},
@@ -115,6 +118,9 @@ Exchange::Exchange(const MotifCall &call) : call_(call) {
     blocks_ = call.values("block");
     layouts_ = read_layouts(call, "layout");
     recv_layouts_ = call.has("recv_layout") ? read_layouts(call, "recv_layout") : layouts_;
+    if (call.has("before_send")) {
+        before_send_ = call.value("before_send");
+    }
     if (call.has("overlap")) {
         overlap_ = call.value("overlap");
     }
@@ -122,6 +128,15 @@ Exchange::Exchange(const MotifCall &call) : call_(call) {
 
 std::vector<Statement> Exchange::stage(const std::vector<Leg> &legs, size_t first, size_t end) {
     return write({legs, 0}, first, std::min(end, passes_.size()));
+}
+
+std::vector<Statement> Exchange::stage(const std::vector<Message> &out, const std::vector<Message> &in) {
+    std::vector<Leg> legs(std::max(out.size(), in.size()));
+    for (size_t at = 0; at < legs.size(); ++at) {
+        legs[at] = {at < out.size() ? out[at] : Message(), at < in.size() ? in[at] : Message()};
+        legs[at].sends_first = at < out.size() ? "rank<" + out[at].peer : "1";
+    }
+    return stage(legs);
 }
 
 std::vector<Statement> Exchange::rounds(int64_t rounds, const std::vector<Leg> &legs) {
@@ -189,14 +204,28 @@ void Exchange::write_call(Call call, const Legs &legs, size_t index, std::vector
         receive_from(leg.in.peer + ",none");
     } else if (message.peer.empty()) {
         return;
+    } else if (call == Call::probe) {
+        body.push_back(op("probe").with("from", message.peer).with("tag", tag(message)));
+        if (!comms_.empty()) {
+            body.back().with("comm", item_of(call_, "comm", comms_, message.kind));
+        }
+        pass_on(body.back(), "polled");
     } else if (call_waits(call)) {
         write_wait(request, looped, body);
     } else if (call == Call::send || call == Call::recv) {
         body.push_back(transfer(sends ? "send" : "recv", message, sends));
+        take_before_send(sends && !looped, body.back());
     } else {
         body.push_back(transfer(sends ? "isend" : "irecv", message, sends).with("request", request));
         pass_on(body.back(), "persistent");
+        take_before_send(sends && !looped, body.back());
         posted_ = true;
+    }
+}
+
+void Exchange::take_before_send(bool is_due, Statement &send) {
+    if (is_due && before_send_) {
+        send.with("gap", *std::exchange(before_send_, std::nullopt));
     }
 }
 

@@ -9,6 +9,7 @@ namespace motifdeck::library {
 
 enum class Call : uint8_t {
     counts,
+    probe,
     irecv,
     recv,
     isend,
@@ -32,6 +33,9 @@ constexpr bool call_receives(Call call) {
     return call == Call::irecv || call == Call::recv || call == Call::sendrecv || call == Call::evenodd;
 }
 constexpr bool call_waits(Call call) { return call >= Call::wait; }
+
+// To one neighbour in one exchange. Each is a statement of the expansion.
+constexpr int64_t most_messages_each = 1024;
 
 // One side of a leg. All are values for a plain operation.
 struct Message {
@@ -64,8 +68,12 @@ public:
     std::vector<Statement> stage(const std::vector<Leg> &legs, size_t first = 0, size_t end = SIZE_MAX);
     // A stage with these legs for each `_k` from 0 to `rounds` - 1.
     std::vector<Statement> rounds(int64_t rounds, const std::vector<Leg> &legs);
+    // A stage that sends `out` and receives `in`, taking them in pairs as far as both go.
+    std::vector<Statement> stage(const std::vector<Message> &out, const std::vector<Message> &in);
     // The compute of `overlap`, if no wait has taken it.
     std::vector<Statement> finish();
+    // One send or receive, with the line's words.
+    Statement transfer(const char *name, const Message &message, bool sends) const;
 
 private:
     // The legs of a stage, or of each round.
@@ -76,9 +84,9 @@ private:
     };
     std::vector<Statement> write(const Legs &legs, size_t first, size_t end);
     void write_call(Call call, const Legs &legs, size_t index, std::vector<Statement> &body);
+    void take_before_send(bool is_due, Statement &send);
     void write_wait(const std::string &requests, bool looped, std::vector<Statement> &body);
     void write_wait_for_side(bool sends, const Legs &legs, std::vector<Statement> &body);
-    Statement transfer(const char *name, const Message &message, bool sends) const;
     Statement both_ways(const Leg &leg, bool counts) const;
     std::string tag(const Message &message) const;
     void add_layout(Statement &statement, const Message &message, bool sends) const;
@@ -87,6 +95,7 @@ private:
     const MotifCall &call_;
     std::vector<Pass> passes_;
     std::vector<std::string> comms_, blocks_, layouts_, recv_layouts_;
+    std::optional<std::string> before_send_;
     std::optional<std::string> overlap_;
     bool posted_ = false;
 };

@@ -9,6 +9,7 @@ std::vector<Motif> halo_motifs();
 std::vector<Motif> sweep_motifs();
 std::vector<Motif> transpose_motifs();
 std::vector<Motif> partner_motifs();
+std::vector<Motif> tree_motifs();
 std::vector<Motif> incast_motifs();
 std::vector<Motif> pingpong_motifs();
 std::vector<Motif> io_motifs();

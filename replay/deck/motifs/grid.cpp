@@ -25,7 +25,17 @@ int64_t place_among(const RankSet &members, int64_t rank) {
     return none;
 }
 
+template <typename Extents, typename Strides>
+void fill_strides(Extents extent, Extents end, Strides stride) {
+    for (int64_t product = 1; extent != end; product *= *extent++) {
+        *stride++ = product;
+    }
+}
+
 RankSet read_members(const MotifCall &call) {
+    if (call.has("among")) {
+        return RankSet(call.ranks_where("among"));
+    }
     RankSet members;
     try {
         members = RankSet::parse(call.word("members"));
@@ -109,7 +119,9 @@ std::string directions_text(const std::vector<Direction> &directions) {
         text += text.empty() ? "" : ",";
         for (size_t axis = 0; axis < max_axes; ++axis) {
             if (direction[axis] != 0) {
-                text += {direction[axis] < 0 ? '-' : '+', axis_letters[axis]};
+                text += direction[axis] < 0 ? '-' : '+';
+                text += std::abs(direction[axis]) > 1 ? std::to_string(std::abs(direction[axis])) : "";
+                text += axis_letters[axis];
             }
         }
     }
@@ -117,7 +129,7 @@ std::string directions_text(const std::vector<Direction> &directions) {
 }
 
 Grid::Grid(std::vector<int64_t> sizes) : extents(std::move(sizes)), strides(extents.size()) {
-    std::exclusive_scan(extents.begin(), extents.end(), strides.begin(), int64_t{1}, std::multiplies<>());
+    fill_strides(extents.begin(), extents.end(), strides.begin());
 }
 
 int64_t Grid::neighbor(int64_t place, const Direction &direction) const {
@@ -126,12 +138,12 @@ int64_t Grid::neighbor(int64_t place, const Direction &direction) const {
         if (direction[axis] == 0) {
             continue;
         }
-        const int64_t next = coordinate(place, axis) + direction[axis];
-        const bool beyond = next < 0 || next == extents[axis];
-        if (beyond && (periodic >> axis & 1U) == 0) {
+        const int64_t from = coordinate(place, axis);
+        const int64_t next = from + direction[axis];
+        if ((next < 0 || next >= extents[axis]) && (periodic >> axis & 1U) == 0) {
             return none;
         }
-        other += direction[axis] * strides[axis] * (beyond ? 1 - extents[axis] : 1);
+        other += ((next % extents[axis] + extents[axis]) % extents[axis] - from) * strides[axis];
     }
     return other;
 }
@@ -186,20 +198,21 @@ std::vector<MotifKey> grid_keys(std::string_view fallback) {
     return {{"grid", Meaning::number, fallback},
             {"fastest", Meaning::word, "first", {"first", "last"}},
             {"members", Meaning::rank_set, "", {}},
+            {"among", Meaning::number, ""},
             {"order", Meaning::phrase, "", {axis_letters}}};
 }
 
 PlacedGrid read_grid(const MotifCall &call) {
-    const bool some = call.has("members");
+    const bool some = call.has("members") || call.has("among");
     if (some && !call.has("grid")) {
-        call.fail("members needs a grid that holds just those ranks");
+        call.fail("members and among need a grid that holds just those ranks");
     }
     const RankSet members = some ? read_members(call) : RankSet();
-    PlacedGrid grid{read_extents(call, some ? members.size() : call.ranks()), members,
-                    some ? place_among(members, call.rank()) : call.rank()};
+    // GCC 8 crashes if the base is initialised straight from a call.
+    const Grid extents = read_extents(call, some ? members.size() : call.ranks());
+    PlacedGrid grid{extents, members, some ? place_among(members, call.rank()) : call.rank()};
     if (call.word("fastest") == "last") {
-        std::exclusive_scan(grid.extents.rbegin(), grid.extents.rend(), grid.strides.rbegin(), int64_t{1},
-                            std::multiplies<>());
+        fill_strides(grid.extents.rbegin(), grid.extents.rend(), grid.strides.rbegin());
     }
     return grid;
 }
@@ -224,17 +237,21 @@ std::vector<Direction> read_directions(const MotifCall &call, std::string_view k
     std::vector<Direction> directions;
     for (const std::string &word : split_words(call.word(key), ',')) {
         Direction direction{};
-        bool good = !word.empty() && word.size() % 2 == 0;
-        for (size_t at = 0; good && at < word.size(); at += 2) {
-            const size_t axis = axis_letters.find(word[at + 1]);
-            good = (word[at] == '-' || word[at] == '+') && axis < axes && direction[axis] == 0;
+        bool good = !word.empty();
+        for (size_t at = 0; good && at < word.size();) {
+            const size_t letter = std::min(word.find_first_not_of("0123456789", at + 1), word.size());
+            const size_t axis = letter < word.size() ? axis_letters.find(word[letter]) : axes;
+            const size_t digits = letter - at - 1;
+            const int steps = digits == 0 ? 1 : digits <= 2 ? std::stoi(word.substr(at + 1, digits)) : 0;
+            good = (word[at] == '-' || word[at] == '+') && axis < axes && direction[axis] == 0 && steps > 0;
             if (good) {
-                direction[axis] = word[at] == '-' ? -1 : 1;
+                direction[axis] = static_cast<int8_t>(word[at] == '-' ? -steps : steps);
             }
+            at = letter + 1;
         }
         if (!good) {
             call.fail("'" + word + "' in " + std::string(key) + " is no direction; write a sign and an axis (" +
-                      std::string(axis_letters.substr(0, axes)) + ") for each step, as in -x or +x-y");
+                      std::string(axis_letters.substr(0, axes)) + ") for each step, as in -x, +x-y or +2x");
         }
         directions.push_back(direction);
     }

@@ -10,7 +10,7 @@ namespace motifdeck::library {
 
 constexpr size_t max_axes = axis_letters.size();
 
-// A step of -1, 0 or 1 along each axis.
+// The steps along each axis, from -99 to 99.
 using Direction = std::array<int8_t, max_axes>;
 
 Direction reversed(Direction direction);

@@ -195,6 +195,7 @@ std::vector<Statement> expand_halo(const MotifCall &call) {
     shape.self = call.word("self") == "yes";
     shape.twins_once = call.word("twins") == "once";
     const HaloSizes sizes(call, grid);
+    const int64_t messages = bounded(call, "messages", 1, most_messages_each);
     Exchange exchange(call);
     if (grid.place == none) {
         return {};
@@ -209,7 +210,7 @@ std::vector<Statement> expand_halo(const MotifCall &call) {
         std::vector<Leg> legs;
         for (const HaloLeg &leg : stage) {
             const bool even = grid.coordinate(grid.place, leading_axis(leg.out.travel)) % 2 == 0;
-            legs.push_back({message(leg.out), message(leg.in), even ? "1" : "0"});
+            legs.insert(legs.end(), messages, {message(leg.out), message(leg.in), even ? "1" : "0"});
         }
         append(body, exchange.stage(legs));
     }
@@ -228,6 +229,7 @@ std::vector<MotifKey> halo_keys(std::string_view grid, size_t axes) {
         {"twins", Meaning::word, "both", {"both", "once"}},
         {"bytes", Meaning::size, "1KiB"},
         {"back_bytes", Meaning::size, ""},
+        {"messages", Meaning::count, "1"},
         {"depth", Meaning::count, "1"},
     };
     append(keys, grid_keys(grid));

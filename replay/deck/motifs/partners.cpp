@@ -1,7 +1,11 @@
-// Exchanges between partners that lie on no grid: ring, permutation, unstructured and small_messages.
+// Exchanges between partners that lie on no grid: ring, permutation, unstructured, small_messages and exchange.
 #include "deck/motifs/exchange.hpp"
 
+#include "deck/random.hpp"
+
+#include <algorithm>
 #include <charconv>
+#include <cmath>
 
 namespace motifdeck {
 namespace library {
@@ -88,10 +92,64 @@ std::vector<Leg> listed_links(const MotifCall &call) {
     return legs;
 }
 
+std::vector<Message> messages_with(const MotifCall &call, const std::vector<int64_t> &peers, int64_t each = 1) {
+    std::vector<Message> messages;
+    const std::string bytes = call.value("bytes");
+    for (const int64_t peer : peers) {
+        messages.insert(messages.end(), each, {std::to_string(peer), bytes});
+    }
+    return messages;
+}
+
+std::vector<Statement> exchange_with(const MotifCall &call, const std::vector<Message> &out,
+                                     const std::vector<Message> &in) {
+    Exchange exchange(call);
+    std::vector<Statement> body = exchange.stage(out, in);
+    append(body, exchange.finish());
+    return body;
+}
+
+std::vector<Statement> expand_exchange(const MotifCall &call) {
+    const std::vector<Message> out = messages_with(call, call.row("to"));
+    return exchange_with(call, out, call.has("from") ? messages_with(call, call.row("from")) : out);
+}
+
+// The pairs at most `reach` apart round the circle are numbered. One shuffle of those numbers picks the pool, which all
+// lines share, and another the line's own pairs from it. Both ends of a pair get the same answer, and a rank asks only
+// about its own pairs.
+std::vector<int64_t> random_neighbors(const MotifCall &call) {
+    const int64_t ranks = call.ranks();
+    const auto most = static_cast<double>(ranks - 1);
+    const double degree = std::clamp(call.number("neighbors"), 0.0, most);
+    const double pool_degree = call.has("pool") ? std::clamp(call.number("pool"), degree, most) : degree;
+    const int64_t reach =
+        std::min(std::max<int64_t>(call.integer("reach"), std::llround(std::ceil(pool_degree / 2))), ranks / 2);
+    const int64_t pairs = ranks * reach - (2 * reach == ranks ? reach : 0);
+    const int64_t pool = std::llround(pool_degree * static_cast<double>(ranks) / 2);
+    const int64_t wanted = std::llround(degree * static_cast<double>(ranks) / 2);
+    const int64_t seed = call.integer("seed");
+    std::vector<int64_t> peers;
+    for (int64_t distance = 1; distance <= reach; ++distance) {
+        for (const int64_t lower : {call.rank(), (call.rank() + ranks - distance) % ranks}) {
+            const int64_t pair = (distance - 1) * ranks + lower;
+            const int64_t place = pair < pairs ? permute(pair, pairs, call.has("pool") ? none : seed, false) : pool;
+            if (place < pool && permute(place, pool, seed, false) < wanted) {
+                peers.push_back(lower == call.rank() ? (lower + distance) % ranks : lower);
+            }
+        }
+    }
+    std::sort(peers.begin(), peers.end());
+    return peers;
+}
+
 // The nearest ranks on either side round the circle; an odd one is the rank opposite, where there is one.
 std::vector<Statement> expand_unstructured(const MotifCall &call) {
     if (call.has("links")) {
         return exchange_once(call, listed_links(call));
+    }
+    if (call.has("reach")) {
+        const auto both = messages_with(call, random_neighbors(call), bounded(call, "messages", 1, most_messages_each));
+        return exchange_with(call, both, both);
     }
     const int64_t wanted = std::min(bounded(call, "neighbors", 0), call.ranks() - 1);
     const int64_t paired = wanted - wanted % 2;
@@ -131,9 +189,18 @@ std::vector<Motif> partner_motifs() {
          expand_ring},
         {"permutation", with_exchange({bytes, seed}, "sendrecv"), expand_permutation},
         {"unstructured",
-         with_exchange({bytes, {"neighbors", Meaning::count, "6"}, shuffle, seed, {"links", Meaning::phrase, "", {}}},
+         with_exchange({bytes,
+                        {"neighbors", Meaning::count, "6"},
+                        shuffle,
+                        seed,
+                        {"links", Meaning::phrase, "", {}},
+                        {"reach", Meaning::count, ""},
+                        {"pool", Meaning::count, ""},
+                        {"messages", Meaning::count, "1"}},
                        posted),
          expand_unstructured},
+        {"exchange", with_exchange({bytes, {"to", Meaning::peer, ""}, {"from", Meaning::peer, ""}}, posted),
+         expand_exchange},
         {"small_messages",
          with_exchange({{"bytes", Meaning::size, "8"},
                         {"partners", Meaning::count, "8"},

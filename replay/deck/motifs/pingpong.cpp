@@ -15,8 +15,9 @@ int64_t measured_partner(const MotifCall &call) {
     if (call.ranks() == 1) {
         return none;
     }
-    const int64_t peer = bounded(call, "peer", 1, call.ranks() - 1);
-    return call.rank() == 0 ? peer : call.rank() == peer ? 0 : none;
+    const int64_t root = bounded(call, "root", 0, call.ranks() - 2);
+    const int64_t peer = bounded(call, "peer", root + 1, call.ranks() - 1);
+    return call.rank() == root ? peer : call.rank() == peer ? root : none;
 }
 
 // The sizes that `bytes` lists, or else 0 and the powers of two.
@@ -75,11 +76,9 @@ std::vector<Statement> expand_measurement(const MotifCall &call) {
 std::vector<Motif> pingpong_motifs() {
     using namespace library;
     const std::vector<MotifKey> keys = {
-        {"bytes", Meaning::size, ""},
-        {"max_bytes", Meaning::size, "4MiB"},
-        {"repeats", Meaning::count, "1"},
-        {"peer", Meaning::peer, "1"},
-        {"pairs", Meaning::word, "one", {"one", "all"}},
+        {"bytes", Meaning::size, ""},     {"max_bytes", Meaning::size, "4MiB"},
+        {"repeats", Meaning::count, "1"}, {"root", Meaning::peer, "0"},
+        {"peer", Meaning::peer, "1"},     {"pairs", Meaning::word, "one", {"one", "all"}},
     };
     std::vector<MotifKey> windowed = keys;
     append(windowed, {{"window", Meaning::count, "64"}, {"both_ways", Meaning::word, "no", {"no", "yes"}}});

@@ -92,6 +92,14 @@ size_t first_sending_pass(const MotifCall &call, const std::vector<Pass> &passes
     return 0;
 }
 
+Statement only_if(std::string condition, std::vector<Statement> body) {
+    Statement block;
+    block.kind = Kind::when;
+    block.head = std::move(condition);
+    block.body = std::move(body);
+    return block;
+}
+
 // A recording shows a block's compute before the next call: its first send, or else the next block's receive.
 void add_block_gap(const MotifCall &call, bool opens_line, std::vector<Statement> &receives,
                    std::vector<Statement> &sends) {
@@ -106,12 +114,101 @@ void add_block_gap(const MotifCall &call, bool opens_line, std::vector<Statement
         return;
     }
     // The line's own `gap` stands before its first call.
-    Statement choice;
-    choice.kind = Kind::when;
-    choice.head = "_b";
-    choice.body = {timed};
+    Statement choice = only_if("_b", {timed});
     choice.otherwise = {after[0]};
     after[0] = choice;
+}
+
+// Blocks whose requests outlive them. Sweep `lane` of `lanes` that run together has its own tag and request names.
+class LooseBlocks {
+public:
+    LooseBlocks(const MotifCall &call, size_t lanes) : call_(call), exchange_(call), lanes_(lanes) {}
+
+    std::vector<Statement> post(const std::vector<Leg> &legs, size_t lane, bool sends) const {
+        std::vector<Statement> posts;
+        for (size_t at = 0; at < legs.size(); ++at) {
+            if (Message message = sends ? legs[at].out : legs[at].in; !message.peer.empty()) {
+                message.tag = static_cast<int64_t>(lane);
+                posts.push_back(exchange_.transfer(sends ? "isend" : "irecv", message, sends));
+                if (!sends || call_.word("late") == "next") {
+                    posts.back().with("request", name(lane, at, sends));
+                }
+            }
+        }
+        return posts;
+    }
+
+    Statement wait(size_t lane, bool sends) const {
+        std::string names = name(lane, 0, sends);
+        for (size_t at = 1; at < most_legs; ++at) {
+            names += "," + name(lane, at, sends);
+        }
+        return op("wait").with("requests", names).with("polled", lanes_ > 1 ? "yes" : call_.word("polled"));
+    }
+
+    // One block, up to its sends.
+    std::vector<Statement> block(const std::vector<Leg> &legs, size_t lane, bool posts_receives) const {
+        std::vector<Statement> body = posts_receives ? post(legs, lane, false) : std::vector<Statement>();
+        body.push_back(wait(lane, false));
+        if (call_.has("time")) {
+            body.push_back(op("compute").with("time", call_.value("time")));
+        }
+        if (call_.word("late") == "next") {
+            body.push_back(wait(lane, true));
+        }
+        append(body, post(legs, lane, true));
+        return body;
+    }
+
+private:
+    static constexpr size_t most_legs = 3;
+    static std::string name(size_t lane, size_t leg, bool sends) {
+        return std::to_string(2 * (lane * most_legs + leg) + (sends ? 1 : 0));
+    }
+
+    const MotifCall &call_;
+    Exchange exchange_;
+    size_t lanes_;
+};
+
+// Each rank takes the sweeps' blocks in the order in which they would reach it if all took equally long: block b of a
+// sweep that starts d hops away has turn d + b. All ranks go by the same turns, so none waits for a later one.
+std::vector<Statement> sweep_together(const MotifCall &call, const PlacedGrid &grid,
+                                      const std::vector<Direction> &sweeps, const std::vector<std::vector<Leg>> &legs,
+                                      const std::string &blocks) {
+    const LooseBlocks loose(call, sweeps.size());
+    std::vector<Statement> body;
+    std::vector<Statement> turn;
+    int64_t farthest = 0;
+    for (size_t lane = 0; lane < sweeps.size(); ++lane) {
+        int64_t hops = 0;
+        for (size_t axis = 0; axis < grid.axes(); ++axis) {
+            const int64_t at = grid.coordinate(grid.place, axis);
+            hops += sweeps[lane][axis] > 0 ? at : sweeps[lane][axis] < 0 ? grid.extents[axis] - 1 - at : 0;
+        }
+        farthest = std::max(farthest, hops);
+        append(body, loose.post(legs[lane], lane, false));
+        std::vector<Statement> block = loose.block(legs[lane], lane, false);
+        block.push_back(only_if("_b+1<" + blocks, loose.post(legs[lane], lane, false)));
+        turn.push_back(let("_b", "_t-" + std::to_string(hops), {only_if("_b>=0&&_b<" + blocks, block)}));
+    }
+    body.push_back(loop(std::to_string(farthest) + "+" + blocks, "_t", turn));
+    body.push_back(op("wait"));
+    return body;
+}
+
+std::vector<Statement> sweep_waiting_late(const MotifCall &call, const std::vector<std::vector<Leg>> &legs,
+                                          const std::string &blocks) {
+    const LooseBlocks loose(call, 1);
+    const bool blocking = Exchange(call).passes()[0][0] == Call::recv;
+    std::vector<Statement> body;
+    for (const std::vector<Leg> &sweep : legs) {
+        std::vector<Statement> block = blocking ? Exchange(call).stage(sweep, 0, 1) : std::vector<Statement>();
+        append(block, loose.block(sweep, 0, !blocking));
+        body.push_back(loop(blocks, "_b", block));
+    }
+    body.push_back(op("wait"));
+    return body;
 }
 
 template <size_t domain_axes>
@@ -130,7 +227,7 @@ std::vector<Statement> expand_sweep(const MotifCall &call) {
         return {};
     }
     const SweepBlocks blocks = read_blocks(call, grid, domain_axes);
-    std::vector<Statement> body;
+    std::vector<std::vector<Leg>> all_legs;
     for (const Direction &sweep : sweeps) {
         const auto message = [&](size_t axis, int way) {
             Direction step{};
@@ -139,10 +236,19 @@ std::vector<Statement> expand_sweep(const MotifCall &call) {
             return peer == none ? Message()
                                 : Message{grid.rank_at(peer), item_of(call, "bytes", blocks.bytes, axis), axis};
         };
-        std::vector<Leg> legs;
+        std::vector<Leg> &legs = all_legs.emplace_back();
         for (size_t turn = 0; turn < order.size(); ++turn) {
             legs.push_back({message(send_order[turn], 1), message(order[turn], -1)});
         }
+    }
+    if (call.word("together") == "yes") {
+        return sweep_together(call, grid, sweeps, all_legs, blocks.count);
+    }
+    if (call.word("late") != "no") {
+        return sweep_waiting_late(call, all_legs, blocks.count);
+    }
+    std::vector<Statement> body;
+    for (const std::vector<Leg> &legs : all_legs) {
         std::vector<Statement> block = exchange.stage(legs, 0, sending);
         std::vector<Statement> sends = exchange.stage(legs, sending);
         add_block_gap(call, body.empty(), block, sends);
@@ -165,6 +271,8 @@ std::vector<MotifKey> sweep_keys(std::string_view grid, std::string_view octants
         {"angle_block", Meaning::count, ""},  {"time", Meaning::time, ""},
         {"block_gap", Meaning::time, ""},     {"send_order", Meaning::phrase, "", {axis_letters}},
     };
+    append(keys,
+           {{"together", Meaning::word, "no", {"no", "yes"}}, {"late", Meaning::word, "no", {"no", "next", "end"}}});
     append(keys, grid_keys(grid));
     append(keys, cell_keys(domain_axes));
     append(keys, exchange_keys("recv,send"));

@@ -96,6 +96,8 @@ class Job:
     fit: dict[str, str] = field(default_factory=dict)
     """The keys of [FIT]; see FIT_MEANINGS."""
     memory: str = ""
+    pace: str = ""
+    """A formula: the factor on all of a rank's times."""
     comment: str = ""
 
     def walk(self) -> Iterator[Statement]:
