@@ -1,161 +1,294 @@
 #include "convert.hpp"
 
 #include "deck/error.hpp"
+#include "deck/expand.hpp"
+#include "emit/writer.hpp"
+#include "model/check.hpp"
+#include "model/critical_path.hpp"
+#include "tidy/filters.hpp"
 #include "tidy/tidy.hpp"
-#include "writer.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace motifdeck::extract {
 namespace {
 
-// How far a default deck's compute time may be from the run's, on any rank.
-constexpr double compute_tolerance = 0.02;
-constexpr int most_time_corrections = 2;
+// The promises are 2% and 3%. What is left over allows for rounding, when a deck is scaled or bundled.
+constexpr double compute_tolerance = 0.015;
+constexpr double path_tolerance = 0.025;
+// The search for the right noise expands the deck each time. On a long run the first guesses are good, as its draws
+// average out, so the tries are as many as cost this many calls.
+constexpr int64_t calls_to_search = 8'000'000;
+constexpr int64_t most_tries = 12;
 
-// What an attempt may do to make the deck short.
-struct Liberties {
-    std::vector<bool> motifs;
-    bool summarise = true;
-};
+// The steps that lie between two moments on the first rank's clock, as each rank's range of calls.
+std::vector<std::pair<int64_t, int64_t>> calls_between(const Source &run, int64_t from_ns, int64_t to_ns,
+                                                       const Progress &progress) {
+    std::vector<int64_t> ends_ns;
+    const auto stream = run.events(0);
+    for (const Event *event = nullptr; (event = stream->next()) != nullptr;) {
+        ends_ns.push_back((ends_ns.empty() ? 0 : ends_ns.back()) +
+                          (event->worker == 0 ? event->gap_ns + event->duration_ns : 0));
+    }
+    const auto calls_by = [&](int64_t ns) {
+        return std::lower_bound(ends_ns.begin(), ends_ns.end(), ns) - ends_ns.begin();
+    };
+    const Tape tape = read_tape(run, progress);
+    Namer namer(tape, std::nullopt, false);
+    const Steps steps = find_steps(tape, &namer, {}, progress);
+    // Ranks that share nothing can be cut anywhere, so each goes by its share of the first rank's calls.
+    std::vector<std::pair<int64_t, int64_t>> calls;
+    size_t bounds[2] = {};
+    for (int64_t rank = 0; rank < tape.size(); ++rank) {
+        std::vector<int64_t> done = {0};
+        StepWalker walker(tape, steps, rank);
+        for (const Step &step : steps.sequence) {
+            int64_t more = 0;
+            each_action(tape, walker.enter(step), [&](const Action &) { ++more; });
+            done.push_back(done.back() + more + static_cast<int64_t>(walker.gap().size()));
+        }
+        int64_t cuts[2];
+        for (size_t side = 0; side < 2; ++side) {
+            const int64_t wanted = calls_by(side == 0 ? from_ns : to_ns);
+            for (size_t &at = bounds[side]; rank == 0 && at < steps.sequence.size() &&
+                                            (done[at] < wanted || (at > 0 && !steps.sequence[at].is_clean));) {
+                ++at;
+            }
+            cuts[side] = steps.sequence.empty()
+                             ? tape.ranks[rank].calls * wanted / std::max<int64_t>(tape.ranks[0].calls, 1)
+                         : wanted == static_cast<int64_t>(ends_ns.size()) ? INT64_MAX
+                                                                          : done[bounds[side]];
+        }
+        calls.emplace_back(cuts[0], cuts[1]);
+    }
+    if (calls[0].first >= std::min(calls[0].second, tape.ranks[0].calls)) {
+        throw Error("no step lies in that stretch; the run took " +
+                    time_text(ends_ns.empty() ? 0 : static_cast<double>(ends_ns.back())));
+    }
+    return calls;
+}
+
+std::shared_ptr<const Source> chosen_part(std::shared_ptr<const Source> run, const ConvertOptions &options,
+                                          const Progress &progress) {
+    run = tidy(options.io ? run : without_io(run), options.exact, progress);
+    if (options.from_ns > 0 || options.to_ns < INT64_MAX) {
+        run = tidy(stretch_of(run, calls_between(*run, options.from_ns, options.to_ns, progress)), true, progress);
+    }
+    return run;
+}
 
 class Converter {
 public:
     Converter(const std::shared_ptr<const Source> &recorded, const ConvertOptions &options, const Progress &progress)
-        : options_(options), progress_(progress), run_(tidy(recorded, progress)),
-          recogniser_(make_recogniser(*run_, progress, options.hints)) {}
-
-    // Falls back to plainer forms until one passes its check.
-    Conversion run() {
-        Liberties liberties{std::vector<bool>(recogniser_->lines().size(), true), !options_.exact};
-        for (std::string fault; !(fault = attempt(liberties)).empty();) {
-            if (!unwritable_.empty()) {
-                std::for_each(unwritable_.begin(), unwritable_.end(), [&](size_t at) { liberties.motifs[at] = false; });
-                result_.fallbacks.push_back("some motifs are written as plain operations, because " + fault);
-            } else if (!result_.shapes.empty()) {
-                liberties.motifs.assign(liberties.motifs.size(), false);
-                result_.fallbacks.push_back("motifs are written as plain operations, because with them " + fault);
-            } else if (liberties.summarise) {
-                liberties.summarise = false;
-                result_.fallbacks.push_back("every size and time is kept, because with summaries " + fault);
-            } else {
-                throw Error("no deck gives this run back: " + fault + ". If the input is as it was recorded, " +
-                            "this is a fault in motifdeck; please report it");
-            }
-        }
-        result_.run = run_->info();
-        return std::move(result_);
-    }
-
-private:
-    // Gives what is wrong with the deck, or nothing.
-    std::string attempt(const Liberties &liberties) {
-        const bool exact = !liberties.summarise;
-        Tape tape = read_tape(*run_, *recogniser_, liberties.motifs, exact, progress_);
-        describe(tape);
-        const Outline outline = find_outline(tape.tokens, std::move(tape.sequences), tape.has_sites, progress_);
-        Numbers numbers = gather_numbers(tape, outline, exact, progress_);
-        Sizes sizes(std::move(numbers.size_keys), std::move(numbers.transfers), run_->info().ranks, exact, progress_);
-        const Findings findings{tape, outline, numbers, sizes, recogniser_->lines()};
-        unwritable_ = unwritable_motifs(findings);
-        if (!unwritable_.empty()) {
-            return "the two ends of their messages take sizes in different orders";
-        }
-        TimeGoal goal;
-        for (const RankDigest &rank : tape.digest) {
-            goal.totals_ns.push_back(static_cast<double>(rank.compute_ns));
-        }
-        const TimeGoal recorded = goal;
-        for (int round = 0;; ++round) {
-            result_.text = deck_text(findings, goal);
-            Digest expanded;
-            if (std::string fault = check(tape.digest, exact, expanded); !fault.empty()) {
-                return fault;
-            }
-            if (correct_times(tape.digest, expanded, goal)) {
-                return "";
-            }
-            if (!goal.with_noise) {
-                return "a rank computes for another time";
-            }
-            if (round == most_time_corrections) {
-                goal = recorded;
-                goal.with_noise = false;
-            }
-        }
-    }
-
-    void describe(const Tape &tape) {
-        result_.events = 0;
-        for (const RankDigest &rank : tape.digest) {
-            result_.events += rank.events;
+        : options_(options), progress_(progress) {
+        const auto run = chosen_part(recorded, options, progress);
+        tape_ = read_tape(*run, progress);
+        result_.run = run->info();
+        result_.messages = tape_.messages;
+        result_.bytes = tape_.bytes;
+        for (const RankTape &rank : tape_.ranks) {
+            result_.events += rank.calls;
         }
         if (result_.events == 0) {
             throw Error("the run has no calls to replay");
         }
-        result_.messages = tape.messages;
-        result_.bytes = tape.bytes;
-        result_.motif_messages = tape.motif_messages;
-        result_.motif_bytes = tape.motif_bytes;
-        result_.shapes.clear();
-        for (const LineKind &kind : tape.kinds) {
-            if (kind.motif) {
-                result_.shapes.push_back(recogniser_->lines()[*kind.motif]);
+    }
+
+    // Falls back to plainer forms until one passes its check.
+    Conversion run() {
+        path_ = options_.exact ? CriticalPath() : critical_path(tape_, {}, progress_);
+        std::vector<GridFit> grids = find_grids(tape_);
+        Namer namer(tape_, grids.empty() ? std::nullopt : std::optional(std::move(grids[0].placement)), options_.exact);
+        std::string fault = attempt(&namer, options_.exact);
+        if (!fault.empty()) {
+            result_.fallbacks.push_back("messages are written as plain operations, because with motifs " + fault);
+            fault = attempt(nullptr, options_.exact);
+        }
+        if (!fault.empty() && !options_.exact) {
+            result_.fallbacks.push_back("every size and time is kept, because with summaries " + fault);
+            fault = attempt(nullptr, true);
+        }
+        if (!fault.empty()) {
+            throw Error("no deck gives this run back: " + fault + ". If the input is as it was recorded, " +
+                        "this is a fault in motifdeck; please report it");
+        }
+        return std::move(result_);
+    }
+
+private:
+    // A deck's statements with their times still open, and the tables so far.
+    struct Draft {
+        Draft(Model &model, bool exact_sizes, bool exact_times, const Progress &progress) : times(model.ranks) {
+            Sizes sizes(model.size_keys, model.transfers, model.ranks, exact_sizes, progress);
+            has_summaries = sizes.has_summaries();
+            body = write_body(model, sizes, exact_times ? nullptr : &times, tables);
+        }
+        Times times;
+        Tables tables;
+        std::vector<Statement> body;
+        bool has_summaries;
+    };
+
+    // How one try came out.
+    struct Verdict {
+        // What no other choice of times would mend.
+        std::string fault;
+        // By how much the critical paths are too long, as shares.
+        double ideal = 0;
+        double slow = 0;
+        bool has_draws = false;
+        bool has_totals = true;
+
+        bool is_right() const {
+            return fault.empty() && has_totals && std::max(std::abs(ideal), std::abs(slow)) <= path_tolerance;
+        }
+    };
+
+    // Gives what is wrong with the deck, or nothing.
+    std::string attempt(Namer *namer, bool exact) {
+        const Steps steps = find_steps(tape_, namer, {}, progress_);
+        const std::unique_ptr<Model> model = build_model(tape_, steps, exact, progress_);
+        result_.motif_messages = model->motif_messages;
+        result_.motif_bytes = model->motif_bytes;
+        auto draft = std::make_unique<Draft>(*model, exact, exact, progress_);
+        if (exact) {
+            return try_deck(*draft, nullptr).fault;
+        }
+        for (size_t kept = 0;;) {
+            const Verdict verdict = search_noise(*draft, kept);
+            if (verdict.is_right() || !verdict.fault.empty()) {
+                return verdict.fault;
+            }
+            // If only the slow network is off, it is the sizes: large messages coincide that did not, or the reverse.
+            const bool has_all_times = kept >= draft->times.size();
+            if (draft->has_summaries &&
+                (has_all_times || std::abs(verdict.slow) > std::max(path_tolerance, 2 * std::abs(verdict.ideal)))) {
+                draft = std::make_unique<Draft>(*model, true, false, progress_);
+            } else if (has_all_times) {
+                return "its critical path has another length";
+            } else {
+                kept = std::max<size_t>(2 * kept, 1);
             }
         }
     }
 
-    std::string deck_text(const Findings &findings, const TimeGoal &goal) const {
+    // More noise makes a longer path, but for the luck of the draws. Gives the last try if it is right, else the best.
+    Verdict search_noise(const Draft &draft, size_t kept) {
+        const int64_t tries = std::clamp<int64_t>(calls_to_search / result_.events, 3, most_tries);
+        const auto error_of = [](const Verdict &verdict) {
+            return std::abs(verdict.ideal) > std::abs(verdict.slow) ? verdict.ideal : verdict.slow;
+        };
+        Verdict best;
+        // Noises that were too low and too high, with their errors.
+        std::optional<std::pair<double, double>> low;
+        std::optional<std::pair<double, double>> high;
+        Times::Detail detail{1, kept};
+        for (int64_t turn = 0; turn < tries; ++turn) {
+            Verdict verdict = try_deck(draft, &detail);
+            if (verdict.is_right() || !verdict.fault.empty()) {
+                return verdict;
+            }
+            const double error = error_of(verdict);
+            best = turn == 0 || std::abs(error) < std::abs(error_of(best)) ? verdict : best;
+            (error < 0 ? low : high) = {detail.noise, error};
+            if (!verdict.has_draws && (turn == 0 || error > 0)) {
+                break;
+            }
+            detail.noise = low && high
+                               ? low->first + (high->first - low->first) *
+                                                  std::clamp(low->second / (low->second - high->second), 0.15, 0.85)
+                           : low       ? 1.8 * detail.noise
+                           : turn == 0 ? 0.5
+                                       : 0;
+        }
+        return best;
+    }
+
+    Verdict try_deck(const Draft &draft, const Times::Detail *detail) {
         progress_("Writing the deck", 0, 1);
-        const RunInfo &info = run_->info();
+        Verdict verdict;
         Deck deck;
-        Job &job = deck.jobs.emplace_back();
+        Job &job = deck.jobs.emplace_back(empty_job());
+        Tables tables = draft.tables;
+        job.body = draft.body;
+        verdict.has_draws = detail != nullptr && draft.times.fill(job.body, *detail, tables);
+        make_procedures(job.body);
+        job.tables = Tables(tables).take();
+        // Draws go by line number, so the pace has its line from the start.
+        job.pace = verdict.has_draws ? "1" : "";
+        result_.text = print_deck(deck);
+        Tape expanded;
+        try {
+            expanded = read_tape(
+                *expand_job(std::make_shared<Deck>(parse_deck(result_.text, "the deck")), 0, job.ranks), progress_);
+        } catch (const Error &error) {
+            return {error.what()};
+        }
+        verdict.fault = difference(tape_, expanded, detail == nullptr);
+        if (!verdict.fault.empty() || detail == nullptr) {
+            return verdict;
+        }
+        const std::vector<double> paces = set_paces(expanded, job, tables, verdict);
+        result_.text = print_deck(deck);
+        const CriticalPath path = critical_path(expanded, paces, progress_);
+        verdict.fault = path.is_matched || !path_.is_matched ? "" : "a receive does not have the size of its send";
+        // Times are rounded to nanoseconds.
+        const auto rounding_ns = static_cast<double>(tape_.ranks[0].calls);
+        verdict.ideal = (path.ideal_ns - path_.ideal_ns) / (path_.ideal_ns + rounding_ns / path_tolerance + 1);
+        verdict.slow = (path.slow_ns - path_.slow_ns) / (path_.slow_ns + rounding_ns / path_tolerance + 1);
+        return verdict;
+    }
+
+    // A factor for each rank, in hundredths, that brings its total right.
+    std::vector<double> set_paces(const Tape &expanded, Job &job, Tables &tables, Verdict &verdict) const {
+        std::vector<double> paces;
+        std::vector<TableEntry> entries;
+        for (int64_t rank = 0; rank < tape_.size(); ++rank) {
+            const auto wanted = static_cast<double>(tape_.ranks[rank].compute_ns);
+            const auto got = static_cast<double>(expanded.ranks[rank].compute_ns);
+            const auto is_near = [&](double pace) {
+                return std::abs(pace * got - wanted) <=
+                       compute_tolerance * wanted + static_cast<double>(tape_.ranks[rank].calls) / 2;
+            };
+            // Even numbers make for fewer rows.
+            const double pace = is_near(1) || got == 0                        ? 1
+                                : is_near(std::round(50 * wanted / got) / 50) ? std::round(50 * wanted / got) / 50
+                                                                              : std::round(100 * wanted / got) / 100;
+            verdict.has_totals = verdict.has_totals && is_near(paces.emplace_back(pace));
+            paces.resize(rank + 1, pace);
+            entries.push_back({rank, none, {{std::llround(100 * pace), 1}}});
+        }
+        if (std::count(paces.begin(), paces.end(), 1) < tape_.size()) {
+            job.pace = tables.add("pace", entries) + "/100";
+            job.tables = tables.take();
+        }
+        return paces;
+    }
+
+    Job empty_job() const {
+        Job job;
         job.name = "job1";
-        job.ranks = info.ranks;
+        job.ranks = result_.run.ranks;
         job.comment = options_.comment;
-        std::vector<std::pair<std::string, int64_t>> counts = {{"ranks_per_node", info.ranks_per_node},
-                                                               {"threads_per_rank", info.threads_per_rank}};
-        counts.insert(counts.end(), info.omitted.begin(), info.omitted.end());
         job.notes = options_.notes;
+        std::vector<std::pair<std::string, int64_t>> counts;
+        for (const auto &[name, member] : recording_notes) {
+            counts.emplace_back(name, result_.run.*member);
+        }
+        counts.insert(counts.end(), result_.run.omitted.begin(), result_.run.omitted.end());
         for (const auto &count : counts) {
             const auto is_same = [&](const Arg &note) { return note.key == count.first; };
             if (count.second != 0 && std::none_of(job.notes.begin(), job.notes.end(), is_same)) {
                 job.notes.push_back({count.first, std::to_string(count.second)});
             }
         }
-        write_job(findings, goal, job);
-        return print_deck(deck);
-    }
-
-    std::string check(const Digest &run, bool exact, Digest &expanded) const {
-        try {
-            const auto deck = std::make_shared<Deck>(parse_deck(result_.text, "the deck"));
-            expanded = digest_of(deck, run_->info().ranks, exact, progress_);
-        } catch (const Error &error) {
-            return error.what();
-        }
-        return difference(run, expanded);
-    }
-
-    // Draws add up to their mean only roughly. They are the same each time, so the goal can allow for that.
-    static bool correct_times(const Digest &run, const Digest &expanded, TimeGoal &goal) {
-        bool are_right = true;
-        for (size_t rank = 0; rank < run.size(); ++rank) {
-            const auto wanted = static_cast<double>(run[rank].compute_ns);
-            const auto got = static_cast<double>(expanded[rank].compute_ns);
-            const auto rounding = static_cast<double>(run[rank].events);
-            are_right = are_right && std::abs(got - wanted) <= compute_tolerance * wanted + rounding;
-            goal.totals_ns[rank] *= got > 0 ? wanted / got : 1;
-        }
-        return are_right;
+        return job;
     }
 
     const ConvertOptions &options_;
     const Progress &progress_;
-    std::shared_ptr<const Source> run_;
-    std::unique_ptr<Recogniser> recogniser_;
-    std::set<size_t> unwritable_;
+    Tape tape_;
+    CriticalPath path_;
     Conversion result_;
 };
 

@@ -1,4 +1,4 @@
-// Events to deck (docs/converting.md).
+// Events to deck. docs/architecture.md follows one run through it.
 #pragma once
 
 #include "deck/deck.hpp"
@@ -7,10 +7,12 @@
 namespace motifdeck::extract {
 
 struct ConvertOptions {
-    // Keep every size and every gap.
+    // Keep every size, every gap and the order of all calls.
     bool exact = false;
-    // See make_recogniser.
-    std::vector<Statement> hints;
+    bool io = true;
+    // The stretch to keep, by the first rank's clock.
+    int64_t from_ns = 0;
+    int64_t to_ns = INT64_MAX;
     // For the job, beside those that the run gives.
     std::vector<Arg> notes;
     std::string comment;
@@ -21,13 +23,11 @@ struct Conversion {
     // After tidying, so that `omitted` has all that the deck leaves out.
     RunInfo run;
     int64_t events = 0;
-    // Point-to-point traffic, and the part of it that is in motifs.
+    // Point-to-point traffic, and the part of it that is in named motifs.
     int64_t messages = 0;
     int64_t bytes = 0;
     int64_t motif_messages = 0;
     int64_t motif_bytes = 0;
-    // The motif lines in the deck, without their sizes and times.
-    std::vector<Statement> shapes;
     // Each shorter form that failed its check, and why.
     std::vector<std::string> fallbacks;
 };

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <string>
+#include <tsl/robin_map.h>
 
 namespace motifdeck::extract {
 
@@ -48,56 +49,37 @@ constexpr uint64_t chain(uint64_t hash, uint64_t value) {
     return hash ^ (hash >> 32U);
 }
 
-// Numbers hashes in order of first appearance. Two things with one hash count as the same.
+// For keys that are hashes already. Two things with one hash count as the same.
+template <typename Value>
+using ByHash = tsl::robin_map<uint64_t, Value>;
+
+using Id = uint32_t;
+constexpr Id no_id = ~Id{0};
+
+// Numbers hashes in order of first appearance.
 class Numbering {
 public:
     struct Found {
-        uint32_t number;
+        Id number;
         bool is_new;
     };
 
-    bool has(uint64_t hash) { return find(hash | 1U).hash != 0; }
-
     Found operator()(uint64_t hash) {
-        hash |= 1U;
-        Cell *cell = &find(hash);
-        if (cell->hash == hash) {
-            return {cell->number, false};
-        }
-        if (size_ * size_t{2} >= cells_.size()) {
-            grow();
-            cell = &find(hash);
-        }
-        *cell = {hash, size_++};
-        return {cell->number, true};
+        const auto [at, is_new] = numbers_.try_emplace(hash ^ (hash >> 32U), static_cast<Id>(numbers_.size()));
+        return {at->second, is_new};
     }
 
 private:
-    struct Cell {
-        uint64_t hash = 0;
-        uint32_t number = 0;
-    };
-
-    Cell &find(uint64_t hash) {
-        for (size_t at = hash >> 24U;; ++at) {
-            Cell &cell = cells_[at & (cells_.size() - 1)];
-            if (cell.hash == hash || cell.hash == 0) {
-                return cell;
-            }
-        }
-    }
-    void grow() {
-        std::vector<Cell> old(cells_.size() * 2);
-        old.swap(cells_);
-        for (const Cell &cell : old) {
-            if (cell.hash != 0) {
-                find(cell.hash) = cell;
-            }
-        }
-    }
-
-    std::vector<Cell> cells_ = std::vector<Cell>(16);
-    uint32_t size_ = 0;
+    ByHash<Id> numbers_;
 };
+
+template <typename Numbers>
+uint64_t hash_of(const Numbers &numbers) {
+    uint64_t hash = hash_factor(0);
+    for (const auto number : numbers) {
+        hash = chain(hash, static_cast<uint64_t>(number));
+    }
+    return hash;
+}
 
 } // namespace motifdeck::extract

@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <thread>
+#include <sched.h>
 
 namespace motifdeck::extract {
+
+size_t thread_count() {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
 
 void each_rank(int64_t ranks, bool in_parallel, const std::string &stage, const Progress &progress,
                const std::function<void(int64_t, size_t)> &work) {
@@ -28,8 +33,7 @@ void each_rank(int64_t ranks, bool in_parallel, const std::string &stage, const 
             throw;
         }
     };
-    const size_t threads =
-        std::min<size_t>({std::thread::hardware_concurrency(), most_threads, static_cast<size_t>(ranks)});
+    const size_t threads = std::min(thread_count(), static_cast<size_t>(ranks));
     std::vector<std::future<void>> helpers;
     for (size_t thread = 1; in_parallel && thread < threads; ++thread) {
         helpers.push_back(std::async(std::launch::async | std::launch::deferred, serve, thread));

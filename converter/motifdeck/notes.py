@@ -26,6 +26,7 @@ SENTENCES = {
 CONVERSION_NOTES = {
     "accesses_to_unknown_files",
     "alltoallv_shares_estimated",
+    "calls_left_out",
     "calls_on_unknown_communicators",
     "assumptions",
     "calls_without_sizes",

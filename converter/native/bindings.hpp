@@ -1,6 +1,7 @@
 // What every part of the Python module includes.
 #pragma once
 
+#include "deck/deck.hpp"
 #include "deck/source.hpp"
 
 #include <pybind11/pybind11.h>
@@ -21,6 +22,8 @@ inline Progress python_progress(const py::object &callback) {
         }
     };
 }
+
+py::dict args_out(const std::vector<Arg> &args);
 
 void bind_events(py::module_ &module);
 void bind_decks(py::module_ &module);

@@ -9,14 +9,6 @@ namespace {
 
 using Numbers = std::vector<std::pair<int64_t, int64_t>>;
 
-py::dict args_out(const std::vector<Arg> &args) {
-    py::dict result;
-    for (const Arg &arg : args) {
-        result[py::str(arg.key)] = arg.value;
-    }
-    return result;
-}
-
 std::vector<Arg> args_in(py::handle args) {
     std::vector<Arg> result;
     for (const auto &[key, value] : args.cast<py::dict>()) {
@@ -85,7 +77,7 @@ py::tuple deck_out(const Deck &deck) {
     for (const Job &job : deck.jobs) {
         jobs.append(py::make_tuple(job.name, body_out(job.body), job.ranks, args_out(job.params),
                                    tables_out(job.tables), job.nodes.text(), job.ranks_per_node, job.congestor,
-                                   args_out(job.notes), job.line, args_out(job.fit), job.memory));
+                                   args_out(job.notes), job.line, args_out(job.fit), job.memory, job.pace));
     }
     return py::make_tuple(jobs, deck.seed);
 }
@@ -104,6 +96,7 @@ std::string print_model(py::handle model) {
         job.notes = args_in(given.attr("notes"));
         job.fit = args_in(given.attr("fit"));
         job.memory = py::str(given.attr("memory"));
+        job.pace = py::str(given.attr("pace"));
         job.body = body_in(given.attr("body"));
         job.tables = tables_in(given.attr("tables"));
         job.comment = py::str(given.attr("comment"));
@@ -168,6 +161,14 @@ ExpandOptions options_in(const py::dict &set, const py::iterable &scales) {
 }
 
 } // namespace
+
+py::dict args_out(const std::vector<Arg> &args) {
+    py::dict result;
+    for (const Arg &arg : args) {
+        result[py::str(arg.key)] = arg.value;
+    }
+    return result;
+}
 
 void bind_decks(py::module_ &module) {
     using Parsed = std::shared_ptr<Deck>;

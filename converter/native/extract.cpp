@@ -1,46 +1,88 @@
+// motifdeck_native.extract: the converter, and the models that `fit` works on.
 #include "bindings.hpp"
 #include "convert.hpp"
-#include "deck/error.hpp"
+#include "emit/writer.hpp"
+#include "model/critical_path.hpp"
+#include "model/sketch.hpp"
 #include "tidy/tidy.hpp"
 
 namespace motifdeck::extract {
 namespace {
 
-using Pairs = std::vector<std::pair<std::string, std::string>>;
-// A line's kind, name and keys.
-using Line = std::tuple<int, std::string, Pairs>;
+using AnySource = std::shared_ptr<Source>;
 
-std::vector<Arg> to_args(const Pairs &pairs) {
-    std::vector<Arg> args;
-    for (const auto &[key, value] : pairs) {
-        args.push_back({key, value});
-    }
-    return args;
-}
-
-py::dict convert_source(const std::shared_ptr<Source> &source, bool exact, const std::vector<Line> &hints,
-                        const Pairs &notes, const std::string &comment, const py::object &progress) {
-    ConvertOptions options{exact, {}, to_args(notes), comment};
-    for (const auto &[kind, head, args] : hints) {
-        Statement &hint = options.hints.emplace_back();
-        hint.kind = static_cast<Kind>(kind);
-        hint.head = head;
-        hint.args = to_args(args);
+py::dict convert_source(const AnySource &source, bool exact, bool io, int64_t from_ns, std::optional<int64_t> to_ns,
+                        const std::vector<std::pair<std::string, std::string>> &notes, const std::string &comment,
+                        const py::object &progress) {
+    ConvertOptions options{exact, io, from_ns, to_ns.value_or(INT64_MAX), {}, comment};
+    for (const auto &[key, value] : notes) {
+        options.notes.push_back({key, value});
     }
     const Conversion done = convert(source, options, python_progress(progress));
-    py::list shapes;
-    for (const Statement &shape : done.shapes) {
-        py::dict args;
-        for (const Arg &arg : shape.args) {
-            args[py::str(arg.key)] = arg.value;
-        }
-        shapes.append(py::make_tuple(static_cast<int>(shape.kind), shape.head, args));
-    }
     using namespace py::literals;
     return py::dict("text"_a = done.text, "ranks"_a = done.run.ranks, "events"_a = done.events,
                     "omitted"_a = done.run.omitted, "messages"_a = done.messages, "bytes"_a = done.bytes,
-                    "motif_messages"_a = done.motif_messages, "motif_bytes"_a = done.motif_bytes, "shapes"_a = shapes,
+                    "motif_messages"_a = done.motif_messages, "motif_bytes"_a = done.motif_bytes,
                     "fallbacks"_a = done.fallbacks);
+}
+
+using Numbers = std::vector<int64_t>;
+// A motif's name and keys, and the call sites that it has in another run.
+using GivenHint = std::tuple<std::string, std::map<std::string, std::string>, std::vector<uint32_t>>;
+
+template <typename Number>
+py::bytes raw_bytes(const std::vector<Number> &numbers) {
+    return {reinterpret_cast<const char *>(numbers.data()), numbers.size() * sizeof(Number)};
+}
+
+py::list grids_of(const Tape &tape) {
+    py::list grids;
+    for (const GridFit &fit : find_grids(tape)) {
+        grids.append(py::make_tuple(fit.placement.grid.extents, fit.placement.members, fit.share, fit.directions));
+    }
+    return grids;
+}
+
+py::list nodes_out(const std::vector<extract::Node> &nodes) {
+    py::list result;
+    for (const Node &node : nodes) {
+        result.append(
+            py::make_tuple(static_cast<int>(node.is), node.number, nodes_out(node.body), nodes_out(node.otherwise)));
+    }
+    return result;
+}
+
+// In the order of the records in fit/runs.py.
+py::tuple sketch_out(const Tape &tape, const Numbers &extents, const Numbers &members,
+                     const std::vector<GivenHint> &given, bool fold, const py::object &progress) {
+    std::vector<StepHint> hints;
+    for (const auto &[head, args, sites] : given) {
+        hints.push_back({{motif_line(head)}, sites});
+        std::for_each(args.begin(), args.end(),
+                      [&](const auto &arg) { hints.back().line.line.with(arg.first, arg.second); });
+    }
+    const auto grid = extents.empty() ? std::nullopt : std::optional(Placement(extents, members));
+    const Sketch sketch = sketch_of(tape, grid, hints, fold, python_progress(progress));
+    py::list patterns;
+    for (const Pattern &pattern : sketch.patterns) {
+        py::list items;
+        for (const Name::Item &item : pattern.items) {
+            items.append(py::make_tuple(item.key, item.place));
+        }
+        patterns.append(py::make_tuple(static_cast<int>(pattern.is), static_cast<int>(pattern.line.kind),
+                                       pattern.line.head, args_out(pattern.line.args), pattern.sites, pattern.hints,
+                                       raw_bytes(pattern.ranks), raw_bytes(pattern.rows), items, pattern.inner_keys,
+                                       pattern.time_uses));
+    }
+    py::list sizes;
+    std::for_each(sketch.sizes.begin(), sketch.sizes.end(), [&](const auto &own) { sizes.append(raw_bytes(own)); });
+    py::list occurrences;
+    for (const Occurrence &one : sketch.occurrences) {
+        occurrences.append(py::make_tuple(one.pattern, one.sizes, one.is_extra, one.repeats, one.times_ns,
+                                          one.slowest_ns, static_cast<int>(one.line), static_cast<int>(one.again)));
+    }
+    return py::make_tuple(patterns, sizes, occurrences, sketch.compute_ns, sketch.tail_ns, sketch.idle_hints,
+                          sketch.calls_left_out, sketch.neighborhood, nodes_out(sketch.tree));
 }
 
 } // namespace
@@ -49,7 +91,24 @@ py::dict convert_source(const std::shared_ptr<Source> &source, bool exact, const
 void motifdeck::bind_extract(py::module_ module) {
     using namespace extract;
     module.def("convert", &convert_source);
-    module.def("tidy", [](const std::shared_ptr<Source> &source, const py::object &progress) {
-        return tidy(source, python_progress(progress));
+    module.def("tidy", [](const AnySource &source, bool exact, const py::object &progress) {
+        return tidy(source, exact, python_progress(progress));
+    });
+    py::class_<Tape>(module, "Tape")
+        .def(py::init([](const AnySource &source, const py::object &callback) {
+            const Progress progress = python_progress(callback);
+            return read_tape(*tidy(source, false, progress), progress);
+        }))
+        .def("grids", &grids_of)
+        .def("sketch", &sketch_out);
+    module.def("with_procedures", [](const std::string &text) {
+        Deck deck = parse_deck(text, "the deck");
+        make_procedures(deck.jobs.at(0).body);
+        return print_deck(deck);
+    });
+    module.def("critical_path", [](const AnySource &source, const py::object &callback) {
+        const Progress progress = python_progress(callback);
+        const CriticalPath path = critical_path(read_tape(*tidy(source, false, progress), progress), {}, progress);
+        return std::pair(path.ideal_ns, path.slow_ns);
     });
 }

@@ -1,9 +1,10 @@
 """One run's events to a deck (docs/converting.md)."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from motifdeck_deck import Kind, Progress, Source, Statement
+from motifdeck_deck import Progress, Source
 from motifdeck_native import extract
 
 
@@ -19,11 +20,14 @@ class Conversion:
     bytes: int
     motif_messages: int
     motif_bytes: int
-    """Point-to-point traffic, and the part of it that is in motifs."""
-    shapes: list[Statement]
-    """The deck's recognised motifs without their sizes and times: the `hints` for another run of the same code."""
+    """Point-to-point traffic, and the part of it that is in named motifs."""
     fallbacks: list[str]
     """Each shorter form that failed its check, and why."""
+
+
+class CriticalPath(NamedTuple):
+    ideal_ns: float
+    slow_ns: float
 
 
 def convert(
@@ -31,18 +35,23 @@ def convert(
     exact: bool = False,
     progress: Progress | None = None,
     *,
-    hints: Iterable[Statement] = (),
+    io: bool = True,
+    from_seconds: float = 0,
+    to_seconds: float | None = None,
     notes: Mapping[str, object] | None = None,
     comment: str = "",
 ) -> Conversion:
-    """With `exact`, the deck keeps every size and compute time. `notes` and `comment` go into it as they are."""
-    lines = [(int(hint.kind), hint.head, list(hint.args.items())) for hint in hints]
+    """With `exact`, the deck keeps every size, time and order. `notes` and `comment` go into it as they are."""
     pairs = [(key, str(value)) for key, value in (notes or {}).items()]
-    fields = extract.convert(source, exact, lines, pairs, comment, progress)
-    fields["shapes"] = [Statement(Kind(kind), head, args) for kind, head, args in fields["shapes"]]
-    return Conversion(**fields)
+    stretch = round(from_seconds * 1e9), None if to_seconds is None else round(to_seconds * 1e9)
+    return Conversion(**extract.convert(source, exact, io, *stretch, pairs, comment, progress))
 
 
-def tidy(source: Source, progress: Progress | None = None) -> Source:
+def tidy(source: Source, progress: Progress | None = None, *, exact: bool = False) -> Source:
     """The events that a deck of this run gives back: on one thread, complete, and with tags and files renumbered."""
-    return extract.tidy(source, progress)
+    return extract.tidy(source, exact, progress)
+
+
+def critical_path(source: Source, progress: Progress | None = None) -> CriticalPath:
+    """How long the run would take on an ideal network, and on a slow one."""
+    return CriticalPath(*extract.critical_path(source, progress))

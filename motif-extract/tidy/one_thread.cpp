@@ -2,6 +2,7 @@
 
 #include "deck/comms.hpp"
 #include "deck/slots.hpp"
+#include "tidy/streams.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -10,11 +11,7 @@
 namespace motifdeck::extract {
 namespace {
 
-// An event that owns its lists.
-struct TimedEvent {
-    Event event;
-    std::vector<int64_t> list;
-    std::vector<int64_t> recv_list;
+struct TimedEvent : OwnedEvent {
     int64_t start_ns = 0;
     int64_t end_ns = 0;
 };
@@ -23,6 +20,8 @@ struct TimedEvent {
 class Timeline {
 public:
     Timeline(std::unique_ptr<EventStream> stream, Returned rule) : stream_(std::move(stream)), rule_(rule) { read(); }
+
+    int64_t next_start_ns() const { return ended_ ? INT64_MAX : next_.start_ns; }
 
     bool ended() const { return ended_; }
     void take(TimedEvent &taken) {
@@ -33,7 +32,8 @@ public:
     bool has_returned(const TimedEvent &call) const {
         return ended_ || next_.event.thread == call.event.thread ||
                (rule_ == Returned::by_the_clock && call.end_ns <= next_.start_ns) ||
-               (call.event.made != none && next_.event.comm == call.event.made);
+               (call.event.made != none && next_.event.comm == call.event.made) ||
+               (next_.event.op == Op::comm_free && next_.event.comm == call.event.comm);
     }
 
 private:
@@ -43,11 +43,11 @@ private:
             return;
         }
         clocks_ns_.resize(std::max<size_t>(clocks_ns_.size(), event->thread + 1));
-        next_.event = *event;
-        next_.list.assign(event->list.begin(), event->list.end());
-        next_.recv_list.assign(event->recv_list.begin(), event->recv_list.end());
-        next_.event.list = next_.list;
-        next_.event.recv_list = next_.recv_list;
+        next_.assign(*event);
+        if (event->worker != 0) {
+            next_.start_ns = next_.end_ns = clocks_ns_[event->thread];
+            return;
+        }
         next_.start_ns = clocks_ns_[event->thread] + event->gap_ns;
         next_.end_ns = clocks_ns_[event->thread] = next_.start_ns + event->duration_ns;
     }
@@ -61,12 +61,50 @@ private:
 
 bool is_splittable_collective(Op op) { return is_collective(op) || op == Op::comm_dup; }
 
+// Stretches in which a thread computes, in order, while another makes calls.
+using BusyTimes = std::vector<std::pair<int64_t, int64_t>>;
+
+// A thread between two calls may be computing, or only waiting for the others to end. It is taken to wait if they
+// make many calls and it goes on as soon as they stop; a join takes well under a millisecond.
+BusyTimes busy_times(const Source &run, int64_t rank) {
+    constexpr int64_t most_calls_by_helper = 16;
+    constexpr int64_t longest_join_ns = 1'000'000;
+    BusyTimes busy;
+    std::unordered_map<uint16_t, int64_t> calls_so_far = {{0, 0}};
+    int64_t calls = 0;
+    int64_t last_end_ns = 0;
+    TimedEvent call;
+    for (Timeline timeline(run.events(rank), Returned::by_the_clock); !timeline.ended();) {
+        timeline.take(call);
+        const auto [before, is_first] = calls_so_far.try_emplace(call.event.thread, calls);
+        const int64_t others = calls - before->second;
+        if (others > 0 && call.event.worker == 0 &&
+            (call.start_ns - last_end_ns > longest_join_ns ||
+             (call.event.thread == 0 && others <= most_calls_by_helper))) {
+            int64_t first_ns = call.start_ns - call.event.gap_ns;
+            for (; !busy.empty() && busy.back().second >= first_ns; busy.pop_back()) {
+                first_ns = std::min(first_ns, busy.back().first);
+            }
+            busy.emplace_back(first_ns, call.start_ns);
+        }
+        before->second = ++calls;
+        last_end_ns = std::max(last_end_ns, call.end_ns);
+    }
+    return busy;
+}
+
+bool is_busy(const BusyTimes &busy, int64_t at_ns) {
+    const auto next =
+        std::partition_point(busy.begin(), busy.end(), [&](const auto &one) { return one.second <= at_ns; });
+    return next != busy.end() && next->first < at_ns;
+}
+
 using CommIds = std::unordered_set<uint64_t>;
 
 class OneThreadStream : public EventStream {
 public:
-    OneThreadStream(const Source &run, int64_t rank, Returned rule, const CommIds &split_comms)
-        : timeline_(run.events(rank), rule), comms_(run.info().ranks), split_comms_(split_comms) {}
+    OneThreadStream(const Source &run, int64_t rank, Returned rule, const CommIds &split_comms, const BusyTimes &busy)
+        : timeline_(run.events(rank), rule), busy_(busy), comms_(run.info().ranks), split_comms_(split_comms) {}
 
     const Event *next() override {
         const auto returned = std::find_if(in_progress_.begin(), in_progress_.end(),
@@ -75,6 +113,12 @@ public:
             current_ = std::move(*returned);
             in_progress_.erase(returned);
             current_.event.made = none;
+            current_.event.comm = world;
+            if (is_busy(busy_, current_.start_ns)) {
+                current_.event.gap_ns =
+                    std::max<int64_t>(std::min(current_.end_ns, timeline_.next_start_ns()) - counted_ns_, 0);
+                counted_ns_ += current_.event.gap_ns;
+            }
         } else if (!timeline_.ended()) {
             timeline_.take(current_);
             enter();
@@ -95,10 +139,15 @@ public:
 private:
     void enter() {
         Event &event = current_.event;
+        if (event.worker != 0) {
+            return;
+        }
         rename_requests();
         // A thread computes while the others call, so time that has been counted already is not counted again.
-        event.gap_ns = std::clamp<int64_t>(current_.start_ns - counted_ns_, 0, event.gap_ns);
-        const bool overlaps = !timeline_.has_returned(current_);
+        const bool is_beside_compute = is_busy(busy_, current_.start_ns);
+        event.gap_ns =
+            std::clamp<int64_t>(current_.start_ns - counted_ns_, 0, is_beside_compute ? INT64_MAX : event.gap_ns);
+        const bool overlaps = is_beside_compute || !timeline_.has_returned(current_);
         counted_ns_ = std::max(counted_ns_, overlaps ? current_.start_ns : current_.end_ns);
         // MPI does not match a blocking collective with a non-blocking one, so all of its members must split it.
         const bool splits = is_splittable_collective(event.op)
@@ -125,6 +174,8 @@ private:
         later.event.site = current_.event.site;
         later.event.thread = current_.event.thread;
         later.event.made = current_.event.made;
+        later.event.comm = current_.event.comm;
+        later.start_ns = current_.start_ns;
         later.list = std::move(requests);
         later.end_ns = current_.end_ns;
     }
@@ -157,6 +208,7 @@ private:
     }
 
     Timeline timeline_;
+    const BusyTimes &busy_;
     Comms comms_;
     const CommIds &split_comms_;
     TimedEvent current_;
@@ -173,10 +225,11 @@ public:
         TimedEvent taken;
         for (int64_t rank = 0; rank < run_->info().ranks; ++rank) {
             Comms comms(run_->info().ranks);
+            const BusyTimes &busy = busy_.emplace_back(busy_times(*run_, rank));
             for (Timeline timeline(run_->events(rank), rule); !timeline.ended(); comms.follow(taken.event)) {
                 timeline.take(taken);
                 if (is_splittable_collective(taken.event.op) && taken.event.request == none &&
-                    !timeline.has_returned(taken)) {
+                    (!timeline.has_returned(taken) || is_busy(busy, taken.start_ns))) {
                     split_comms_.insert(comms[taken.event.comm].id);
                 }
             }
@@ -186,13 +239,14 @@ public:
     const RunInfo &info() const override { return run_->info(); }
     bool is_thread_safe() const override { return run_->is_thread_safe(); }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
-        return std::make_unique<OneThreadStream>(*run_, rank, rule_, split_comms_);
+        return std::make_unique<OneThreadStream>(*run_, rank, rule_, split_comms_, busy_[rank]);
     }
 
 private:
     std::shared_ptr<const Source> run_;
     Returned rule_;
     CommIds split_comms_;
+    std::vector<BusyTimes> busy_;
 };
 
 } // namespace

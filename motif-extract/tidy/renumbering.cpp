@@ -11,7 +11,7 @@ NamedSlots *Renumbering::slots_of_handle(Op op) {
     if (is_one_sided(op) && op != Op::win_create) {
         return &windows_;
     }
-    return op >= Op::close && op <= Op::resize ? &files_ : nullptr;
+    return is_io(op) ? &files_ : nullptr;
 }
 
 bool Renumbering::apply_wait(Event &event) {
@@ -37,7 +37,7 @@ bool Renumbering::apply(Event &event) {
     if (event.comm != world && (event.comm = comms_.find(false, event.comm)) == none) {
         return false;
     }
-    NamedSlots *handles = slots_of_handle(event.op);
+    NamedSlots *handles = event.handle == none && is_io(event.op) ? nullptr : slots_of_handle(event.op);
     if (handles != nullptr && (event.handle = handles->find(false, event.handle)) == none) {
         return false;
     }

@@ -35,6 +35,9 @@ RunTags choose_tags(decltype(Findings::matches) &&matches) {
 }
 
 void Retagging::apply(Event &event, int64_t probed) {
+    if (is_io(event.op)) {
+        return;
+    }
     event.tag = event.recv_tag = 0;
     if (tags_.empty()) {
         return;

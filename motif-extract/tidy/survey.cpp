@@ -7,20 +7,16 @@ namespace motifdeck::extract {
 
 class Survey::Stream : public EventStream {
 public:
-    Stream(const Survey &survey, int64_t rank)
-        : survey_(survey), rank_(rank), stream_(survey.run_.events(rank)), waits_(varying_waits_) {}
+    Stream(const Survey &survey, int64_t rank) : survey_(survey), rank_(rank), stream_(survey.run_.events(rank)) {}
 
     const Event *next() override {
         const Event *event = stream_->next();
-        waits_.follow(event);
+        watcher_.follow(event);
         if (event == nullptr) {
             const std::lock_guard lock(survey_.mutex_);
-            survey_.varying_waits_.merge(varying_waits_);
-        } else if (event->file != none) {
-            use(event->file, event->site);
-            if (event->op == Op::rename) {
-                use(event->made, event->site);
-            }
+            survey_.chances_.merge(watcher_.chances);
+        } else {
+            each_file(*event, [&](int64_t file) { use(file, event->site); });
         }
         return event;
     }
@@ -38,8 +34,7 @@ private:
     const Survey &survey_;
     int64_t rank_;
     std::unique_ptr<EventStream> stream_;
-    Sites varying_waits_;
-    WaitWatcher waits_;
+    ChanceWatcher watcher_;
     std::unordered_set<int64_t> used_;
     std::unordered_map<uint32_t, int64_t> files_by_site_;
 };

@@ -1,12 +1,26 @@
 // Watches a run go by while it is matched up, which spares a pass of its own. A second pass changes nothing.
 #pragma once
 
-#include "tidy/wait_order.hpp"
+#include "deck/vocabulary.hpp"
+#include "tidy/machine_order.hpp"
 
 #include <mutex>
 #include <unordered_map>
 
 namespace motifdeck::extract {
+
+// Calls visit(number) for each file or folder that the event names.
+template <typename AnyEvent, typename Visit>
+void each_file(AnyEvent &event, Visit &&visit) {
+    if (event.file == none) {
+        return;
+    }
+    for (const NumberKey &key : op_info(event.op).numbers) {
+        if (key.names_file && event.*key.member != none) {
+            visit(event.*key.member);
+        }
+    }
+}
 
 class Survey : public Source {
 public:
@@ -17,7 +31,7 @@ public:
 
     // New numbers for the files, in an order that makes a file for each rank come out as a base plus the rank.
     std::unordered_map<int64_t, int64_t> file_numbers() const;
-    const Sites &varying_waits() const { return varying_waits_; }
+    const Chances &chances() const { return chances_; }
 
 private:
     class Stream;
@@ -31,7 +45,7 @@ private:
     };
     mutable std::mutex mutex_;
     mutable std::map<Use, Users> uses_;
-    mutable Sites varying_waits_;
+    mutable Chances chances_;
 };
 
 } // namespace motifdeck::extract

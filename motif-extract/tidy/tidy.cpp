@@ -1,6 +1,9 @@
 #include "tidy/tidy.hpp"
 
+#include "deck/vocabulary.hpp"
+#include "tidy/filters.hpp"
 #include "tidy/lockstep.hpp"
+#include "tidy/machine_order.hpp"
 #include "tidy/one_thread.hpp"
 #include "tidy/renumbering.hpp"
 #include "tidy/retagging.hpp"
@@ -36,12 +39,14 @@ public:
         }
         tags_ = choose_tags(std::move(findings_.matches));
         files_ = survey.file_numbers();
-        varying_waits_ = survey.varying_waits();
+        chances_ = survey.chances();
         if (findings_.dropped_events > 0) {
             info_.omitted["unmatched_calls"] += findings_.dropped_events;
         }
     }
 
+    const Chances &chances() const { return chances_; }
+    const Findings &findings() const { return findings_; }
     bool dropped_any() const { return findings_.dropped_events > 0; }
     const RunInfo &info() const override { return info_; }
     bool is_thread_safe() const override { return run_->is_thread_safe(); }
@@ -54,7 +59,7 @@ private:
     Findings findings_;
     RunTags tags_;
     std::unordered_map<int64_t, int64_t> files_;
-    Sites varying_waits_;
+    Chances chances_;
 };
 
 class Tidied::Stream : public EventStream {
@@ -78,7 +83,10 @@ public:
 private:
     const Event *emit() {
         // A poll's gap would hide its cost, so the work between polls goes after them.
-        event_.gap_ns = event_.op == Op::poll ? 0 : std::exchange(gap_ns_, 0);
+        if (event_.worker == 0) {
+            event_.gap_ns = event_.op == Op::poll ? 0 : std::exchange(gap_ns_, 0);
+            event_.duration_ns += std::exchange(waiting_ns_, 0);
+        }
         return &event_;
     }
 
@@ -90,29 +98,26 @@ private:
         if (recorded.op == Op::poll) {
             return keep_polls(recorded);
         }
-        gap_ns_ += recorded.gap_ns;
+        gap_ns_ += recorded.worker == 0 ? recorded.gap_ns : 0;
         if (recorded.op == Op::compute) {
             return false;
         }
         // Only polling that ended in success was waiting for it.
-        gap_ns_ += recorded.has(Flag::polled) ? 0 : spin_ns_;
-        spin_ns_ = 0;
+        (recorded.has(Flag::polled) ? waiting_ns_ : gap_ns_) += recorded.worker == 0 ? std::exchange(spin_ns_, 0) : 0;
         event_ = recorded;
         tags_.apply(event_, amendment.probed);
         if (amended && !amend(amendment)) {
             return false;
         }
         mark_detached();
-        if (event_.file != none) {
-            event_.file = run_.files_.at(event_.file);
-            event_.made = event_.op == Op::rename ? run_.files_.at(event_.made) : event_.made;
-        }
+        each_file(event_, [&](int64_t &file) { file = run_.files_.at(file); });
         return slots_.apply(event_);
     }
 
     bool keep_polls(const Event &polls) {
         (only_spins(polls) ? spin_ns_ : gap_ns_) += polls.gap_ns;
         if (!slows_the_work(polls)) {
+            waiting_ns_ += polls.duration_ns;
             return false;
         }
         event_ = polls;
@@ -155,19 +160,39 @@ private:
     int64_t index_ = 0;
     int64_t gap_ns_ = 0;
     int64_t spin_ns_ = 0;
+    // Time in calls that are left out, which keeps the clock right.
+    int64_t waiting_ns_ = 0;
 };
 
-std::unique_ptr<EventStream> Tidied::events(int64_t rank) const {
-    return wait_in_posting_order(std::make_unique<Stream>(*this, rank), varying_waits_);
-}
+std::unique_ptr<EventStream> Tidied::events(int64_t rank) const { return std::make_unique<Stream>(*this, rank); }
 
 } // namespace
 
-std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, const Progress &progress) {
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress) {
     const bool threads = has_threads(*run);
-    auto tidied = std::make_shared<Tidied>(threads ? one_thread(run, Returned::by_the_clock) : run, progress);
+    std::shared_ptr<const Source> serial = threads ? one_thread(run, Returned::by_the_clock) : run;
+    auto tidied = std::make_shared<Tidied>(serial, progress);
     if (threads && tidied->dropped_any()) {
-        tidied = std::make_shared<Tidied>(one_thread(run, Returned::when_its_thread_calls_again), progress);
+        serial = one_thread(run, Returned::when_its_thread_calls_again);
+        tidied = std::make_shared<Tidied>(serial, progress);
+    }
+    if (run->info().complete && tidied->dropped_any()) {
+        serial = with_strays_received(serial, tidied->findings());
+        tidied = std::make_shared<Tidied>(serial, progress);
+    }
+    if (run->info().complete && tidied->dropped_any()) {
+        throw Error(std::to_string(tidied->findings().dropped_events) +
+                    " calls have no partner, although every rank's "
+                    "recording is whole, so no deck can give this run back. If it ran to its end, this is a fault in "
+                    "motifdeck; please report it");
+    }
+    if (!exact && !tidied->dropped_any() && tidied->chances().has_any()) {
+        // Another order must not bring a deadlock, or sends that now count on buffering.
+        auto settled = std::make_shared<Tidied>(without_machine_order(serial, tidied->chances()), progress);
+        if (!settled->dropped_any() &&
+            settled->findings().buffered_bytes.size() <= tidied->findings().buffered_bytes.size()) {
+            tidied = std::move(settled);
+        }
     }
     // A dropped call may have been the partner that another was let to go on without.
     while (tidied->dropped_any()) {

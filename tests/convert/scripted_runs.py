@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from itertools import count
 
+from every_command import through_every_command
 from motifdeck_deck import Kind, ParsedDeck, source_from_events
 from motifdeck_extract import convert, tidy
 from support import expand
 
 DEFAULTS = {"comm": 0, "tag": 0, "recv_tag": 0, "bytes": 0, "recv_bytes": 0, "gap_ns": 0}
+COLLECTIVES = "bcast reduce allreduce scan exscan gather gatherv scatter allgather allgatherv alltoall alltoallv".split()
 VECTOR_COLLECTIVES = ("gatherv", "scatterv", "alltoallv", "alltoallw", "neighbor_alltoallv")
 
 
@@ -63,7 +65,8 @@ class Script:
 def lines(text):
     """The deck's statements, without its header and tables."""
     body = text.split("[TABLE]")[0].splitlines()
-    return [line.strip() for line in body if not line.startswith(("[DECK]", "[JOB_NAME]", "[RANKS]", "[NOTE]"))]
+    body = body[:-1] if body[-1] == "[MOTIF] compute time=0" else body
+    return [line.strip() for line in body if not line.startswith(("[DECK]", "[JOB_NAME]", "[RANKS]", "[NOTE]", "[PACE]"))]
 
 
 def structure(text):
@@ -72,14 +75,48 @@ def structure(text):
     return [(s.kind, s.head if s.kind in (Kind.OP, Kind.MOTIF, Kind.EVERY) else "") for s in job.walk()]
 
 
-def _comparable(event):
-    event = {key: value for key, value in event.items() if key not in ("site", "duration_ns")}
-    return event | {"list": sorted(event["list"])} if event["op"] == "wait" else event
+def motifs(text):
+    """The deck's different exchanges, without their sizes, times and counts."""
+    plain = {"barrier", "compute", "read", "write", *COLLECTIVES}
+    found = [s for s in ParsedDeck(text).model().jobs[0].walk() if s.kind == Kind.MOTIF and s.head not in plain]
+    numbers = {"gap", "gaps", "overlap", "before_send", "compute", "iterations", "if"}
+    keys = [{key: v for key, v in s.args.items() if key not in numbers and not key.endswith("bytes")} for s in found]
+    return list({repr(line): line for line in zip((s.head for s in found), keys, strict=True)}.values())
+
+
+def _comparable(events):
+    """A request's name is the deck's own affair, so each becomes the place of the call that made it."""
+    made, calls = {}, []
+    for event in events:
+        event = {key: value for key, value in event.items() if key not in ("site", "duration_ns")}
+        if "request" in event:
+            made[event["request"]] = len(calls)
+            event["request"] = "open"
+        if event["op"] == "wait":
+            event["list"] = sorted(made[request] for request in event["list"])
+        calls.append(event)
+    return calls
+
+
+def _in_any_order(events):
+    """What a default deck keeps: the calls in their order, but for those that post or complete messages together."""
+    groups = []
+    for event in map(_without_summarised, events):
+        if event["op"] in ("send", "recv", "wait") and not (groups and isinstance(groups[-1], Counter)):
+            groups.append(Counter())
+        if event["op"] == "wait":
+            groups[-1]["completed"] += len(event["list"])
+        elif event["op"] in ("send", "recv"):
+            groups[-1][event["op"], event.get("to", event.get("from")), "request" in event] += 1
+        elif event["op"] != "compute":
+            groups.append({key: value for key, value in event.items() if key not in ("request", "tag", "recv_tag")})
+    return groups
 
 
 def _without_summarised(event):
     loose = {"gap_ns"}
-    if event["op"] in ("send", "recv", "sendrecv", "mprobe", *VECTOR_COLLECTIVES):
+    if event["op"] in ("send", "recv", "sendrecv", "mprobe", *COLLECTIVES = "bcast reduce allreduce scan exscan gather gatherv scatter allgather allgatherv alltoall alltoallv".split()
+VECTOR_COLLECTIVES):
         loose |= {"bytes", "recv_bytes", "list", "recv_list"}
     return {key: value for key, value in event.items() if key not in loose}
 
@@ -110,24 +147,25 @@ def _vector_bytes(events):
         + sum(event.get("list", []))
         + sum(event.get("recv_list", []))
         for event in events
-        if event["op"] in VECTOR_COLLECTIVES
+        if event["op"] in COLLECTIVES = "bcast reduce allreduce scan exscan gather gatherv scatter allgather allgatherv alltoall alltoallv".split()
+VECTOR_COLLECTIVES
     )
 
 
 def checked_deck(source, exact=False):
     """Convert, and hold the deck's events against the run's, apart from the converter's own check."""
     done = convert(source, exact)
-    tidied = tidy(source)
-    run = [[_comparable(event) for event in tidied.events(rank)] for rank in range(source.ranks)]
-    deck = [[_comparable(event) for event in events] for events in expand(done.text, source.ranks)]
+    tidied = tidy(source, exact=exact)
+    run = [_comparable(tidied.events(rank)) for rank in range(source.ranks)]
+    deck = [_comparable(events) for events in expand(done.text, source.ranks)]
+    through_every_command(done.text)
     assert max(map(len, done.text.splitlines())) <= 120
-    assert not [reason for reason in done.fallbacks if "different orders" not in reason]
+    assert not done.fallbacks
     if exact:
         assert deck == run
         return done.text
     for wanted, got in zip(run, deck, strict=True):
-        calls = [[_without_summarised(e) for e in events if e["op"] != "compute"] for events in (wanted, got)]
-        assert calls[0] == calls[1]
+        assert _in_any_order(wanted) == _in_any_order(got)
         times = [sum(event.get("gap_ns", 0) for event in events) for events in (wanted, got)]
         assert abs(times[0] - times[1]) <= 0.02 * times[0] + len(wanted)
         assert _vector_bytes(wanted) == _vector_bytes(got)

@@ -85,7 +85,7 @@ def test_a_run_with_no_calls_is_refused():
 
 def test_the_progress_callback_can_stop_the_work():
     def stop(stage, done, total):
-        if stage == "Finding loops":
+        if stage == "Writing the deck":
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

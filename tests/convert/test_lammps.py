@@ -7,9 +7,9 @@ import pytest
 from capture.capturing import calls, record, source
 from convert.scripted_runs import structure
 from motifdeck_extract import convert
-from support import OPENMPI, counted, needs_shared, run, workload
+from support import OPENMPI, counted, run, workload
 
-pytestmark = [needs_shared, pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")]
+pytestmark = pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")
 
 COLLECTIVES = ("barrier", "bcast", "reduce", "allreduce", "scan")
 

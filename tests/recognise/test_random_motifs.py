@@ -1,10 +1,12 @@
 """Random motif decks are expanded and converted, and must give the same motifs back."""
 
+from collections import Counter
 from math import prod
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from convert.scripted_runs import motifs as motifs_in
 from motifdeck_deck import ParsedDeck
 from motifdeck_extract import convert
 from support import expand
@@ -80,7 +82,7 @@ def line(name, keys, grid):
 
 def calls_on(name, keys, grid):
     events = expand(line(name, {key: value for key, value in keys.items() if key != "bytes"}, grid), prod(grid))
-    return name, events
+    return [Counter((e["op"], e.get("to"), e.get("from")) for e in own if e["op"] != "wait") for own in events]
 
 
 @settings(max_examples=60)
@@ -92,10 +94,11 @@ def test_the_same_motifs_come_back(deck):
     assert conversion.motif_messages == conversion.messages > 0
     assert conversion.fallbacks == []
 
-    # A line is the same motif if it makes the same calls on a grid that the run did not have.
+    # A line is the same motif if it has the same peers on a grid that the run did not have.
     larger = (grid[0] + 3, *grid[1:]) if len(grid) < 4 else grid
-    assert {shape.args.get("grid", listed(grid)) for shape in conversion.shapes} == {listed(grid)}
-    found = [calls_on(shape.head, shape.args, larger) for shape in conversion.shapes]
+    shapes = motifs_in(conversion.text)
+    assert {keys.get("grid", listed(grid)) for _, keys in shapes} == {listed(grid)}
+    found = [calls_on(name, keys, larger) for name, keys in shapes]
     wanted = [calls_on(name, keys, larger) for name, keys in motifs]
     assert [motif for motif, calls in zip(motifs, wanted, strict=True) if calls not in found] == []
     assert all(calls in wanted for calls in found)

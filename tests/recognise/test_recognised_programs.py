@@ -3,6 +3,7 @@
 import pytest
 
 from capture.capturing import record, source
+from convert.scripted_runs import motifs
 from motifdeck import summarise
 from motifdeck.formats import open_input
 from motifdeck_deck import ParsedDeck
@@ -26,13 +27,12 @@ def test_a_plain_program_is_one_motif(program, motif, grid, tmp_path):
     conversion = convert(source(tmp_path / "trace"))
     assert len(conversion.text.splitlines()) <= 30
     assert conversion.motif_bytes == conversion.bytes > 0
-    assert {(s.head, s.args["grid"]) for s in conversion.shapes if s.head != "comm_split"} == {(motif, grid)}
+    assert {(name, keys["grid"]) for name, keys in motifs(conversion.text)} == {(motif, grid)}
     pairs = summarise(ParsedDeck(conversion.text).expand(12)).pairs
     witness = counted(tmp_path / "count")
     assert pairs == witness
 
 
-@needs_shared
 def test_lammps_is_halos(tmp_path):
     command = workload("lammps_melt", tmp_path, 6)
     script = tmp_path / "melt.in"
@@ -50,5 +50,5 @@ def test_lammps_is_halos(tmp_path):
 @needs_shared
 def test_a_4d_stencil_log():
     conversion = convert(open_input(SHARED / "samples/otf2/stencil4d-32").source)
-    assert [(shape.head, shape.args["grid"]) for shape in conversion.shapes] == [("stencil", "2,2,2,4")]
+    assert {(name, keys["grid"]) for name, keys in motifs(conversion.text)} == {("stencil", "2,2,2,4")}
     assert conversion.motif_bytes == conversion.bytes

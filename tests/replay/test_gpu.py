@@ -1,12 +1,14 @@
 """Buffers on a GPU, against the stand-in drivers, whose device memory faults if the host touches it."""
 
+import tarfile
+
 import pytest
 
 from motifdeck.results import read_results
-from replay.replaying import complaint, launch, results
+from replay.replaying import HERE, complaint, launch, results
 from replay.test_operations import MESSAGE_BYTES, MESSAGES, MOVES, REDUCTIONS, RESTARTED, RING, collectives
 from stand_in_gpu import aware_mpi, driver, gpu_calls
-from support import MPICH, OPENMPI, SANITIZED
+from support import MPICH, OPENMPI, SANITIZED, motifdeck
 
 HALO = "[MEMORY] device\n[MOTIF] halo2d bytes=1000 periodic=yes gap=1ms\n"
 
@@ -88,3 +90,24 @@ def test_with_no_gpu_it_stops_or_runs_from_host_memory(tmp_path):
 def test_an_mpi_that_cannot_take_device_memory(tmp_path, mpi):
     message = complaint(tmp_path, HALO, 2, mpi=mpi, settings=on_gpus(tmp_path, aware=False))
     assert "this MPI cannot take" in message and "--host-memory" in message
+
+
+def test_from_a_program_to_a_vendors_run(tmp_path):
+    """The stand-in MPI sees the same calls on the same kinds of memory from the program and from its bundle."""
+    program = OPENMPI.compile(HERE / "gpu/program.c", str(driver("cuda")))
+    env = {name: str(value) for name, value in on_gpus(tmp_path).items()}
+    motifdeck("record", "-o", "trace", "--", *OPENMPI.launcher(4), program, cwd=tmp_path, env=env)
+    recorded = [gpu_calls(tmp_path / "calls", rank) for rank in range(4)]
+    assert recorded[0]["Isend 0:device"] == 60
+
+    motifdeck("convert", "trace", "-o", "run.deck", cwd=tmp_path)
+    motifdeck("bundle", "run.deck", "-o", "bundle.tar.gz", cwd=tmp_path)
+    with tarfile.open(tmp_path / "bundle.tar.gz") as bundle:
+        (text,) = (bundle.extractfile(name).read().decode() for name in bundle.getnames() if name.endswith(".deck"))
+
+    found = results(tmp_path, text, 4, settings=on_gpus(tmp_path))
+    for rank, calls in enumerate(recorded):
+        assert gpu_calls(tmp_path / "calls", rank) == calls + type(calls)(["Sendrecv 0:device 5:device"])
+    assert found["jobs"][0]["gpu"]["ranks_per_gpu"] == 2 and "ranks_per_gpu=2" in text
+    # The vendor has the other maker's GPUs.
+    assert results(tmp_path, text, 4, "--verify", settings=on_gpus(tmp_path, "hip"))["verified"]["payload_bytes"] > 0

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -19,9 +19,19 @@ if TYPE_CHECKING:
 EXAMPLES = """
 motifdeck convert run.trace -o run.deck
 motifdeck convert run.trace -o exact.deck --exact
+motifdeck convert run.trace -o solver.deck --no-io --from 30 --to 90
 motifdeck convert run.darshan -o io.deck --ranks 16 --volume 0.01
 motifdeck convert run.darshan mpi.trace -o both.deck
 """
+LONGEST_RUN_SECONDS = 1e9
+
+
+class Part(NamedTuple):
+    """What of the run to keep."""
+
+    io: bool = True
+    from_seconds: float = 0
+    to_seconds: float | None = None
 
 
 def _warn(message: str) -> None:
@@ -34,12 +44,14 @@ def _share(part: int, whole: int) -> str:
 
 
 def _report(done: "Conversion", complete: bool) -> str:
+    from motifdeck.notes import explained
+
     if not complete:
         _warn("the run is incomplete; the deck has only the calls whose partners were recorded too")
     if done.omitted:
         _warn("left out or assumed: " + ", ".join(f"{name} ({count:,})" for name, count in done.omitted.items()))
-    for fallback in done.fallbacks:
-        _warn(fallback)
+    for sentence in [*explained(done.omitted), *done.fallbacks]:
+        _warn(sentence)
     report = f" from {done.events:,} calls on {done.ranks:,} rank{'s' * (done.ranks != 1)}"
     if done.messages:
         report += (
@@ -50,26 +62,28 @@ def _report(done: "Conversion", complete: bool) -> str:
 
 
 def _from_events(
-    path: Path, source: Source, exact: bool, notes: Mapping[str, object] | None = None, comment: str = ""
+    path: Path, source: Source, exact: bool, part: Part, notes: Mapping[str, object] | None = None, comment: str = ""
 ) -> tuple[str, str]:
     from motifdeck_extract import convert
 
     try:
         with progress_bar() as progress:
-            done = convert(source, exact, progress, notes=notes, comment=comment)
+            done = convert(source, exact, progress, **part._asdict(), notes=notes, comment=comment)
     except Error as error:
         raise error if str(path) in str(error) else Error(f"{path}: {error}") from None
     return done.text, _report(done, source.complete)
 
 
-def _from_darshan(inputs: list[Input], exact: bool, ranks: int | None, volume: float) -> tuple[str, str]:
+def _from_darshan(inputs: list[Input], exact: bool, part: Part, ranks: int | None, volume: float) -> tuple[str, str]:
     from motifdeck.formats.darshan import prepare
 
     prepared = prepare(inputs, ranks, volume)
     for warning in prepared.warnings:
         _warn(warning)
     if prepared.source is not None:
-        return _from_events(inputs[0].path, prepared.source, exact, prepared.notes, prepared.comment)
+        return _from_events(inputs[0].path, prepared.source, exact, part, prepared.notes, prepared.comment)
+    if part != Part():
+        raise Error("--no-io, --from and --to need a run's calls, and this log has only counters")
     assert prepared.deck is not None
     return prepared.deck.text(), " from the log's counters"
 
@@ -81,6 +95,9 @@ def run(
     ],
     out: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The deck to write.")],
     exact: Annotated[bool, typer.Option("--exact", help="Keep every size and every compute time.")] = False,
+    no_io: Annotated[bool, typer.Option("--no-io", help="Leave out file I/O, and the time that it took.")] = False,
+    start: Annotated[float, typer.Option("--from", metavar="SECONDS", help="Keep the run from this time on.")] = 0,
+    end: Annotated[float | None, typer.Option("--to", metavar="SECONDS", help="Keep the run up to this time.")] = None,
     ranks: Annotated[
         int | None, typer.Option("--ranks", metavar="N", min=1, help="Shrink a Darshan log to this many ranks.")
     ] = None,
@@ -92,12 +109,15 @@ def run(
     """Turn one run's trace or logs into a short deck, with no text from the program in it."""
     if not 0 < volume <= 1:
         raise typer.BadParameter("give a fraction above 0 and at most 1", param_hint="--volume")
+    if not 0 <= start < (LONGEST_RUN_SECONDS if end is None else end) <= LONGEST_RUN_SECONDS:
+        raise typer.BadParameter("give seconds from the run's start, with --from before --to", param_hint="--from")
+    part = Part(not no_io, start, end)
     output.refuse_input(out, paths)
     with output.new_file(out, force) as staged:
         inputs = [open_input(path) for path in paths]
         first = inputs[0]
         if any(given.kind == "darshan" for given in inputs):
-            text, report = _from_darshan(inputs, exact, ranks, volume)
+            text, report = _from_darshan(inputs, exact, part, ranks, volume)
         elif len(inputs) > 1:
             raise Error(
                 "give one run, or a Darshan log and a trace of the same run; `motifdeck fit` takes several runs"
@@ -107,6 +127,6 @@ def run(
         elif ranks is not None or volume != 1:
             raise Error("--ranks and --volume shrink only a Darshan log; `motifdeck fit` scales traces")
         else:
-            text, report = _from_events(first.path, first.source, exact)
+            text, report = _from_events(first.path, first.source, exact, part)
         staged.write_text(text)
     print(f"Wrote {out}: {len(text.splitlines()):,} lines{report}")

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from motifdeck_deck import Progress, Source
@@ -6,10 +6,27 @@ from motifdeck_deck import Progress, Source
 def convert(
     source: Source,
     exact: bool,
-    hints: Sequence[tuple[int, str, Sequence[tuple[str, str]]]],
+    io: bool,
+    from_ns: int,
+    to_ns: int | None,
     notes: Sequence[tuple[str, str]],
     comment: str,
     progress: Progress | None,
     /,
 ) -> dict[str, Any]: ...
-def tidy(source: Source, progress: Progress | None, /) -> Source: ...
+def tidy(source: Source, exact: bool, progress: Progress | None, /) -> Source: ...
+def critical_path(source: Source, progress: Progress | None, /) -> tuple[float, float]: ...
+def with_procedures(deck: str, /) -> str: ...
+
+class Tape:
+    def __init__(self, source: Source, progress: Progress | None, /) -> None: ...
+    def grids(self) -> list[tuple[list[int], list[int], float, int]]: ...
+    def sketch(
+        self,
+        extents: Sequence[int],
+        members: Sequence[int],
+        hints: Sequence[tuple[str, Mapping[str, str], Sequence[int]]],
+        fold: bool,
+        progress: Progress | None,
+        /,
+    ) -> tuple[Any, ...]: ...

@@ -1,0 +1,20 @@
+// Writes the members of new communicators.
+#pragma once
+
+#include "model/column.hpp"
+
+namespace motifdeck::extract {
+
+// Groups with no rank in common, which one line can make.
+struct GroupLine {
+    // `members` and `remote`, or `grid` and `along`.
+    std::vector<Arg> args;
+    // 1 for the calls that are this line's.
+    Column calls;
+};
+
+// The columns hold each call's members and remote group, as indices into `lists`.
+std::vector<GroupLine> group_lines(const Column &members, const Column &remotes,
+                                   const std::vector<std::vector<int64_t>> &lists, int64_t ranks, SeriesPool &pool);
+
+} // namespace motifdeck::extract

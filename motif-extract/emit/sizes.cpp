@@ -1,0 +1,271 @@
+#include "emit/sizes.hpp"
+
+#include "emit/rank_formulas.hpp"
+#include "emit/summaries.hpp"
+#include "transfers.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <tuple>
+
+namespace motifdeck::extract {
+
+struct Sizes::Transfer {
+    uint32_t key;
+    uint32_t channel;
+    int64_t bytes;
+};
+
+namespace {
+
+// Rows this short are worth keeping as they are.
+constexpr size_t most_exact_runs = 4;
+
+// One end's transfers in one class.
+struct End {
+    Runs sizes;
+    uint64_t channels = 0;
+};
+
+// Calls visit(src, dst, sent, received) for each pair. The logs are sorted.
+template <typename Transfers, typename Visit>
+void each_pair(const std::vector<TransferLog> &logs, const Progress &progress, Visit &&visit) {
+    Transfers sent;
+    Transfers received;
+    for (size_t at = 0; at < logs.size();) {
+        const TransferLog &first = logs[at];
+        if (at == 0 || logs[at - 1].src != first.src) {
+            progress("Matching sizes", static_cast<int64_t>(at), static_cast<int64_t>(logs.size()));
+        }
+        sent.clear();
+        received.clear();
+        for (; at < logs.size() && logs[at].src == first.src && logs[at].dst == first.dst; ++at) {
+            Transfers &transfers = logs[at].sending ? sent : received;
+            int64_t bytes = 0;
+            for (Unpacker from(logs[at].packed); !from.done();) {
+                auto &transfer = transfers.emplace_back();
+                transfer.key = static_cast<uint32_t>(from.next());
+                transfer.channel = static_cast<uint32_t>(from.next());
+                transfer.bytes = bytes += from.next();
+            }
+        }
+        visit(first.src, first.dst, sent, received);
+    }
+}
+
+// One size for a class whose pairs are all within the tolerance of it.
+std::optional<int64_t> common_size(const std::vector<TableEntry> &rows,
+                                   const std::vector<std::pair<int64_t, int64_t>> &totals, int64_t unit) {
+    double bytes = 0;
+    double count = 0;
+    for (const auto &[pair_bytes, pair_count] : totals) {
+        bytes += static_cast<double>(pair_bytes);
+        count += static_cast<double>(pair_count);
+    }
+    const int64_t size = std::llround(bytes / count / static_cast<double>(unit)) * unit;
+    for (size_t at = 0; at < rows.size(); ++at) {
+        const auto error = static_cast<double>(std::abs(size * totals[at].second - totals[at].first));
+        if (rows[at].runs.size() > 1 || size_bucket(rows[at].runs[0].value) != size_bucket(size) ||
+            error > size_tolerance * static_cast<double>(totals[at].first)) {
+            return std::nullopt;
+        }
+    }
+    return size;
+}
+
+// The sizes by one end of the pair, if each pair has one size and that end decides it.
+std::optional<std::vector<RankValue>> sizes_by(const std::vector<TableEntry> &entries, int64_t TableEntry::*end) {
+    std::map<int64_t, int64_t> sizes;
+    for (const TableEntry &entry : entries) {
+        if (entry.runs.size() > 1 || entry.*end == none ||
+            sizes.emplace(entry.*end, entry.runs[0].value).first->second != entry.runs[0].value) {
+            return std::nullopt;
+        }
+    }
+    std::vector<RankValue> values;
+    values.reserve(sizes.size());
+    for (const auto &[rank, size] : sizes) {
+        values.push_back({rank, size});
+    }
+    return values;
+}
+
+// Ranks that see the same sizes for each owner's block.
+struct Viewers {
+    std::vector<int64_t> ranks;
+    std::map<int64_t, const Runs *> blocks;
+};
+
+std::vector<Viewers> group_viewers(const std::vector<TableEntry> &entries) {
+    std::map<int64_t, std::vector<const TableEntry *>> by_viewer;
+    for (const TableEntry &entry : entries) {
+        by_viewer[entry.dst].push_back(&entry);
+    }
+    std::vector<Viewers> groups;
+    for (const auto &viewer : by_viewer) {
+        auto group = std::find_if(groups.begin(), groups.end(), [&](const Viewers &others) {
+            return std::all_of(viewer.second.begin(), viewer.second.end(), [&](const TableEntry *entry) {
+                const auto known = others.blocks.find(entry->src);
+                return known == others.blocks.end() || hash_runs(*known->second) == hash_runs(entry->runs);
+            });
+        });
+        group = group == groups.end() ? groups.emplace(group) : group;
+        group->ranks.push_back(viewer.first);
+        for (const TableEntry *entry : viewer.second) {
+            group->blocks[entry->src] = &entry->runs;
+        }
+    }
+    return groups;
+}
+
+} // namespace
+
+Sizes::Sizes(std::vector<SizeKey> keys, const std::vector<TransferLog> &logs, int64_t ranks, bool exact,
+             const Progress &progress)
+    : keys_(std::move(keys)), ranks_(ranks), parents_(keys_.size()), classes_(keys_.size()) {
+    for (uint32_t key = 0; key < keys_.size(); ++key) {
+        parents_[key] = std::min(key, keys_[key].same_as);
+    }
+    each_pair<Transfers>(logs, progress,
+                         [&](int64_t, int64_t, Transfers &sent, Transfers &received) { join_keys(sent, received); });
+    for (uint32_t key = 0; key < keys_.size(); ++key) {
+        Class &whole = classes_[class_of(key)];
+        whole.keep = std::max({whole.keep, keys_[key].keep, exact ? Keep::each : Keep::histogram});
+        whole.unit = std::gcd(whole.unit, classes_[key].unit);
+        whole.is_in_motif = keys_[key].is_in_motif;
+    }
+    each_pair<Transfers>(logs, progress, [&](int64_t src, int64_t dst, Transfers &sent, Transfers &received) {
+        add_rows(src, dst, sent, received);
+    });
+    for (Class &whole : classes_) {
+        const bool may_merge = whole.is_summarised && whole.keep == Keep::histogram && whole.received.empty();
+        if (const auto size = may_merge ? common_size(whole.sent, whole.totals, whole.unit) : std::nullopt) {
+            whole.sent.resize(1);
+            whole.sent[0].runs = {{*size, 1}};
+        }
+    }
+}
+
+uint32_t Sizes::class_of(uint32_t key) const {
+    while (parents_[key] != key) {
+        key = parents_[key] = parents_[parents_[key]];
+    }
+    return key;
+}
+
+void Sizes::join_keys(Transfers &sent, Transfers &received) {
+    for (const Transfer &transfer : sent.empty() ? received : sent) {
+        int64_t &unit = classes_[transfer.key].unit;
+        unit =
+            unit == transfer.bytes || (unit != 0 && transfer.bytes % unit == 0) ? unit : std::gcd(unit, transfer.bytes);
+    }
+    if (!received.empty() && !std::equal(sent.begin(), sent.end(), received.begin(), received.end(),
+                                         [](const Transfer &a, const Transfer &b) { return a.channel == b.channel; })) {
+        for (Transfers *transfers : {&sent, &received}) {
+            std::stable_sort(transfers->begin(), transfers->end(),
+                             [](const Transfer &a, const Transfer &b) { return a.channel < b.channel; });
+        }
+    }
+    for (auto send = sent.begin(), receive = received.begin(); send != sent.end() && receive != received.end();) {
+        if (send->channel == receive->channel) {
+            const uint32_t joined = class_of(receive++->key);
+            parents_[class_of(send++->key)] = joined;
+        } else {
+            ++(send->channel < receive->channel ? send : receive);
+        }
+    }
+}
+
+void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Transfers &received) {
+    Numbering numbers;
+    std::vector<std::tuple<uint32_t, End, End>> ends;
+    for (const Transfers *transfers : {&sent, &received}) {
+        for (const Transfer &transfer : *transfers) {
+            const uint32_t whole = class_of(transfer.key);
+            const auto [number, is_new] = numbers(whole * hash_factor(0));
+            auto &pair = is_new ? ends.emplace_back(whole, End(), End()) : ends[number];
+            End &end = transfers == &sent ? std::get<1>(pair) : std::get<2>(pair);
+            append(end.sizes, transfer.bytes);
+            end.channels = chain(end.channels, transfer.channel);
+        }
+    }
+    for (auto &[number, sender, receiver] : ends) {
+        Class &whole = classes_[number];
+        const bool is_one_ended = sender.sizes.empty() || receiver.sizes.empty();
+        if (sender.sizes.empty()) {
+            sender = receiver;
+        } else if (receiver.sizes.empty()) {
+            receiver = sender;
+        }
+        auto &[bytes, count] = whole.totals.emplace_back();
+        for (const Run &run : sender.sizes) {
+            bytes += run.value * run.times;
+            count += run.times;
+        }
+        const bool same_sizes = hash_runs(sender.sizes) == hash_runs(receiver.sizes);
+        // Sizes may move between transfers only if the nth sent is the nth received.
+        const bool in_step = same_sizes && sender.channels == receiver.channels && (!is_one_ended || whole.is_in_motif);
+        const int64_t unit = std::max<int64_t>(whole.unit, 1);
+        Runs row = shortest_cycle(sender.sizes);
+        if ((row.size() > most_exact_runs || !same_sizes) && whole.keep == Keep::histogram) {
+            const BucketMeans means(sender.sizes, unit);
+            row = means(sender.sizes);
+            row = shortest_cycle(in_step ? gather_equal_sizes(level_buckets(row, unit)) : row);
+            receiver.sizes = means(receiver.sizes);
+            whole.is_summarised = true;
+        } else if (row.size() > 4 * most_exact_runs && whole.keep == Keep::total && in_step) {
+            row = shortest_cycle(gather_equal_sizes(level_buckets(sender.sizes, unit)));
+            whole.is_summarised = true;
+        }
+        if (!same_sizes) {
+            if (Runs other = shortest_cycle(receiver.sizes); hash_runs(other) != hash_runs(row)) {
+                whole.received.emplace_back(whole.sent.size(), std::move(other));
+            }
+        }
+        row.shrink_to_fit();
+        whole.sent.push_back({src, dst, std::move(row)});
+    }
+}
+
+bool Sizes::has_summaries() const {
+    return std::any_of(classes_.begin(), classes_.end(), [](const Class &whole) { return whole.is_summarised; });
+}
+
+std::string Sizes::text_of(const std::vector<TableEntry> &entries, Tables &tables) const {
+    for (const auto &[end, name] : {std::pair(&TableEntry::src, "src"), std::pair(&TableEntry::dst, "dst")}) {
+        const auto sizes = sizes_by(entries, end);
+        if (const auto formula = sizes ? rank_formula(*sizes, ranks_, Number::amount, name) : std::nullopt) {
+            return *formula;
+        }
+    }
+    return tables.add("bytes", entries);
+}
+
+std::vector<Sizes::Variant> Sizes::variants(uint32_t key, Tables &tables) {
+    const Class &whole = classes_[class_of(key)];
+    const bool own_table = !keys_[key].sends && !whole.received.empty();
+    std::vector<Variant> &result = texts_[{class_of(key), own_table}];
+    if (!result.empty()) {
+        return result;
+    }
+    if (whole.keep == Keep::by_owner) {
+        for (Viewers &viewers : group_viewers(whole.sent)) {
+            std::vector<TableEntry> entries;
+            for (const auto &[owner, runs] : viewers.blocks) {
+                entries.push_back({owner, none, *runs});
+            }
+            result.push_back({text_of(entries, tables), std::move(viewers.ranks)});
+        }
+    } else if (own_table) {
+        std::vector<TableEntry> entries = whole.sent;
+        for (const auto &[at, runs] : whole.received) {
+            entries[at].runs = runs;
+        }
+        result.push_back({text_of(entries, tables), {}});
+    } else {
+        result.push_back({text_of(whole.sent, tables), {}});
+    }
+    return result;
+}
+
+} // namespace motifdeck::extract

@@ -1,0 +1,368 @@
+#include "emit/times.hpp"
+
+#include "deck/keys.hpp"
+#include "emit/rank_formulas.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace motifdeck::extract {
+namespace {
+
+// Shares of the run's compute. The first is well below the 2% that a rank's total may be off; the pace makes it up.
+constexpr double share_left_out = 0.003;
+// A detail is written if leaving it out would move this much.
+constexpr double notable_share = 0.01;
+// A table of ranks takes lines, so it needs more, and only the worst few get one.
+constexpr double imbalanced_share = 0.03;
+constexpr size_t most_imbalanced = 3;
+
+constexpr int64_t most_listed_ranks = 8;
+constexpr uint32_t most_picked_times = 8;
+constexpr size_t most_gap_samples = 2048;
+constexpr size_t most_compared_ranks = 64;
+constexpr size_t most_stretches = 64;
+
+double with_digits(double value, int digits) {
+    const double step = std::max(std::pow(10, std::floor(std::log10(std::max(value, 1.0))) + 1 - digits), 1.0);
+    return std::round(value / step) * step;
+}
+
+std::string short_number(double value, int digits) {
+    char text[32];
+    std::snprintf(text, sizeof text, "%.*g", digits, value);
+    return text;
+}
+
+// The deviation over the mean, in the log-normal distribution whose Gini coefficient is erf(sigma / 2), after sigma has
+// been multiplied by `factor`. Beyond a sigma of 2, a few draws hold nearly all the time.
+double relative_deviation(double gini, double factor) {
+    double low = 0;
+    double high = 2;
+    for (int round = 0; round < 20; ++round) {
+        (std::erf((low + high) / 4) < gini ? low : high) = (low + high) / 2;
+    }
+    return std::sqrt(std::expm1(std::pow(std::min(low * factor, 2.0), 2)));
+}
+
+double half_difference(const std::vector<double> &first, const std::vector<double> &second, size_t lag, bool levelled) {
+    const double sums[] = {std::accumulate(first.begin(), first.end(), 1.0),
+                           std::accumulate(second.begin(), second.end(), 1.0)};
+    double sum = 0;
+    for (size_t at = 0; at < first.size(); ++at) {
+        sum += std::abs(first[at] - second[(at + lag) % second.size()] * (levelled ? sums[0] / sums[1] : 1));
+    }
+    return sum / 2;
+}
+
+// The series as a few levels. A level ends where three values in a row are a quarter above it, or below.
+Runs levels_of(const Runs &runs, double &left_ns) {
+    std::vector<double> values;
+    std::for_each(runs.begin(), runs.end(),
+                  [&](const Run &run) { values.insert(values.end(), run.times, static_cast<double>(run.value)); });
+    Runs levels;
+    for (size_t first = 0, end = 0; first < values.size() && levels.size() <= most_stretches; first = end) {
+        double sum = 0;
+        const auto departs = [&] {
+            const auto [low, high] = std::minmax_element(values.begin() + end, values.begin() + end + 3);
+            const double level = sum / static_cast<double>(end - first);
+            return *low > 1.25 * level || *high < level / 1.25;
+        };
+        for (; end < values.size() && (end < first + 3 || end + 3 > values.size() || !departs()); ++end) {
+            sum += values[end];
+        }
+        const double level = sum / static_cast<double>(end - first);
+        std::for_each(values.begin() + first, values.begin() + end,
+                      [&](double value) { left_ns += std::abs(value - level); });
+        append(levels, std::llround(with_digits(level, 2)), static_cast<int64_t>(end - first));
+    }
+    left_ns += levels.size() > most_stretches ? INFINITY : 0;
+    return levels;
+}
+
+// In the largest unit that loses nothing.
+std::string table_of_times(std::vector<TableEntry> entries, Tables &tables) {
+    int64_t unit_ns = 1'000'000;
+    for (const TableEntry &entry : entries) {
+        for (const Run &run : entry.runs) {
+            for (; run.value % unit_ns != 0;) {
+                unit_ns /= 10;
+            }
+        }
+    }
+    for (TableEntry &entry : entries) {
+        std::for_each(entry.runs.begin(), entry.runs.end(), [&](Run &run) { run.value /= unit_ns; });
+        entry.runs = shortest_cycle(std::move(entry.runs));
+    }
+    return tables.add("gap", entries) + (unit_ns > 1 ? "*" + time_text(static_cast<double>(unit_ns)) : "");
+}
+
+} // namespace
+
+std::string time_text(double ns) {
+    ns = with_digits(ns, 3);
+    for (const auto &[unit, name] : {std::pair(1e9, "s"), std::pair(1e6, "ms"), std::pair(1e3, "us")}) {
+        if (ns >= unit) {
+            return short_number(ns / unit, 12) + name;
+        }
+    }
+    return short_number(ns, 12) + (ns > 0 ? "ns" : "");
+}
+
+double Times::Piece::imbalance_ns() const {
+    double moved = 0;
+    for (const Sum &sum : sums) {
+        const double expected = mean_ns() * static_cast<double>(sum.count);
+        const double chance = sum.count > 2 ? 2 * between_ranks * expected / std::sqrt(sum.count) : 0;
+        moved += std::max(std::abs(sum.ns - expected) - chance, 0.0);
+    }
+    return moved;
+}
+
+std::string Times::add(const Column &column, Nest &nest) {
+    Key &key = keys_.emplace_back();
+    key.column = &column;
+    // The whole, the first iteration, and the rest; then each iteration of a short loop.
+    std::vector<Piece> pieces(3 + most_picked_times);
+    std::vector<std::vector<double>> samples(pieces.size());
+    std::vector<std::vector<double>> earlier(pieces.size());
+    std::vector<double> compared_ns(pieces.size());
+    bool has_iterations = nest.levels() > 0;
+    uint32_t last_index = 0;
+    const size_t stride = (column.series().size() + most_compared_ranks - 1) / most_compared_ranks;
+    for (size_t place = 0; place < column.series().size(); ++place) {
+        const Column::Series &series = column.series()[place];
+        const Runs runs = series.runs();
+        const auto uses = std::accumulate(runs.begin(), runs.end(), size_t{0},
+                                          [](size_t sum, const Run &run) { return sum + run.times; });
+        const auto indices = has_iterations ? nest.indices(series.rank) : nullptr;
+        // A motif may use a key several times in an iteration.
+        has_iterations = has_iterations && indices->uses == uses;
+        const bool is_sampled = place % stride < 2;
+        std::vector<Sum> sums(pieces.size(), {series.rank, 0, 0});
+        const auto note = [&](size_t piece, double ns, int64_t times) {
+            sums[piece].count += times;
+            sums[piece].ns += ns * static_cast<double>(times);
+            if (is_sampled && samples[piece].size() < most_gap_samples) {
+                samples[piece].insert(samples[piece].end(), std::min<size_t>(times, most_gap_samples), ns);
+            }
+        };
+        size_t use = 0;
+        for (const Run &run : runs) {
+            note(0, static_cast<double>(run.value), run.times);
+            for (int64_t time = 0; has_iterations && time < run.times; ++time) {
+                const uint32_t index = indices->levels[0][use++];
+                last_index = std::max(last_index, index);
+                note(index == 0 ? 1 : 2, static_cast<double>(run.value), 1);
+                if (last_index < most_picked_times) {
+                    note(3 + index, static_cast<double>(run.value), 1);
+                }
+            }
+        }
+        by_rank_ns_[series.rank] += sums[0].ns;
+        for (size_t at = 0; at < pieces.size(); ++at) {
+            Piece &piece = pieces[at];
+            piece.sums.insert(piece.sums.end(), sums[at].count > 0 ? 1 : 0, sums[at]);
+            piece.total_ns += sums[at].ns;
+            piece.count += static_cast<double>(sums[at].count);
+            if (samples[at].size() > 1 && !earlier[at].empty()) {
+                piece.between_ranks += half_difference(samples[at], earlier[at], 0, true);
+                piece.over_time += half_difference(samples[at], samples[at], samples[at].size() / 2 | 1U, false);
+                compared_ns[at] += std::accumulate(samples[at].begin(), samples[at].end(), 0.0);
+            }
+            if (!samples[at].empty()) {
+                earlier[at] = std::exchange(samples[at], {});
+            }
+        }
+    }
+    for (size_t at = 0; at < pieces.size(); ++at) {
+        pieces[at].between_ranks /= std::max(compared_ns[at], 1.0);
+        pieces[at].over_time /= std::max(compared_ns[at], 1.0);
+    }
+    key.whole = pieces[0];
+    key.picks = last_index > 1 && last_index < most_picked_times;
+    if (has_iterations && last_index > 0) {
+        key.iterations.assign(pieces.begin() + (key.picks ? 3 : 1), pieces.begin() + (key.picks ? 4 + last_index : 3));
+    }
+    double around_ranks_ns = 0;
+    double around_levels_ns = 0;
+    auto sum = key.whole.sums.begin();
+    for (const Column::Series &series : column.series()) {
+        const Runs runs = series.runs();
+        for (const Run &run : runs) {
+            key.irregularity_ns +=
+                std::abs(static_cast<double>(run.value) - key.whole.mean_ns()) * static_cast<double>(run.times);
+            around_ranks_ns += std::abs(static_cast<double>(run.value) - sum->ns / static_cast<double>(sum->count)) *
+                               static_cast<double>(run.times);
+        }
+        if (sum++->count >= 12 && std::isfinite(around_levels_ns)) {
+            key.stretches.push_back({series.rank, none, levels_of(runs, around_levels_ns)});
+        }
+    }
+    // Noise has levels too, by chance, but they explain little of it.
+    if (key.stretches.size() < column.series().size() || 3 * around_levels_ns > around_ranks_ns ||
+        around_ranks_ns < 0.1 * key.whole.total_ns) {
+        key.stretches = {};
+    }
+    return std::to_string(keys_.size() - 1);
+}
+
+class Times::Writer {
+public:
+    Writer(const Times &times, const Detail &detail, Tables &tables)
+        : times_(times), detail_(detail), tables_(tables),
+          total_ns_(std::accumulate(times.by_rank_ns_.begin(), times.by_rank_ns_.end(), 0.0)),
+          how_(times.keys_.size()) {
+        const std::vector<Key> &keys = times.keys_;
+        std::vector<size_t> order(keys.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::stable_sort(order.begin(), order.end(),
+                         [&](size_t a, size_t b) { return keys[a].whole.total_ns < keys[b].whole.total_ns; });
+        std::vector<double> left_out_ns(times.by_rank_ns_.size());
+        double all_left_out_ns = 0;
+        for (const size_t at : detail.kept < keys.size() ? order : std::vector<size_t>()) {
+            const std::vector<Sum> &sums = keys[at].whole.sums;
+            const auto can_spare = [&](const Sum &sum) {
+                return left_out_ns[sum.rank] + sum.ns <= notable_share * times.by_rank_ns_[sum.rank];
+            };
+            if (all_left_out_ns + keys[at].whole.total_ns <= share_left_out * total_ns_ &&
+                std::all_of(sums.begin(), sums.end(), can_spare)) {
+                std::for_each(sums.begin(), sums.end(), [&](const Sum &sum) { left_out_ns[sum.rank] += sum.ns; });
+                all_left_out_ns += keys[at].whole.total_ns;
+                how_[at] = How::left_out;
+            }
+        }
+        std::stable_sort(order.begin(), order.end(),
+                         [&](size_t a, size_t b) { return keys[a].irregularity_ns > keys[b].irregularity_ns; });
+        std::vector<double> imbalances = {imbalanced_share * total_ns_};
+        for (size_t place = 0; place < order.size(); ++place) {
+            how_[order[place]] = place < detail.kept ? How::kept : how_[order[place]];
+            for (const Piece *piece :
+                 place < detail.kept ? std::vector<const Piece *>() : pieces_of(keys[order[place]])) {
+                imbalances.push_back(piece->imbalance_ns());
+            }
+        }
+        std::sort(imbalances.begin(), imbalances.end(), std::greater<>());
+        least_imbalance_ns_ =
+            std::max(imbalances[std::min(most_imbalanced, imbalances.size()) - 1], imbalanced_share * total_ns_);
+    }
+
+    void fill(std::vector<Statement> &body) {
+        for (Statement &statement : body) {
+            const std::vector<KeyInfo> keys = keys_of(statement);
+            for (auto arg = statement.args.begin(); arg != statement.args.end();) {
+                const auto is_time = [&](const KeyInfo &key) {
+                    return key.name == arg->key && key.meaning == Meaning::time;
+                };
+                if (std::any_of(keys.begin(), keys.end(), is_time)) {
+                    arg->value = text_of(std::stoul(arg->value));
+                    arg = arg->value == "0" && statement.head != "compute" ? statement.args.erase(arg) : arg + 1;
+                } else {
+                    ++arg;
+                }
+            }
+            fill(statement.body);
+            fill(statement.otherwise);
+        }
+    }
+
+    bool has_draws = false;
+
+private:
+    enum class How : uint8_t { summarised, left_out, kept };
+
+    std::vector<const Piece *> pieces_of(const Key &key) const {
+        double moved_ns = 0;
+        std::vector<const Piece *> pieces;
+        for (const Piece &piece : key.iterations) {
+            moved_ns += std::abs(piece.total_ns - piece.count * key.whole.mean_ns());
+            pieces.push_back(&piece);
+        }
+        return moved_ns >= notable_share * total_ns_ ? pieces : std::vector{&key.whole};
+    }
+
+    std::string text_of(size_t number) {
+        const Key &key = times_.keys_[number];
+        if (how_[number] == How::left_out) {
+            return "0";
+        }
+        if (how_[number] == How::kept) {
+            // Within 1.5% of the mean, or of the time itself.
+            const double step_ns = std::pow(10, std::floor(std::log10(std::max(0.03 * key.whole.mean_ns(), 1.0))));
+            std::vector<TableEntry> entries;
+            for (const Column::Series &series : key.column->series()) {
+                entries.push_back({series.rank, none, {}});
+                for (const Run &run : series.runs()) {
+                    append(entries.back().runs,
+                           std::llround(with_digits(std::round(static_cast<double>(run.value) / step_ns) * step_ns, 3)),
+                           run.times);
+                }
+            }
+            return table_of_times(std::move(entries), tables_);
+        }
+        if (!key.stretches.empty() && key.irregularity_ns >= imbalanced_share * total_ns_) {
+            return table_of_times(key.stretches, tables_);
+        }
+        std::vector<std::string> items;
+        for (const Piece *piece : pieces_of(key)) {
+            items.push_back(text_of(*piece));
+        }
+        return items.size() == 1 ? items[0]
+               : key.picks       ? call_text("pick", "i", items)
+                                 : call_text("if", "i==0", items);
+    }
+
+    std::string text_of(const Piece &piece) {
+        const bool is_by_rank = piece.total_ns > 0 && piece.imbalance_ns() >= least_imbalance_ns_;
+        const bool is_notable = piece.total_ns >= notable_share * total_ns_;
+        const double own = is_notable ? relative_deviation(piece.between_ranks, detail_.noise) : 0;
+        std::string text = is_by_rank ? by_rank(piece) : time_text(piece.mean_ns());
+        if (own >= 0.005 && piece.total_ns > 0) {
+            text = is_by_rank ? text + "*lognormal(1," + short_number(own, 2) + ")"
+                              : "lognormal(" + text + "," + time_text(with_digits(own * piece.mean_ns(), 2)) + ")";
+            has_draws = true;
+        }
+        // Few draws with a wide spread would be far from their mean, and all ranks' paces with them.
+        const double together =
+            std::sqrt(std::max(std::pow(piece.over_time, 2) - std::pow(piece.between_ranks, 2), 0.0));
+        const double shared = relative_deviation(together, 1);
+        if (piece.total_ns >= 10 * notable_share * total_ns_ && shared >= 0.1 &&
+            shared <= 0.03 * std::sqrt(piece.sums[0].count)) {
+            text += "*shared(lognormal(1," + short_number(shared, 2) + "))";
+            has_draws = true;
+        }
+        return text;
+    }
+
+    std::string by_rank(const Piece &piece) {
+        const auto ranks = static_cast<int64_t>(times_.by_rank_ns_.size());
+        const double step_ns = std::pow(10, std::floor(std::log10(std::max(0.1 * piece.mean_ns(), 1.0))));
+        std::vector<std::string> items(ranks <= most_listed_ranks ? ranks : 0, "0");
+        std::vector<TableEntry> entries;
+        for (const Sum &sum : piece.sums) {
+            const double mean_ns = sum.ns / static_cast<double>(sum.count);
+            entries.push_back(
+                {sum.rank, none, {{std::llround(with_digits(std::round(mean_ns / step_ns) * step_ns, 2)), 1}}});
+            if (!items.empty()) {
+                items[sum.rank] = time_text(mean_ns);
+            }
+        }
+        return items.empty() ? table_of_times(std::move(entries), tables_) : call_text("pick", "rank", items);
+    }
+
+    const Times &times_;
+    const Detail &detail_;
+    Tables &tables_;
+    double total_ns_;
+    std::vector<How> how_;
+    double least_imbalance_ns_ = 0;
+};
+
+bool Times::fill(std::vector<Statement> &body, const Detail &detail, Tables &tables) const {
+    Writer writer(*this, detail, tables);
+    writer.fill(body);
+    return writer.has_draws;
+}
+
+} // namespace motifdeck::extract

@@ -1,0 +1,71 @@
+// Compute times, in as few numbers as keep what matters of them.
+//
+//   gap=if(i==0,30ms,lognormal(1.6ms,80us))     The first iteration follows other work; ranks differ by this much.
+//   gap=gap3*1us   [TABLE] gap3 0: 40*10 2*70   Each rank has its own mean, or one for each stretch of the run.
+//
+// The deck's check asks for more or less noise until the critical path is right, and failing that for more detail.
+#pragma once
+
+#include "emit/nest.hpp"
+#include "emit/tables.hpp"
+
+namespace motifdeck::extract {
+
+class Times {
+public:
+    explicit Times(int64_t ranks) : by_rank_ns_(ranks) {}
+
+    // Takes a column that is used at the nest's present place, and gives what stands for it until `fill`.
+    std::string add(const Column &column, Nest &nest);
+    size_t size() const { return keys_.size(); }
+
+    struct Detail {
+        // A factor on the spread between ranks.
+        double noise = 1;
+        // How many of the most irregular keys keep each of their times.
+        size_t kept = 0;
+    };
+    // Writes the times into the statements. Returns whether any is drawn at random.
+    bool fill(std::vector<Statement> &body, const Detail &detail, Tables &tables) const;
+
+private:
+    struct Sum {
+        int64_t rank;
+        int64_t count;
+        double ns;
+    };
+    // Uses of a key that get one mean, or one for each rank.
+    struct Piece {
+        std::vector<Sum> sums;
+        double total_ns = 0;
+        double count = 0;
+        // Half the mean difference between two gaps, over the mean gap, which is what a rank waits for a peer. A few
+        // long pauses sway it far less than they do a variance. Between two ranks at one moment, and over time.
+        double between_ranks = 0;
+        double over_time = 0;
+
+        double mean_ns() const { return count > 0 ? total_ns / count : 0; }
+        // How much time would be on the wrong ranks with one mean for all, beyond what noise explains.
+        double imbalance_ns() const;
+    };
+    struct Key {
+        const Column *column;
+        Piece whole;
+        // By iteration: each of a short loop's, or else the first and the rest.
+        std::vector<Piece> iterations;
+        bool picks = false;
+        // The sum of the distances from the mean.
+        double irregularity_ns = 0;
+        // If the times stay level for long stretches and then change, those levels.
+        std::vector<TableEntry> stretches;
+    };
+    class Writer;
+
+    std::vector<Key> keys_;
+    std::vector<double> by_rank_ns_;
+};
+
+// With three digits and a unit.
+std::string time_text(double ns);
+
+} // namespace motifdeck::extract

@@ -1,0 +1,89 @@
+// The values that one key, loop count or condition takes on each rank.
+#pragma once
+
+#include "packing.hpp"
+
+#include <optional>
+#include <unordered_set>
+
+namespace motifdeck::extract {
+
+using Runs = std::vector<Run>;
+
+inline void append(Runs &runs, int64_t value, int64_t times = 1) {
+    if (!runs.empty() && runs.back().value == value) {
+        runs.back().times += times;
+    } else if (times > 0) {
+        runs.push_back({value, times});
+    }
+}
+
+// The shortest start of the values that gives them all when it is repeated, as a table's row is.
+Runs shortest_cycle(Runs runs);
+uint64_t hash_runs(const Runs &runs);
+
+// Holds each distinct series of values once, so that equal series have the same address.
+using SeriesPool = std::unordered_set<std::string>;
+
+class Column {
+public:
+    struct Series {
+        int64_t rank;
+        const std::string *packed;
+
+        Runs runs() const;
+        std::optional<int64_t> constant() const;
+    };
+
+    void push(int64_t value, int64_t times = 1) {
+        if (value != value_) {
+            close_run();
+            value_ = value;
+        }
+        times_ += times;
+    }
+    // What has been pushed since the last call is this rank's. Ranks come in order.
+    void end_rank(int64_t rank, SeriesPool &pool);
+
+    // The same, for each of this many ranks, in a column that has no others.
+    void end_all_ranks(int64_t ranks, SeriesPool &pool);
+
+    // Only for ranks that have values.
+    const std::vector<Series> &series() const { return series_; }
+    const Series *find(int64_t rank) const;
+    // The value, if it is the only one on any rank.
+    std::optional<int64_t> constant() const;
+
+    // The column with each value changed.
+    template <typename Change>
+    Column map(SeriesPool &pool, Change &&change) const {
+        Column changed;
+        for (const Series &series : series_) {
+            for (const Run &run : series.runs()) {
+                changed.push(change(series.rank, run.value), run.times);
+            }
+            changed.end_rank(series.rank, pool);
+        }
+        return changed;
+    }
+
+private:
+    void close_run() {
+        if (times_ > 0) {
+            pack(open_, (value_ - closed_value_) * 2 + (times_ > 1 ? 1 : 0));
+            if (times_ > 1) {
+                pack(open_, times_);
+            }
+            closed_value_ = value_;
+            times_ = 0;
+        }
+    }
+
+    int64_t value_ = 0;
+    int64_t times_ = 0;
+    int64_t closed_value_ = 0;
+    std::string open_;
+    std::vector<Series> series_;
+};
+
+} // namespace motifdeck::extract

@@ -1,0 +1,282 @@
+#include "model/critical_path.hpp"
+
+#include "deck/check/pending.hpp"
+#include "transfers.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace motifdeck::extract {
+namespace {
+
+// A moment, on each of the two networks.
+struct Moment {
+    double ideal = 0;
+    double slow = 0;
+
+    void reach(const Moment &other) { *this = {std::max(ideal, other.ideal), std::max(slow, other.slow)}; }
+};
+
+// Something that a rank may wait for: a message, or the end of a collective. It is free once both its ends have used
+// it.
+struct Arrival {
+    Moment at;
+    int64_t bytes = 0;
+    bool has_come = false;
+    // Members yet to join a collective, and ends or members yet to be done with it.
+    int32_t missing = 0;
+    int32_t users = 0;
+    // The next in its channel's queue or the free list, and the first rank that waits for it.
+    Id next = no_id;
+    int32_t waiter = none;
+};
+
+class PathFinder {
+public:
+    PathFinder(const Tape &tape, const std::vector<double> &paces) : tape_(tape) {
+        ranks_.reserve(tape.ranks.size());
+        for (int64_t rank = 0; rank < tape.size(); ++rank) {
+            ranks_.emplace_back(tape.ranks[rank], rank, paces.empty() ? 1 : paces[rank]);
+            ready_.push_back(rank);
+        }
+    }
+
+    CriticalPath run(const Progress &progress) {
+        int64_t turns = 0;
+        for (int64_t stuck = 0; stuck < tape_.size();) {
+            for (; !ready_.empty(); ready_.pop_front()) {
+                take_turn(ready_.front());
+                if (++turns % 65536 == 0 && progress) {
+                    progress("Finding the critical path", stuck, tape_.size());
+                }
+            }
+            // Real collectives may let a rank go before the others come, and some programs count on it.
+            if (Rank &rank = ranks_[stuck]; rank.awaited.empty()) {
+                ++stuck;
+            } else {
+                let_go(stuck);
+            }
+        }
+        return path_;
+    }
+
+private:
+    // The sends that no receive has met yet, or the receives that no send has.
+    struct Queue {
+        Id first = no_id;
+        Id last = no_id;
+        bool holds_sends = false;
+    };
+    struct Rank {
+        Rank(const RankTape &own, int64_t rank, double factor) : tape(own), numbers(own, rank), pace(factor) {}
+
+        const RankTape &tape;
+        TapeReader numbers;
+        double pace;
+        size_t entry = 0;
+        size_t call = 0;
+        Moment now;
+        double link_free_ns = 0;
+        Moment last_sent;
+        // Messages that are posted, and leave together.
+        std::vector<Id> leaving;
+        // By slot; no_id for a send.
+        std::vector<Id> requests;
+        std::vector<Id> awaited;
+        bool awaits_link = false;
+        int32_t next_waiter = none;
+        // By sender, communicator and tag; and the count of collectives by communicator.
+        ByHash<Queue> incoming;
+        ByHash<int64_t> collectives;
+    };
+
+    // Turns are short, so that no rank runs far ahead and piles up messages.
+    void take_turn(int64_t number) {
+        constexpr int longest_turn = 512;
+        Rank &rank = ranks_[number];
+        for (int turn = 0; has_waited(number); ++turn) {
+            if (rank.entry == rank.tape.entries.size()) {
+                send_off(rank);
+                const double tail = rank.pace * static_cast<double>(rank.tape.tail_ns);
+                path_.ideal_ns = std::max(path_.ideal_ns, rank.now.ideal + tail);
+                path_.slow_ns = std::max(path_.slow_ns, rank.now.slow + tail);
+                return;
+            }
+            if (turn == longest_turn) {
+                return ready_.push_back(number);
+            }
+            const Burst &burst = tape_.bursts[tape_.ranks[number].entries[rank.entry].burst];
+            do {
+                step(number, burst, *burst.actions[rank.call++]);
+            } while (rank.call < burst.actions.size() &&
+                     (burst.is_reactive || (rank.awaited.empty() && !rank.awaits_link)));
+            if (rank.call == burst.actions.size()) {
+                rank.call = 0;
+                ++rank.entry;
+                rank.last_sent = burst.is_reactive ? rank.now : rank.last_sent;
+            }
+        }
+    }
+
+    void step(int64_t number, const Burst &burst, const Action &action) {
+        Rank &rank = ranks_[number];
+        const Event &event = action.event;
+        TapeReader::Sizes sizes{};
+        if (burst.is == Burst::Is::messages) {
+            sizes = rank.numbers.sizes(action);
+        } else {
+            const Event &whole = rank.numbers.event(action);
+            sizes = {whole.worker == 0 ? whole.gap_ns : 0, whole.bytes, whole.recv_bytes};
+            sizes.sent += has_shares(event.op) ? std::accumulate(whole.list.begin(), whole.list.end(), int64_t{0}) : 0;
+        }
+        const double gap_ns = rank.pace * static_cast<double>(sizes.gap_ns);
+        rank.now = {rank.now.ideal + gap_ns, rank.now.slow + gap_ns};
+        Id arrival = no_id;
+        if (event.op == Op::wait) {
+            for (const int64_t slot : action.list) {
+                await(rank, std::exchange(grown_to(rank.requests, slot), no_id));
+            }
+            return;
+        }
+        if (event.sends()) {
+            rank.leaving.push_back(meet(number, number + action.to_offset, action, true, sizes.sent));
+            rank.link_free_ns =
+                std::max(rank.link_free_ns, rank.now.slow) + slow_ns_per_byte * static_cast<double>(sizes.sent);
+            rank.last_sent = rank.now;
+            rank.awaits_link = rank.awaits_link || (event.request == none && burst.actions.size() == 1);
+        }
+        if (event.receives()) {
+            arrival = meet(number + action.from_offset, number, action, false, sizes.received);
+        } else if (burst.is == Burst::Is::collective) {
+            arrival = join(rank, action, sizes.sent);
+        }
+        if (event.request != none) {
+            grown_to(rank.requests, event.request) = arrival;
+        } else if (arrival != no_id) {
+            await(rank, arrival);
+        }
+    }
+
+    static void await(Rank &rank, Id arrival) {
+        rank.awaits_link = true;
+        if (arrival != no_id) {
+            rank.awaited.push_back(arrival);
+        }
+    }
+
+    // False if the rank must wait on; it is then woken later.
+    bool has_waited(int64_t number) {
+        Rank &rank = ranks_[number];
+        if (std::exchange(rank.awaits_link, false)) {
+            send_off(rank);
+            rank.now.slow = std::max(rank.now.slow, rank.link_free_ns);
+        }
+        for (; !rank.awaited.empty(); rank.awaited.pop_back()) {
+            Arrival &arrival = arrivals_[rank.awaited.back()];
+            if (!arrival.has_come) {
+                rank.next_waiter = std::exchange(arrival.waiter, static_cast<int32_t>(number));
+                return false;
+            }
+            rank.now.reach(arrival.at);
+            release(rank.awaited.back());
+        }
+        return true;
+    }
+
+    void send_off(Rank &rank) {
+        for (const Id message : rank.leaving) {
+            arrivals_[message].at = {rank.last_sent.ideal,
+                                     std::max(rank.link_free_ns, rank.last_sent.slow) + slow_latency_ns};
+            announce(message);
+            release(message);
+        }
+        rank.leaving.clear();
+    }
+
+    void announce(Id number) {
+        Arrival &arrival = arrivals_[number];
+        arrival.has_come = true;
+        for (int32_t rank = std::exchange(arrival.waiter, none); rank != none; rank = ranks_[rank].next_waiter) {
+            ready_.push_back(rank);
+        }
+    }
+
+    // Lets the ranks that wait with this one go on. Ranks held by a collective go first, as they may owe it a message.
+    void let_go(int64_t stuck) {
+        for (const Rank &rank : ranks_) {
+            if (!rank.awaited.empty() && arrivals_[rank.awaited.back()].missing > 0) {
+                return announce(rank.awaited.back());
+            }
+        }
+        path_.is_matched = false;
+        announce(ranks_[stuck].awaited.back());
+    }
+
+    Id meet(int64_t src, int64_t dst, const Action &action, bool sends, int64_t bytes) {
+        const int64_t tag = sends ? action.event.tag : action.event.recv_tag;
+        Queue &queue = ranks_[dst].incoming[chain(action.comm.id + tag * hash_factor(1), src)];
+        if (queue.first != no_id && queue.holds_sends != sends) {
+            const Id met = std::exchange(queue.first, arrivals_[queue.first].next);
+            path_.is_matched = path_.is_matched && arrivals_[met].bytes == bytes;
+            return met;
+        }
+        const Id made = make(2);
+        arrivals_[made].bytes = bytes;
+        (queue.first == no_id ? queue.first : arrivals_[queue.last].next) = made;
+        queue = {queue.first, made, sends};
+        return made;
+    }
+
+    Id join(Rank &rank, const Action &action, int64_t bytes) {
+        const auto members = static_cast<int32_t>(action.comm.members.size());
+        const uint64_t key = chain(action.comm.id, rank.collectives[action.comm.id]++);
+        const auto [found, is_first] = meetings_.try_emplace(key, 0);
+        const Id number = found.value() = is_first ? make(members) : found->second;
+        Arrival &end = arrivals_[number];
+        end.missing = (is_first ? members : end.missing) - 1;
+        const Op op = action.event.op;
+        const double hops = std::log2(members);
+        const bool to_each = op == Op::alltoall || op == Op::allgather || op == Op::gather || op == Op::scatter;
+        const double copies = members == 1 ? 0 : to_each ? members - 1 : has_shares(op) ? 1 : hops;
+        end.at.reach({rank.now.ideal,
+                      rank.now.slow + hops * slow_latency_ns + copies * static_cast<double>(bytes) * slow_ns_per_byte});
+        if (end.missing == 0) {
+            meetings_.erase(key);
+            announce(number);
+        }
+        return number;
+    }
+
+    Id make(int32_t users) {
+        if (free_ == no_id) {
+            free_ = static_cast<Id>(arrivals_.size());
+            arrivals_.emplace_back();
+        }
+        const Id number = std::exchange(free_, arrivals_[free_].next);
+        arrivals_[number] = {};
+        arrivals_[number].users = users;
+        return number;
+    }
+
+    void release(Id number) {
+        if (--arrivals_[number].users == 0) {
+            arrivals_[number].next = std::exchange(free_, number);
+        }
+    }
+
+    const Tape &tape_;
+    std::vector<Rank> ranks_;
+    std::deque<int64_t> ready_;
+    std::vector<Arrival> arrivals_;
+    Id free_ = no_id;
+    ByHash<Id> meetings_;
+    CriticalPath path_;
+};
+
+} // namespace
+
+CriticalPath critical_path(const Tape &tape, const std::vector<double> &paces, const Progress &progress) {
+    return PathFinder(tape, paces).run(progress);
+}
+
+} // namespace motifdeck::extract

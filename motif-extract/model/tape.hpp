@@ -1,0 +1,139 @@
+// A run, with each rank's calls cut into bursts. What repeats is stored once, and a rank keeps only its numbers.
+//
+// A burst of messages runs from a moment with none of its requests open to the next. Any other call is a burst alone,
+// and if it falls among open requests, so is each call round it:
+//
+//   irecv isend wait | recv | send | allreduce | irecv | write | wait
+//   messages           messages      collective  local   local   local
+//
+// Peers are kept as offsets from the rank, so the inner ranks of a grid all share one burst.
+#pragma once
+
+#include "deck/comms.hpp"
+#include "deck/source.hpp"
+#include "packing.hpp"
+
+#include <deque>
+
+namespace motifdeck::extract {
+
+// An event without the numbers that tend to change from one time to the next.
+struct Action {
+    // Its `to` and `from` are 0 or none, and only say whether there is such a peer.
+    Event event;
+    int64_t to_offset = 0;
+    int64_t from_offset = 0;
+    std::vector<int64_t> list;
+    std::vector<int64_t> recv_list;
+    Comm comm;
+    bool waits_for_all = false;
+
+    // Hashes. Actions of one kind have the same operation and words, and so can share a deck line.
+    uint64_t kind = 0;
+    // All but the call site.
+    uint64_t identity = 0;
+    // What a default deck must keep. That of a wait is the sum over its requests.
+    uint64_t essence = 0;
+};
+
+struct Burst {
+    enum class Is : uint8_t { local, collective, messages };
+    // The messages on one channel: how many more it sends than it receives, or the reverse.
+    struct Use {
+        int64_t offset;
+        uint64_t comm;
+        int64_t tag;
+        // Negative for receives.
+        int64_t sent;
+    };
+
+    Is is = Is::local;
+    Id number = 0;
+    std::vector<const Action *> actions;
+    std::vector<Use> uses;
+    bool sends = false;
+    bool receives = false;
+    // Whether it sends as its tests succeed, so that the machine chose its order.
+    bool is_reactive = false;
+    uint64_t identity = 0;
+    // Equal for bursts that differ only in the order of calls made together, or of waits in a row.
+    uint64_t essence = 0;
+};
+
+struct Entry {
+    Id burst;
+    // A hash of the sizes that it sends.
+    uint32_t sizes;
+};
+
+struct RankTape {
+    struct Traffic {
+        int64_t peer;
+        int64_t bytes;
+        // A sum of hashes, one for each message's power of two.
+        uint64_t histogram;
+    };
+
+    std::vector<Entry> entries;
+    // Each call's gap, and then its sizes, offset and file.
+    std::string numbers;
+    // Compute after the last call.
+    int64_t tail_ns = 0;
+
+    int64_t calls = 0;
+    int64_t compute_ns = 0;
+    // A hash of the numbers that even a default deck keeps as they are.
+    uint64_t kept = 0;
+    // In order of peer.
+    std::vector<Traffic> sent;
+};
+
+struct Tape {
+    Tape() = default;
+    Tape(Tape &&) = default;
+    Tape &operator=(Tape &&) = default;
+
+    // Threads add to these in any order, so nothing may depend on a number but which burst it names.
+    std::deque<Action> actions;
+    std::deque<Burst> bursts;
+    std::vector<RankTape> ranks;
+    int64_t messages = 0;
+    int64_t bytes = 0;
+
+    int64_t size() const { return static_cast<int64_t>(ranks.size()); }
+};
+
+// With `only`, the other ranks are left empty. Throws Error.
+Tape read_tape(const Source &run, const Progress &progress, const std::vector<int64_t> *only = nullptr);
+
+// Reads one rank's numbers, a call at a time.
+class TapeReader {
+public:
+    TapeReader(const RankTape &tape, int64_t rank) : from_(tape.numbers), rank_(rank) {}
+
+    // The whole event, valid until the next.
+    const Event &event(const Action &action);
+
+    // For a call in a burst of messages, faster.
+    struct Sizes {
+        int64_t gap_ns;
+        int64_t sent;
+        int64_t received;
+    };
+    Sizes sizes(const Action &action) {
+        const Op op = action.event.op;
+        Sizes sizes{from_.next(), 0, 0};
+        sizes.sent = op == Op::send || op == Op::sendrecv ? from_.next() : 0;
+        sizes.received = op == Op::recv || op == Op::sendrecv ? from_.next() : 0;
+        return sizes;
+    }
+
+private:
+    Unpacker from_;
+    int64_t rank_;
+    Event event_;
+    std::vector<int64_t> list_;
+    std::vector<int64_t> recv_list_;
+};
+
+} // namespace motifdeck::extract

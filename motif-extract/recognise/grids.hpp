@@ -1,0 +1,51 @@
+// Finds the grid of ranks on which messages go to neighbours.
+#pragma once
+
+#include "deck/motifs/grid.hpp"
+#include "recognise/graph.hpp"
+
+#include <optional>
+
+namespace motifdeck::extract {
+
+using library::Direction;
+using library::Grid;
+
+// Ranks on a grid.
+struct Placement {
+    Grid grid;
+    // The rank at each place; empty if that is the place itself.
+    std::vector<int64_t> members;
+    // The reverse, where there are members.
+    std::map<int64_t, int64_t> places;
+
+    Placement(std::vector<int64_t> extents, std::vector<int64_t> ranks);
+    // None for a rank that is not on the grid.
+    int64_t place_of(int64_t rank) const;
+    // The way from one rank to another, round the periodic axes where that is shorter.
+    Direction direction(int64_t from, int64_t to) const;
+};
+
+// The ways to write `ranks` as a product of up to four extents above 1, those with fewer axes first.
+std::vector<std::vector<int64_t>> factorings(int64_t ranks);
+
+// The directions in which every rank that has a neighbour there sends, and how many messages each time; nothing if
+// some message is in no such direction. It sets which of the grid's axes are periodic, but for those of two ranks.
+std::optional<std::map<Direction, int64_t>> directions_of(const std::vector<Edge> &edges, Placement &placement,
+                                                          int farthest);
+
+// How well a whole run's traffic goes between neighbours on a grid.
+struct GridFit {
+    Placement placement;
+    // Of the bytes.
+    double share;
+    size_t directions;
+};
+
+// The grids on which each axis has traffic, the best first. Ranks are renumbered only if no other grid will do.
+std::vector<GridFit> find_grids(const Tape &tape);
+
+// The ranks in the order that makes this symmetric graph the faces of a grid, if it is that.
+std::optional<Placement> embed_in_grid(const std::vector<std::vector<int64_t>> &neighbors);
+
+} // namespace motifdeck::extract
