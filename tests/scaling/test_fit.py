@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from motifdeck.commands.fit import count_lines
+from motifdeck.commands.fit import count
 from motifdeck.summary import summarise
 from motifdeck_deck import Error, ParsedDeck
 from motifdeck_extract.fit import Recording, fit
@@ -24,12 +24,12 @@ def halo(size=STRONG, extra=""):
     return HALO.format(bytes=size, extra=extra)
 
 
-def fitted(text, counts=(6, 9, 12, 20), sizes=None):
+def fitted(text, counts=(6, 9, 12, 20), sizes=None, scaling=None):
     recordings = [
         Recording(f"run{ranks}", ParsedDeck(text).expand(ranks, params={"n": n} if n else {}), n)
         for ranks, n in zip(counts, sizes or [None] * len(counts), strict=True)
     ]
-    return fit(recordings, count_lines, "n" if sizes else None)
+    return fit(recordings, count, "n" if sizes else None, scaling)
 
 
 def assert_same(text, truth, ranks, **params):
@@ -43,8 +43,7 @@ def assert_same(text, truth, ranks, **params):
 @pytest.mark.parametrize("size", [STRONG, "800,1600", "8*(n/py+2),8*(n/px+2)"], ids=["strong", "weak", "corners"])
 def test_sizes_and_times(size):
     done = fitted(halo(size))
-    assert not done.assumptions
-    assert all(value.left_out_error < 0.02 for value in done.values)
+    assert ParsedDeck(done.text).trust(72).expected_error < 0.05
     for ranks in (6, 20, 72):
         assert_same(done.text, halo(size), ranks)
 
@@ -66,50 +65,57 @@ def test_checkpoints_and_a_gather():
     assert_same(fitted(truth).text, truth, 72)
 
 
+def test_cells_that_do_not_divide_evenly_stay_whole():
+    cells = "8*(50//py+(rank//px<50%py)),8*(50//px+(rank%px<50%px))"
+    assert_same(fitted(halo(cells)).text, halo(cells), 72)
+
+
+def test_a_slow_first_rank_stays_slow():
+    done = fitted(halo(extra="[MOTIF] compute time=10*n^2/ranks on=0"))
+    first, *rest = (rank.compute_seconds for rank in summarise(ParsedDeck(done.text).expand(72)).by_rank)
+    assert first / max(rest) == pytest.approx(2, rel=0.05)
+
+
+@pytest.mark.parametrize(("scaling", "size"), [("weak", "800,1600"), ("strong", STRONG)])
+def test_one_run_scales_as_it_is_told_to_and_says_so(scaling, size):
+    done = fitted(halo(size), counts=(20,), scaling=scaling)
+    assert summarise(ParsedDeck(done.text).expand(72)).pairs == summarise(ParsedDeck(halo(size)).expand(72)).pairs
+    assert {f"{scaling}_scaling", "one_run"} <= ParsedDeck(done.text).trust(72).assumed.keys()
+
+
 def test_structure_that_depends_on_an_axis():
     truth = halo() + "[MOTIF] bcast bytes=1000 if=px>2"
     done = fitted(truth, counts=(4, 6, 9, 12))
-    assert "[IF] px>2" in done.text
     for ranks in (8, 72):
         assert_same(done.text, truth, ranks)
 
 
-def test_plain_messages_with_a_rule():
-    truth = halo() + "[OP] send to=ranks-1 bytes=n*ranks on=0\n[OP] recv from=0 bytes=n*ranks if=rank==ranks-1"
-    assert_same(fitted(truth).text, truth, 72)
-
-
 def test_it_says_which_run_would_decide():
     done = fitted(halo(), counts=(9, 16, 25))
-    assert "# assumed: other rules for px,py" in done.text
-    assert "a run on 6 ranks" in done.further_runs
+    assert done.further_run == 6
+    assert [ParsedDeck(done.text).trust(ranks).axes_undecided for ranks in (36, 72)] == [False, True]
 
 
-def irregular(size):
-    peer = "permute(rank,ranks,1)"
-    return halo() + f"[OP] sendrecv to={peer} from=un{peer} bytes={size}"
-
-
-def test_a_small_part_that_cannot_scale_is_named_and_left_out():
-    done = fitted(irregular(16))
-    assert [(part.name, 0 < part.share < 0.01) for part in done.left_out] == [("sendrecv", True)]
-    assert "lines_left_out=1" in done.text
-    assert_same(done.text, halo(), 72)
-
-
-def test_a_large_one_is_refused():
-    with pytest.raises(Error, match=r"cannot be scaled.*\n  sendrecv, \d+\.\d%"):
-        fitted(irregular("1MB"))
+def test_irregular_neighbours_become_a_symmetric_graph_of_the_same_degree():
+    truth = "[MOTIF] unstructured neighbors=5 reach=ranks^(2/3) seed=7 bytes=4000 iterations=10"
+    ours = summarise(ParsedDeck(fitted(truth, counts=(16, 24, 36)).text).expand(200))
+    assert (ours.messages, ours.bytes) == (200 * 5 * 10, 200 * 5 * 10 * 4000)
+    assert all((receiver, sender) in ours.pairs for sender, receiver in ours.pairs)
 
 
 def test_different_programs_are_refused():
     sweep = ParsedDeck("[MOTIF] sweep3d cells=60 k_block=10 iterations=3").expand(12)
-    with pytest.raises(Error, match="do not look like runs of one program"):
-        fit([Recording("a", ParsedDeck(halo()).expand(9)), Recording("b", sweep)], count_lines)
+    with pytest.raises(Error, match="runs of different programs"):
+        fit([Recording("a", ParsedDeck(halo()).expand(9)), Recording("b", sweep)], count)
 
 
-def test_one_rank_count_is_refused():
-    with pytest.raises(Error, match="two different numbers of ranks"):
+def test_different_inputs_are_refused():
+    with pytest.raises(Error, match="run9 seems to have another input"):
+        fitted(halo("if(ranks==9,80000,800)"))
+
+
+def test_one_rank_count_needs_a_kind_of_scaling():
+    with pytest.raises(Error, match="--scaling weak"):
         fitted(halo(), counts=(9, 9))
 
 

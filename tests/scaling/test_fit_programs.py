@@ -3,7 +3,7 @@
 import pytest
 
 from capture.capturing import record
-from support import OPENMPI, ROOT, counted, counting, motifdeck, needs_shared, replay, run, workload
+from support import OPENMPI, ROOT, counted, counting, motifdeck, replay, run, workload
 
 PROGRAMS = {
     "cg2d": (240, [6, 9, 12, 16]),
@@ -16,7 +16,7 @@ PROGRAMS = {
 
 def real_and_replayed(folder, traces, command, cwd=None):
     report = motifdeck("fit", *traces, "-o", folder / "fitted.deck").stdout
-    assert "run left out" in report
+    assert "may be off by" in report and len(report.splitlines()) <= 30
     run(*OPENMPI.launcher(64), *counting(folder / "real"), *command, cwd=cwd, timeout=400)
     options = ("--scale-compute", 0, "--io-dir", folder)
     replay(folder / "fitted.deck", 64, *options, count=folder / "replayed", timeout=400)
@@ -34,7 +34,6 @@ def test_plain_programs(name, tmp_path):
     assert replayed == {pair: (messages, pytest.approx(size, rel=0.01)) for pair, (messages, size) in real.items()}
 
 
-@needs_shared
 def test_lammps(tmp_path):
     command = workload("lammps_melt", tmp_path, 1)
     script = (tmp_path / "melt.in").read_text()

@@ -2,6 +2,7 @@
 
 import math
 import re
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ from motifdeck import output
 from motifdeck.formats import open_input
 from motifdeck.progress import progress_bar
 from motifdeck.units import aligned, format_bytes, format_count, format_seconds
-from motifdeck_deck import Error, Source
+from motifdeck_deck import Error, ParsedDeck, Source
 
 if TYPE_CHECKING:
     from motifdeck_extract.fit import Fit, Totals
@@ -19,19 +20,28 @@ if TYPE_CHECKING:
 EXAMPLES = """
 motifdeck fit run8.trace run12.trace run18.trace run27.trace -o any.deck
 motifdeck fit small.trace medium.trace large.trace --size n=64,96,128 -o any.deck
+motifdeck fit production.trace --scaling weak --grid 8x4x4 -o any.deck
 mpirun -n 4096 motifdeck-replay any.deck --set n=1024
 """
+# The report fits on a screen.
+WIDTH, MOST_LISTED = 120, 5
 
 
-def count_lines(source: Source) -> dict[int, "Totals"]:
+def count(source: Source) -> "Totals":
     from motifdeck.summary import summarise
     from motifdeck_extract.fit import Totals
 
-    lines: dict[int, Totals] = {}
-    for site in summarise(source).sites:
-        more = (site.calls, site.messages, site.bytes, site.compute_seconds * 1e9)
-        lines[site.site] = Totals(*(a + b for a, b in zip(lines.get(site.site, Totals()), more, strict=True)))
-    return lines
+    summary = summarise(source)
+    calls, size = (sum(traffic[field] for traffic in summary.collectives.values()) for field in range(2))
+    return Totals(summary.messages, summary.bytes + size, calls, summary.mean_seconds.compute * 1e9)
+
+
+def _grids(texts: list[str], runs: int) -> list[tuple[int, ...] | None]:
+    if not texts:
+        return [None] * runs
+    if len(texts) != runs or not all(re.fullmatch(r"[1-9]\d*([x,][1-9]\d*){0,6}", text, re.A | re.I) for text in texts):
+        raise typer.BadParameter(f"give it once for each of the {runs} runs, as in --grid 4x2x2", param_hint="--grid")
+    return [tuple(map(int, re.split("[xX,]", text))) for text in texts]
 
 
 def _sizes(text: str | None, runs: int) -> tuple[str | None, list[float | None]]:
@@ -53,30 +63,33 @@ def _change(recorded: float, fitted: float) -> str:
     return f"{fitted / recorded - 1:+.1%}" if recorded else ""
 
 
+def _clipped(line: str) -> str:
+    return line if len(line) <= WIDTH else line[: WIDTH - 3] + "..."
+
+
 def _report(done: "Fit") -> str:
-    parts = ["Parameters, which --set overrides:", *(f"  {name}={value}" for name, value in done.params.items())]
-    parts += ["", "Formulas, each with its worst error on a run left out of its fit:"]
-    for value in done.values:
-        error = "untested" if value.left_out_error is None else f"{value.left_out_error:.1%}"
-        parts.append(f"  {error:>8}  line {value.line} {value.name} {value.key}={value.formula}")
-    rows = [["Run", "ranks", "messages", "deck", "bytes", "deck", "compute", "deck"]]
+    trust = ParsedDeck(done.text).trust(done.probe)
+    assert trust is not None
+    parts = [f"On {done.probe:,} ranks, bytes or messages may be off by {trust.expected_error:.0%}.", *done.notes]
+    parts += [f"  {doubt.error:6.1%}  {doubt.what} = {doubt.formula}" for doubt in done.doubts[:MOST_LISTED]]
+    parts += [f"A run on {done.further_run:,} ranks would settle more."] if done.further_run else []
+    parts += ["", "Assumed, and marked in the deck:"] if trust.assumed else []
+    parts += [f"  {sentence}" for sentence in trust.assumed.values()]
+    rows = [["Run", "ranks", "messages", "deck", "bytes", "deck", "collectives", "deck", "compute", "deck"]]
+    forms = format_count, format_bytes, format_count, lambda ns: format_seconds(ns / 1e9)
     for run in done.runs:
-        recorded, fitted = run.recorded, run.fitted
-        rows.append([run.name, str(run.ranks)])
-        rows[-1] += [format_count(recorded.messages), _change(recorded.messages, fitted.messages)]
-        rows[-1] += [format_bytes(recorded.bytes), _change(recorded.bytes, fitted.bytes)]
-        rows[-1] += [
-            format_seconds(recorded.compute_ns / 1e9 / run.ranks),
-            _change(recorded.compute_ns, fitted.compute_ns),
-        ]
-    parts += ["", aligned(rows)]
-    for title, lines in [
-        ("Cannot be scaled", [f"{part.name}, {part.share:.2%} of the traffic: {part.why}" for part in done.left_out]),
-        ("Assumed, and marked in the deck", list(dict.fromkeys(done.assumptions))),
-        ("To settle that, add", done.further_runs),
-    ]:
-        parts += ["", f"{title}:", *(f"  {line}" for line in lines)] if lines else []
-    return "\n".join(parts)
+        rows.append([Path(run.name).name, str(run.ranks)])
+        for form, recorded, fitted in zip(forms, run.recorded, run.fitted, strict=True):
+            rows[-1] += [form(recorded), _change(recorded, fitted)]
+    settable = [names for names in done.params if names in ("steps", done.size) or re.fullmatch(r"(p[t-z],?)+", names)]
+    parts += ["", *aligned(rows).splitlines()]
+    parts += ["", "--set overrides " + " ".join(f"{names}={done.params[names]}" for names in settable)] * bool(settable)
+    return "\n".join(map(_clipped, parts))
+
+
+class Scaling(str, Enum):
+    WEAK = "weak"
+    STRONG = "strong"
 
 
 def run(
@@ -86,23 +99,36 @@ def run(
         str | None,
         typer.Option(metavar="NAME=A,B,...", help="Each run's problem size, best as the cells along one side."),
     ] = None,
+    grid: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AxBxC", help="A run's ranks along each axis, fastest first. Give it once for each run."),
+    ] = None,
+    scaling: Annotated[
+        Scaling | None,
+        typer.Option(case_sensitive=False, help="What to assume where all the runs have one rank count."),
+    ] = None,
     force: output.Force = False,
 ) -> None:
     """Turn runs at several scales into one deck that runs on any number of ranks."""
     from motifdeck_extract.fit import Recording, fit
 
     name, sizes = _sizes(size, len(paths))
+    grids = _grids(grid or [], len(paths))
     output.refuse_input(out, paths)
     with output.new_file(out, force) as staged:
         recordings = []
-        for path, own_size in zip(paths, sizes, strict=True):
+        for path, own_size, own_grid in zip(paths, sizes, grids, strict=True):
             source = open_input(path).source
             if source is None:
                 raise Error(f"{path} is not a recorded run; give traces, or OTF2 or DUMPI logs")
-            if source.omitted.keys() & {"unfinished_ranks", "missing_ranks"}:
-                raise Error(f"{path} did not run to its end, so its counts cannot be compared with the others'")
-            recordings.append(Recording(str(path), source, own_size))
+            if not source.complete:
+                raise Error(
+                    f"{path} did not run to its end, so its counts cannot be compared with other runs'; "
+                    "record it again, or use `motifdeck convert` for a deck of what it has"
+                )
+            recordings.append(Recording(str(path), source, own_size, own_grid))
         with progress_bar() as progress:
-            done = fit(recordings, count_lines, name, progress)
+            done = fit(recordings, count, name, scaling.value if scaling else None, progress)
         staged.write_text(done.text)
-    print(f"Wrote {out}: {len(done.text.splitlines()):,} lines from {len(paths)} runs\n\n{_report(done)}")
+    runs = f"{len(paths)} run{'s' * (len(paths) != 1)}"
+    print(f"Wrote {out}: {len(done.text.splitlines()):,} lines from {runs}\n\n{_report(done)}")

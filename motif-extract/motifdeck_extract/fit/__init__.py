@@ -1,7 +1,6 @@
 """Runs of one code at several scales to one deck that runs at any scale (docs/scaling.md)."""
 
-from motifdeck_extract.fit.fitting import Recording, fit
-from motifdeck_extract.fit.means import Totals
-from motifdeck_extract.fit.report import Fit
+from motifdeck_extract.fit.fitting import Fit, Totals, fit
+from motifdeck_extract.fit.runs import Recording
 
 __all__ = ["Fit", "Recording", "Totals", "fit"]

@@ -1,206 +1,394 @@
-"""The steps of a fit: convert each run, align the decks, rewrite them as one, and check the result."""
+"""From runs at a few scales to one deck for any (docs/scaling.md).
+
+The widest run is the reference, and is folded into a tree. The others are searched for its motifs and parsed against
+that tree. Each number of the tree then gets a law, and the deck is counted on every run's ranks. Where it misses one,
+the numbers most to blame get that run's own values, until it gives all the runs back or is refused.
+"""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from motifdeck_deck import Deck, Error, Job, Kind, ParsedDeck, Progress, Source, Statement, walk
-from motifdeck_extract.conversion import Conversion, convert
-from motifdeck_extract.fit.align import Slot, align, all_slots, normalised
-from motifdeck_extract.fit.doubts import Doubt, formula_doubt, grid_doubts
-from motifdeck_extract.fit.means import LineCounter, Meter, Totals
-from motifdeck_extract.fit.report import Fit, FittedValue, LeftOut, Reproduction
-from motifdeck_extract.fit.rewrite import MESSAGES, Rewriter, fill_in_defaults
-from motifdeck_extract.fit.space import Space, extents_of
+import numpy as np
 
-MOST_LEFT_OUT = 0.01
-# Runs that share less of their traffic than this are not of one program.
-LEAST_ALIKE = 0.5
+from motifdeck_deck import Deck, Error, Job, ParsedDeck, Progress, Source
+from motifdeck_extract.fit.formulas import number_text
+from motifdeck_extract.fit.grids import Grid, fit_grid, infer_grid
+from motifdeck_extract.fit.join import Joined, Node
+from motifdeck_extract.fit.lines import strides_of, used, usual
+from motifdeck_extract.fit.runs import Family, Motif, Recording, Run, listed
+from motifdeck_extract.fit.space import Quantity, Space
+from motifdeck_extract.fit.timing import time_text
+from motifdeck_extract.fit.writer import JobWriter
+from motifdeck_native import extract
+
+# How near a deck should come to each run that it was fitted to, and how near it must.
+NEAR, NEAR_ENOUGH = 0.02, 0.05
+# No deck claims less, as sizes are rounded and a code may do at scale what no small run shows.
+LEAST_ERROR = 0.02
+# What a mesh that is cut anew may change by, for each doubling of the ranks, beyond what its runs show. Between the
+# corpus's runs, miniFE's neighbours stray this far from the curve that fits them best.
+IRREGULAR_DOUBT = 0.1
+JUDGED = ("messages", "bytes", "collectives")
 
 
-@dataclass(frozen=True)
-class Recording:
+class Totals(NamedTuple):
+    messages: float
+    bytes: float
+    """Point to point and in collectives."""
+    collectives: float
+    compute_ns: float
+    """Of the mean rank."""
+
+
+class Comparison(NamedTuple):
     name: str
-    """For messages only."""
-    source: Source
-    size: float | None = None
+    ranks: int
+    recorded: Totals
+    fitted: Totals
+
+
+class Doubt(NamedTuple):
+    what: str
+    formula: str
+    error: float
+    """How much of the run's traffic it may put off, at `Fit.probe` ranks."""
+
+
+@dataclass
+class Fit:
+    text: str
+    params: Mapping[str, str]
+    runs: list[Comparison]
+    probe: int
+    """A rank count well beyond the runs."""
+    size: str | None
+    doubts: list[Doubt]
+    """The worst first."""
+    notes: list[str]
+    further_run: int | None
+    """The smallest rank count on which the rival formulas or grids disagree."""
+
+
+Count = Callable[[Source], Totals]
 
 
 def fit(
-    recordings: Sequence[Recording], count_lines: LineCounter, size: str | None = None, progress: Progress | None = None
+    recordings: Sequence[Recording],
+    count: Count,
+    size: str | None = None,
+    scaling: str | None = None,
+    progress: Progress | None = None,
 ) -> Fit:
-    """`size` names the problem size that each recording then has."""
-    if len({recording.source.ranks for recording in recordings}) < 2:
-        raise Error("a fit needs runs on at least two different numbers of ranks; three or four are better")
-    recordings, jobs = _convert_alike(recordings, progress)
-    slots = align([job.body for job in jobs])
-    fill_in_defaults(slots)
-    meters = [Meter(job, count_lines) for job in jobs]
-    _refuse_strangers(recordings, slots, meters)
-    space = Space(slots, [job.ranks for job in jobs], size, [recording.size or 1 for recording in recordings])
-    if progress:
-        progress("fitting formulas", 0, 1)
-    rewriter = Rewriter(slots, meters, space)
-    job = Job("job1", rewriter.body, params=space.params(), tables=rewriter.tables)
-    _name_main_loop(job, rewriter)
-    _remove_what_cannot_run(job, rewriter)
-
-    result = Fit(params=job.params, left_out=_left_out(rewriter))
-    _mark_assumptions(job, rewriter, result)
-    threads = jobs[0].notes.get("threads_per_rank")
-    if threads and all(other.notes.get("threads_per_rank") == threads for other in jobs):
-        job.notes["threads_per_rank"] = threads
-    job.notes |= {"fitted_runs": str(len(jobs)), "assumptions": str(len(result.assumptions))}
-    job.notes |= {"lines_left_out": str(len(rewriter.left_out))} if rewriter.left_out else {}
-    result.text = Deck([job]).text()
-    parsed = ParsedDeck(result.text)
-    for statement, line in zip(job.walk(), parsed.model().jobs[0].walk(), strict=True):
-        slot = rewriter.slot_of.get(id(statement))
-        result.values += [
-            FittedValue(line.line, _name(statement), value.key, value.text, value.formula.left_out_error)
-            for value in (rewriter.fitted[slot] if slot else [])
-        ]
-    for run in sorted(range(len(jobs)), key=lambda run: jobs[run].ranks):
-        lines = count_lines(parsed.expand(jobs[run].ranks, params=_settings(space, run), check=False))
-        fitted = Totals(*map(sum, zip(*lines.values(), strict=True)))
-        result.runs.append(Reproduction(recordings[run].name, jobs[run].ranks, meters[run].whole, fitted))
-    return result
-
-
-def _convert_alike(recordings: Sequence[Recording], progress: Progress | None) -> tuple[list[Recording], list[Job]]:
-    """Narrow axes hide a pattern, so the run whose grid is widest comes first and shows the others what to find."""
-
-    def width(conversion: Conversion) -> tuple[int, int, int]:
-        grids = [extents_of(shape.args["grid"]) for shape in conversion.shapes if "grid" in shape.args]
-        widest = max(((len(grid), min(*grid, 3)) for grid in grids), default=(0, 0))
-        return *widest, conversion.ranks
-
-    converted = [(recording, convert(recording.source, progress=progress)) for recording in recordings]
-    (first, model), *others = sorted(converted, key=lambda pair: width(pair[1]), reverse=True)
-    texts = [model.text] + [convert(other.source, progress=progress, hints=model.shapes).text for other, _ in others]
-    jobs = [ParsedDeck(text).model().jobs[0] for text in texts]
-    for job in jobs:
-        job.body = normalised(job.body)
-    return [first, *(other for other, _ in others)], jobs
-
-
-def _share(slots: Iterable[Slot], meter: Meter, run: int) -> float:
-    """Of a run's bytes, or of its calls if it moves none."""
-    totals = [meter.totals(slot.statements[run]) for slot in slots if run in slot.statements]
-    if meter.whole.bytes:
-        return sum(line.bytes for line in totals) / meter.whole.bytes
-    return sum(line.calls for line in totals) / max(meter.whole.calls, 1)
-
-
-def _refuse_strangers(recordings: Sequence[Recording], slots: list[Slot], meters: Sequence[Meter]) -> None:
-    for run in range(1, len(meters)):
-        common = [slot for slot in all_slots(slots) if {0, run} <= slot.statements.keys()]
-        alike = max(_share(common, meters[0], 0), _share(common, meters[run], run))
-        if alike < LEAST_ALIKE:
-            raise Error(
-                f"{recordings[0].name} and {recordings[run].name} do not look like runs of one program: only "
-                f"{alike:.0%} of their traffic is in lines that both have"
-            )
-
-
-def _name(statement: Statement) -> str:
-    return statement.head if statement.kind in (Kind.OP, Kind.MOTIF) else statement.kind.name.lower()
-
-
-def _name_main_loop(job: Job, rewriter: Rewriter) -> None:
-    """Makes the count of the outer loop with the most calls a parameter."""
-
-    def calls(statement: Statement) -> float:
-        slots = all_slots([rewriter.slot_of[id(statement)]])
-        return sum(rewriter.meters[0].totals(slot.statements[0]).calls for slot in slots if 0 in slot.statements)
-
-    loops = [s for s in job.body if (s.kind == Kind.LOOP or "iterations" in s.args) and "steps" not in job.params]
-    if loop := max(loops, key=calls, default=None):
-        if loop.kind == Kind.LOOP:
-            job.params["steps"], loop.head = loop.head, "steps"
-        else:
-            job.params["steps"], loop.args["iterations"] = loop.args["iterations"], "steps"
-
-
-def _settings(space: Space, run: int) -> dict[str, float]:
-    return {space.size: space.sizes[run]} if space.size else {}
-
-
-def _remove_what_cannot_run(job: Job, rewriter: Rewriter) -> None:
-    """Leaves out each line that fails the deck's check, at a recorded scale or a larger one: it may need a line that
-    is gone, or name ranks that only the recorded runs had."""
-    space = rewriter.space
-    larger = [ranks for ranks in space.further_ranks() if ranks > max(space.ranks)]
-    trials = [(ranks, _settings(space, run)) for run, ranks in enumerate(space.ranks)]
-    trials += [(ranks, {}) for ranks in larger[:1] + larger[len(larger) // 4 :][:1]]
-    for ranks, settings in trials:
-        while True:
-            parsed = ParsedDeck(Deck([job]).text(), "fit")
-            try:
-                parsed.expand(ranks, params=settings)
-                break
-            except Error as error:
-                place = re.fullmatch(r"fit:(\d+): (.*)", str(error))
-                lines = zip(parsed.model().jobs[0].walk(), job.walk(), strict=True)
-                faulty = next((s for line, s in lines if place and line.line == int(place[1])), None)
-                if place is None or faulty is None or id(faulty) not in rewriter.slot_of:
-                    raise
-                why = f"on {ranks} ranks, {place[2]}"
-            # Plain sends and receives stand or fall together, and one without a partner can stall any other line.
-            messages = [statement for statement in job.walk() if _is_message(statement)]
-            gone = messages if messages and (_is_message(faulty) or "waits for ever" in why) else [faulty]
-            for statement in gone:
-                rewriter.leave_out(rewriter.slot_of[id(statement)], why)
-            job.body = _without(job.body, {id(statement) for statement in gone})
-
-
-def _is_message(statement: Statement) -> bool:
-    return statement.kind == Kind.OP and statement.head in (*MESSAGES, "probe", "mrecv", "imrecv")
-
-
-def _without(body: list[Statement], gone: set[int]) -> list[Statement]:
-    for statement in body:
-        statement.body, statement.otherwise = _without(statement.body, gone), _without(statement.otherwise, gone)
-    return [statement for statement in body if id(statement) not in gone]
-
-
-def _left_out(rewriter: Rewriter) -> list[LeftOut]:
-    """Refuses the fit if that is too much."""
-
-    def share(slots: Iterable[Slot]) -> float:
-        slots = set(slots)
-        return max(_share(slots, meter, run) for run, meter in enumerate(rewriter.meters))
-
-    causes = dict.fromkeys(all_slots(rewriter.unaligned), "only some runs have it") | rewriter.left_out
-    groups: dict[tuple[str, str], list[Slot]] = {}
-    for slot, why in causes.items():
-        if slot.is_call:
-            groups.setdefault((slot.first.head, why), []).append(slot)
-    parts = sorted((LeftOut(*key, share(slots)) for key, slots in groups.items()), key=lambda part: -part.share)
-    if share(causes) > MOST_LEFT_OUT:
-        listed = "".join(f"\n  {part.name}, {part.share:.1%}: {part.why}" for part in parts[:8] if part.share)
+    """`size` names the recordings' problem size. `scaling`, weak or strong, is for runs on one rank count."""
+    if len({one.source.ranks for one in recordings}) == 1 and not scaling:
         raise Error(
-            f"{share(causes):.1%} of the traffic cannot be scaled, and a fit may leave out {MOST_LEFT_OUT:.0%}:{listed}"
-            "\n`motifdeck convert` gives each run a deck for its own number of ranks"
+            "runs on one rank count cannot show how the program scales; add a run on another count, or say which to "
+            "assume: --scaling weak (each rank keeps its share) or --scaling strong (the problem stays as it is)"
         )
-    return parts
+    if len({one.source.ranks for one in recordings}) > 1 and scaling:
+        raise Error("--scaling is for runs on one rank count; these show their own scaling, so leave it out")
+    runs = sorted((Run(one, progress) for one in recordings), key=lambda run: (run.ranks, run.size or 0))
+    if len({len(run.stated_grid or ()) for run in runs}) > 1:
+        raise Error("give every run's grid the same number of axes; an axis may have 1 rank")
+    reference = max(
+        runs,
+        key=lambda run: (2 * run.ranks > runs[-1].ranks and sum(e > 2 for e in run.grid), run.ranks, run.size or 0),
+    )
+    own_grids = {run: run.grid for run in runs}
+    reference.read(fold=True)
+    if not reference.occurrences:
+        raise Error(f"{reference.name} has no messages, collectives or file accesses to scale")
+    reference.set_served_aside(reference)
+    motifs = reference.name_motifs()
+    joined = Joined(reference)
+    for run in runs:
+        if run is not reference:
+            run.take_grid_like(reference.grid)
+            run.read(motifs)
+            run.set_served_aside(reference)
+            joined.add(run)
+            _refuse_other_program(joined, run)
+    recorded = {run: _with_neighborhoods(count(run.source), run) for run in runs}
+    _refuse_other_inputs(runs, recorded)
+    return _Fitter(runs, joined, motifs, recorded, count, size, scaling, progress).fit(own_grids)
 
 
-def _mark_assumptions(job: Job, rewriter: Rewriter, result: Fit) -> None:
-    def comment(doubts: Sequence[Doubt], place: str) -> str:
-        result.assumptions += [place + doubt.assumption for doubt in doubts]
-        runs = [*result.further_runs, *(doubt.further_run for doubt in doubts if doubt.further_run)]
-        result.further_runs = list(dict.fromkeys(runs))
-        return "\n".join(f"assumed: {doubt.assumption}" for doubt in doubts)
+def _with_neighborhoods(totals: Totals, run: Run) -> Totals:
+    """The deck sends a neighbourhood collective's blocks as messages."""
+    calls, messages = run.neighborhood
+    return totals._replace(messages=totals.messages + messages, collectives=totals.collectives - calls)
 
-    space = rewriter.space
-    job.comment = comment([doubt for grid in space.grids for doubt in grid_doubts(grid, space)], "")
-    for statement in walk(job.body):
-        if slot := rewriter.slot_of.get(id(statement)):
-            doubts = [doubt for value in rewriter.fitted[slot] if (doubt := formula_doubt(value, space))]
-            if slot in rewriter.unaligned:
-                doubts.append(Doubt("this runs at every scale, though only some runs have it"))
-            # One note for a line is enough where several of its numbers share the doubt.
-            statement.comment = comment(list({d.further_run or d: d for d in doubts}.values()), f"{_name(statement)}: ")
+
+def _refuse_other_program(joined: Joined, run: Run) -> None:
+    def share_known(own: Run, other: Run) -> float:
+        sites = {site for pattern in other.patterns for site in pattern.sites}
+        return float(np.mean([bool(one.pattern.sites & sites) for one in own.occurrences] or [0]))
+
+    reference = joined.reference
+    if any(site for one in (run, reference) for pattern in one.patterns for site in pattern.sites):
+        # A set-up that differs, or a solver that one run lacks, leaves the rest in common.
+        common, what = max(share_known(run, reference), share_known(reference, run)), "call sites"
+    else:
+        common, what = 1 - len(joined.strays[run]) / max(len(run.occurrences), 1), "steps"
+    # Another build has other sites, and the same steps.
+    is_same_build_or_steps = common >= 0.2 or (
+        not joined.strays[run] and all(line.uses[run] for line in joined.root.lines())
+    )
+    if not is_same_build_or_steps:
+        raise Error(
+            f"{run.name} and {reference.name} are runs of different programs: only {common:.0%} of their {what} are the "
+            "same; give runs of one build of one program"
+        )
+
+
+def _refuse_other_inputs(runs: Sequence[Run], recorded: Mapping[Run, Totals]) -> None:
+    """Scaling is smooth. A run that is far from those on both sides of it, or from one like it, did other work."""
+    for at, run in enumerate(runs):
+        twins = [other for other in runs[:at] if (other.ranks, other.size) == (run.ranks, run.size)]
+        sides = [runs[at - 1], runs[at + 1]] if 0 < at < len(runs) - 1 and run.size is None else []
+        for what in JUDGED:
+            own = getattr(recorded[run], what) / run.ranks
+            for others, limit in ((twins, 1.25), (sides, 3)):
+                values = [getattr(recorded[other], what) / other.ranks for other in others]
+                if values and min(values) > 0 and (own > limit * max(values) or own < min(values) / limit):
+                    raise Error(
+                        f"{run.name} seems to have another input than {' and '.join(other.name for other in others)}: a "
+                        f"rank has {own:,.0f} {what} there, against {' and '.join(f'{v:,.0f}' for v in values)}; record "
+                        "all with the same input and number of steps, or give each problem's size with --size"
+                    )
+
+
+def _find_grid(runs: Sequence[Run], joined: Joined) -> Grid | None:
+    if joined.reference.grid:
+        return fit_grid(
+            [run.grid for run in runs if run.grid and run is not joined.reference] + [joined.reference.grid]
+        )
+    numbers = set()
+    for line in joined.root.lines():
+        patterns = {run: usual(own).pattern for run, own in used(line).items()}
+        pattern = patterns[joined.reference]
+        if pattern.family == Family.COLLECTIVE:
+            numbers.add(tuple((run.ranks, int(one.rows[:, 2].max())) for run, one in patterns.items()))
+            numbers.add(tuple((run.ranks, strides_of(one.rows)) for run, one in patterns.items()))
+        for number, shape in pattern.shapes.items():
+            for axis in range(len(shape.extents) * (not shape.members)):
+                numbers.add(
+                    tuple(
+                        (run.ranks, one.shapes[number].extents[axis])
+                        for run, one in patterns.items()
+                        if number in one.shapes
+                    )
+                )
+    grid = infer_grid([dict(series) for series in sorted(numbers)], [run.ranks for run in runs])
+    # Transposed partners have rows and columns, and no third axis.
+    if grid and any(pattern.head == "mirror" for pattern in joined.reference.patterns):
+        grid.rivals = []
+    return grid
+
+
+class _Fitter:
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        joined: Joined,
+        motifs: Sequence[Motif],
+        recorded: Mapping[Run, Totals],
+        count: Count,
+        size: str | None,
+        scaling: str | None,
+        progress: Progress | None,
+    ) -> None:
+        self._runs, self._joined, self._motifs, self._recorded, self._count = runs, joined, motifs, recorded, count
+        self._size, self._scaling, self._progress = size, scaling, progress
+        self._grid = _find_grid(runs, joined)
+        self._shares: dict[tuple[Node, Run], dict[str, float]] = {}
+
+    def _share(self, node: Node, run: Run) -> dict[str, float]:
+        """Of the run's totals."""
+        if (node, run) not in self._shares:
+            parts = [self._share(inner, run) for inner in (*node.extras.values(), *node.body)]
+            own = {
+                what: sum(getattr(one, what) for one in node.uses[run]) / max(getattr(self._recorded[run], what), 1)
+                for what in JUDGED
+            }
+            self._shares[node, run] = {what: own[what] + sum(part[what] for part in parts) for what in JUDGED}
+        return self._shares[node, run]
+
+    def _blame(self, space: Space, quantity: Quantity) -> float:
+        """The most that its law puts any run's totals off."""
+        blames = [0.0]
+        for (at, seen), run in zip(space.points(quantity.seen), quantity.seen, strict=True):
+            share = max(
+                (self._share(quantity.node, run if seen else space.reference)[what] for what in quantity.moves),
+                default=0,
+            )
+            blames.append(
+                share
+                * quantity.part
+                * abs(quantity.law.at(at) - seen)
+                / (seen or quantity.seen.get(space.reference) or 1)
+            )
+        return max(blames)
+
+    def _try(self, pinned: set[int], with_strays: set[Run], seed: int) -> tuple[float, Space, Deck, list[Comparison]]:
+        space = Space(self._runs, self._joined.reference, self._grid, self._size, self._scaling)
+        space.pinned = pinned
+        writer = JobWriter(space, self._joined, self._motifs, with_strays)
+        job = writer.job()
+        job.notes = {"calls_left_out": str(writer.calls_left_out)} if writer.calls_left_out else {}
+        # Draws go by line number, so the deck is counted as it will be written, but for the numbers in [FIT].
+        job.fit = {"checked": "1"}
+        deck = ParsedDeck(extract.with_procedures(Deck([job], seed).text()), "the fitted deck")
+        comparisons = []
+        for run in self._runs:
+            params = {self._size: run.size} if self._size else {}
+            comparisons.append(
+                Comparison(
+                    run.name,
+                    run.ranks,
+                    self._recorded[run],
+                    self._count(deck.expand(run.ranks, params=params, check=False)),
+                )
+            )
+        return max(_miss(one, what) for one in comparisons for what in JUDGED), space, deck.model(), comparisons
+
+    def fit(self, own_grids: Mapping[Run, tuple[int, ...]]) -> Fit:
+        best = self._try(set(), set(), 0)
+        blames = [self._blame(best[1], quantity) for quantity in best[1].quantities]
+        strays = {
+            run: max(
+                sum(getattr(one, what) for one in self._joined.strays[run]) / max(getattr(self._recorded[run], what), 1)
+                for what in JUDGED
+            )
+            for run in self._runs
+        }
+        tried = {(0, 0, 0)}
+        for turn, (least, seed) in enumerate([(0.02, 0), (0.005, 0), (0.001, 0), (0.001, 1), (0.001, 2), (1e-6, 3)]):
+            pinned = {at for at, blame in enumerate(blames) if blame >= least}
+            with_strays = {run for run, share in strays.items() if share >= max(least, NEAR / 4)}
+            if best[0] <= (NEAR if turn < 2 else 0.8 * NEAR_ENOUGH) or (len(pinned), len(with_strays), seed) in tried:
+                continue
+            tried.add((len(pinned), len(with_strays), seed))
+            if self._progress:
+                self._progress("Checking the deck against the runs", turn, 6)
+            best = min(best, self._try(pinned, with_strays, seed), key=lambda option: option[0])
+        miss, space, deck, comparisons = best
+        if miss > NEAR_ENOUGH:
+            run, what = max(((one, what) for one in comparisons for what in JUDGED), key=lambda pair: _miss(*pair))
+            raise Error(
+                f"no deck gives the runs back: the best has {getattr(run.fitted, what):,.0f} {what} on {run.ranks} ranks, "
+                f"where {run.name} has {getattr(run.recorded, what):,.0f}. Leave that run out if the program takes another "
+                "path there, or use `motifdeck convert` for each rank count"
+            )
+        return self._finish(space, deck, comparisons, miss, own_grids, max(strays.values()))
+
+    def _doubt(self, space: Space, quantity: Quantity, ranks: int, what: str) -> float:
+        share = self._share(quantity.node, space.reference)[what] * quantity.part * (what in quantity.moves)
+        return share * space.doubt(quantity, ranks) if share else 0
+
+    def _error_at(self, space: Space, ranks: int) -> float:
+        """Lines that follow one formula are off together, and the others by chance."""
+        errors = []
+        for what in ("messages", "bytes"):
+            alike: dict[object, float] = defaultdict(float)
+            for one in space.quantities:
+                alike[one.name, re.sub(r"^[\d.]+(?=\D)", "", one.law.text)] += self._doubt(space, one, ranks, what)
+            errors.append(math.hypot(*alike.values()))
+        return max(errors)
+
+    def _finish(
+        self,
+        space: Space,
+        deck: Deck,
+        comparisons: list[Comparison],
+        miss: float,
+        own_grids: Mapping[Run, tuple[int, ...]],
+        strays: float,
+    ) -> Fit:
+        job, grid, reference = deck.jobs[0], self._grid, space.reference
+        counts = sorted({run.ranks for run in self._runs})
+        notes = []
+        kinds = {sum(extent > 1 for extent in own) for own in own_grids.values() if max(own, default=0) > 2}
+        if grid and reference.grid and not reference.stated_grid and (len(kinds) > 1 or grid.exceptions):
+            space.assumed["grid_changes"] = None
+            notes.append(
+                "The grid changes: "
+                + ", ".join(
+                    f"{'x'.join(map(str, own)) or 'none'} on {run.ranks} ranks" for run, own in own_grids.items()
+                )
+            )
+        if grid:
+            space.assumed["even_grid"] = None
+            space.assumed.update({"thin_axis": None} if min(reference.grid, default=3) < 3 else {})
+        if self._scaling:
+            space.assumed = {f"{self._scaling}_scaling": None, "one_run": None} | space.assumed
+        # What the runs leave open about structure has no formula to measure it by.
+        unknown = (
+            strays / 2
+            + 0.25 * ("grid_changes" in space.assumed)
+            + 0.5 * bool(grid and grid.rivals)
+            + 0.05 * bool(self._scaling)
+        )
+        near = max(self._error_at(space, ranks) for ranks in counts)
+        slope = max((self._error_at(space, counts[-1] * 2**k) - near) / k for k in (1, 2, 3))
+        slope += IRREGULAR_DOUBT * sum(
+            self._share(one.node, reference)["messages"] for one in space.quantities if one.name == "neighbors"
+        )
+        base = LEAST_ERROR + miss + near + unknown
+        beyond = f"+{slope:.2g}*log2(max(ranks/{counts[-1]},{counts[0]}/ranks,1))" if slope >= 0.001 else ""
+        totals = [one.recorded for one in {one.ranks: one for one in comparisons}.values()]
+        job.fit = {"checked": listed(counts), "error": f"{base:.2g}{beyond}"}
+        job.fit |= {"needs": needs} if (needs := self._needs(job, space)) else {}
+        job.fit |= {"axes_undecided": test} if grid and (test := grid.undecided(counts)) else {}
+        job.fit |= {"assumed": listed(list(space.assumed))} if space.assumed else {}
+        job.fit |= {what: listed([number_text(getattr(one, what)) for one in totals]) for what in JUDGED}
+        job.fit["compute"] = listed([time_text(one.compute_ns) for one in totals])
+        probe = 8 * counts[-1]
+        doubts = [
+            Doubt(one.name, one.law.text, max(self._doubt(space, one, probe, what) for what in JUDGED))
+            for one in space.quantities
+        ]
+        doubts = sorted((doubt for doubt in doubts if doubt.error >= 0.001), key=lambda doubt: -doubt.error)
+        return Fit(
+            deck.text(), job.params, comparisons, probe, self._size, doubts, notes, self._further_run(space, counts)
+        )
+
+    def _needs(self, job: Job, space: Space) -> str | None:
+        """What a launch must be like, if the deck has a line that can run on nothing else, or one that all axes share."""
+        heads = {line.head for line in job.walk()}
+        counts = [run.ranks for run in self._runs]
+        if heads & {"butterfly", "mirror"} and all(n & (n - 1) == 0 for n in counts):
+            return "power_of_two"
+        follows_axis = any(
+            one.name == "count" and any(axis in one.law.text for axis in space.axes) for one in space.quantities
+        )
+        is_even = self._grid and len(counts) > 1 and all(len(set(self._grid.at(n))) == 1 for n in counts)
+        return (
+            {2: "square", 3: "cube"}.get(len(space.axes)) if "mirror" in heads or (follows_axis and is_even) else None
+        )
+
+    def _further_run(self, space: Space, counts: Sequence[int]) -> int | None:
+        for ranks in (n for n in range(2, 8 * counts[-1]) if n not in counts):
+            extents = self._grid.at(ranks) if self._grid else ()
+            if min(extents, default=2) > 1 and max(extents, default=1) <= 2 * min(extents, default=1):
+                at = space.at(ranks)
+                differs = any(
+                    one.law.is_exact and not math.isclose(rival(at), one.law.at(at), rel_tol=NEAR_ENOUGH)
+                    for one in space.quantities
+                    for rival in one.law.rivals
+                )
+                if differs or (self._grid and any(extents[a] != extents[b] for a, b in self._grid.open_pairs)):
+                    return ranks
+        return None
+
+
+def _miss(run: Comparison, what: str) -> float:
+    """A few calls more or less on each rank are no miss, however few the run has."""
+    wanted = getattr(run.recorded, what)
+    return float(abs(getattr(run.fitted, what) - wanted) / max(wanted, run.ranks * (1024 if what == "bytes" else 10)))

@@ -1,40 +1,61 @@
-"""Finds the simplest formula for one number, from its values in a few runs."""
+"""Finds the simplest formula for one number, from its values in a few runs, and says how far to trust it."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 Values = Mapping[str, float]
-"""A run's `ranks`, its grids' extents and its problem size, by their names in the deck."""
+"""A run's `ranks`, its grid's extents and its problem size, by their names in the deck."""
+Points = Sequence[tuple[Values, float]]
 
 EXACT = 0.002
-LOOSE = 0.1
-LOG = "log2(ranks)"
 FRACTIONS = {1 / 3: "(1/3)", 1 / 2: "(1/2)", 2 / 3: "(2/3)"}
+# A trend steeper than the square of the rank count is noise.
+STEEPEST = 2
 
 Product = tuple[tuple[str, float], ...]
-"""Names and their powers."""
+"""Names and their powers. A name may also be log2(name), or (name-1)."""
 Term = tuple[Product, ...]
 """A sum of products that share one coefficient."""
+Shape = tuple[Term, ...]
 CONSTANT: Term = ((),)
+FIXED: Shape = (CONSTANT,)
+
+
+@dataclass
+class Law:
+    """A number at any scale."""
+
+    text: str
+    at: Callable[[Values], float]
+    error: float | None = 0
+    """On the runs that it was not fitted to, as a share; None if there were too few to leave one out."""
+    rivals: Sequence[Callable[[Values], float]] = ()
+    """Others that the runs do not rule out."""
+    is_exact: bool = True
 
 
 def product(*powers: tuple[str | None, float]) -> Term:
     return (tuple((name, power) for name, power in powers if name and power),)
 
 
-def _value(term: Term, values: Values) -> float:
-    known = {**values, LOG: math.log2(values["ranks"])}
-    return sum(math.prod(known[name] ** power for name, power in factors) for factors in term)
+def _factor(name: str, values: Values) -> float:
+    if name.startswith("log2("):
+        return math.log2(values[name[5:-1]])
+    return values[name[1:-3]] - 1 if name.endswith("-1)") else values[name]
 
 
-def _product_text(coefficient: str, factors: Product) -> str:
+def term_at(term: Term, values: Values) -> float:
+    return sum(math.prod(_factor(name, values) ** power for name, power in factors) for factors in term)
+
+
+def product_text(coefficient: str, factors: Product) -> str:
     def joined(sign: int) -> list[str]:
         powers = [(name, sign * power) for name, power in factors if sign * power > 0]
         return [name if power == 1 else f"{name}^{FRACTIONS.get(power) or f'{power:g}'}" for name, power in powers]
@@ -44,49 +65,43 @@ def _product_text(coefficient: str, factors: Product) -> str:
     return top + ("" if not below else f"/{below[0]}" if len(below) == 1 else f"/({'*'.join(below)})")
 
 
-def number_text(number: float, digits: int, is_time: bool) -> str:
-    unit, name = next(((u, n) for u, n in ((1e9, "s"), (1e6, "ms"), (1e3, "us")) if is_time and number >= u), (1, ""))
-    if not is_time and abs(number - round(number)) <= 1e-9 * abs(number):
+def number_text(number: float, digits: int = 4) -> str:
+    if abs(number - round(number)) <= 1e-9 * abs(number) or abs(number) >= 10**digits:
         return str(round(number))
-    return np.format_float_positional(number / unit, digits, fractional=False, trim="-") + name
+    return np.format_float_positional(number, digits, fractional=False, trim="-")
 
 
-@dataclass(frozen=True)
-class Shape:
-    terms: tuple[Term, ...]
-    expected: bool = False
-    """Whether the geometry of the line suggests it. Noisy values seldom earn any other."""
+def constant(number: float) -> Law:
+    return Law(number_text(number), lambda _: number)
 
 
 @dataclass
-class Formula:
+class LeastSquares:
     shape: Shape
-    points: Sequence[tuple[Values, float]]
-    rivals: list[Formula] = field(default_factory=list)
-    """Others that fit the runs as well."""
+    points: Points
 
     @cached_property
     def _system(self) -> tuple[np.ndarray, np.ndarray]:
         """Scaled so that errors are relative."""
         wanted = np.array([value for _, value in self.points])
         scale = np.maximum(wanted, 0.05 * wanted.mean() or 1)
-        terms = np.array([[_value(term, values) for term in self.shape.terms] for values, _ in self.points])
+        terms = np.array([[term_at(term, values) for term in self.shape] for values, _ in self.points])
         return terms / scale[:, None], wanted / scale
 
     def _solve(self, left_out: int | None = None) -> np.ndarray | None:
         terms, wanted = (np.delete(part, [] if left_out is None else [left_out], 0) for part in self._system)
         norms = np.maximum(np.linalg.norm(terms, axis=0), 1e-300)
         solution, _, rank, _ = np.linalg.lstsq(terms / norms, wanted, rcond=1e-9)
-        return solution / norms if rank == len(self.shape.terms) else None
+        return solution / norms if rank == len(self.shape) else None
 
     @cached_property
     def coefficients(self) -> list[float] | None:
-        """None unless the runs decide them, and none is negative but in an exact count such as ranks-1."""
+        """None unless the runs decide them, and none is negative but in an exact count such as ranks-2."""
         solution = self._solve()
         terms, wanted = self._system
         if solution is None or solution[0] < 0 or (len(solution) > 1 and np.abs(terms * solution).max(0).min() < 1e-9):
             return None
-        grows = all(power > 0 for _, power in self.shape.terms[0][0])
+        grows = all(power > 0 for _, power in self.shape[0][0])
         if (solution < 0).any() and not (grows and np.allclose(terms @ solution, wanted, rtol=1e-9)):
             return None
         return list(map(float, solution))
@@ -104,88 +119,110 @@ class Formula:
         errors = [abs(float(terms[run] @ found - wanted[run])) for run, found in solutions if found is not None]
         return max(errors) if len(errors) == len(wanted) else None
 
-    @property
-    def is_exact(self) -> bool:
-        return self.error <= EXACT and (self.left_out_error is not None or len(self.points) == 1)
-
-    @property
-    def is_constant(self) -> bool:
-        return self.shape.terms == (CONSTANT,)
-
     def at(self, values: Values) -> float:
-        pairs = zip(self.coefficients or [], self.shape.terms, strict=True)
-        return sum(coefficient * _value(term, values) for coefficient, term in pairs)
+        return sum(c * term_at(term, values) for c, term in zip(self.coefficients or [], self.shape, strict=True))
 
-    def text(self, is_time: bool = False) -> str:
+    def law(self, rivals: Sequence[LeastSquares] = ()) -> Law:
         parts = []
-        for coefficient, term in zip(self.coefficients or [], self.shape.terms, strict=True):
-            number = number_text(coefficient, 3 if is_time else 9 if self.error < 1e-9 else 4, is_time)
-            if len(term) > 1:
-                parts.append(f"{number}*({'+'.join(_product_text('1', factors) for factors in term)})")
-            elif term == CONSTANT and not is_time:
-                parts.append(str(round(coefficient)))
-            else:
-                parts.append(_product_text(number, term[0]))
-        return "+".join(parts).replace("+-", "-")
+        for coefficient, term in zip(self.coefficients or [], self.shape, strict=True):
+            number = number_text(coefficient, 7 if self.error < 1e-9 else 4)
+            products = "+".join(product_text("1", factors) for factors in term)
+            parts.append(f"{number}*({products})" if len(term) > 1 else product_text(number, term[0]))
+        text = "+".join(parts).replace("+-", "-")
+        return Law(text, self.at, self.left_out_error, [rival.at for rival in rivals], self.error <= EXACT)
 
 
-def best_formula(shapes: Sequence[Shape], points: Sequence[tuple[Values, float]]) -> Formula:
-    """The first shape that fits exactly, or else the one that best predicts the runs left out of it."""
-    formulas = [Formula(shape, points) for shape in dict.fromkeys(shapes) if len(shape.terms) < max(len(points), 2)]
-    formulas = [formula for formula in formulas if formula.coefficients is not None]
-    if exact := [formula for formula in formulas if formula.is_exact]:
-        best, *others = exact
-        best.rivals = [rival for rival in others if _plausibility(rival.shape) >= _plausibility(best.shape)]
-        return best
-
-    def doubt(formula: Formula) -> float:
-        error = 1 if formula.left_out_error is None else formula.left_out_error
-        # Among many unexpected shapes, one fits a few noisy values by chance.
-        chance = 0 if formula.shape.expected else math.inf if error > LOOSE else 3 * error + 0.1
-        return error + chance + 0.005 * len(formula.shape.terms)
-
-    return min((formula for formula in formulas if formula.shape.expected or _is_gentle(formula.shape)), key=doubt)
+def _fits(shapes: Sequence[Shape], points: Points) -> Iterator[LeastSquares]:
+    fits = (LeastSquares(shape, points) for shape in dict.fromkeys(shapes) if len(shape) < max(len(points), 2))
+    return (fit for fit in fits if fit.coefficients is not None)
 
 
-def _plausibility(shape: Shape) -> tuple[bool, int]:
-    return shape.expected, -len(shape.terms)
+def exact_law(shapes: Sequence[Shape], points: Points, tolerance: float = EXACT) -> Law | None:
+    """The first shape that fits every run, also one that is left out. Its rivals are the others as simple."""
+    if len({value for _, value in points}) == 1 and FIXED in shapes and len(points) > 1:
+        return constant(points[0][1])
+    exact = [fit for fit in _fits(shapes, points) if fit.error <= tolerance and fit.left_out_error is not None]
+    return exact[0].law([fit for fit in exact[1:] if len(fit.shape) <= len(exact[0].shape)]) if exact else None
 
 
-def _is_gentle(shape: Shape) -> bool:
-    """Whether it grows or shrinks no faster than the ranks, and so cannot go far wrong at a larger scale."""
-    return sum(abs(power) for name, power in shape.terms[0][0] if name == "ranks" or power < 0) <= 1
+def _power(points: Points) -> tuple[float, float, float]:
+    """The largest run's ranks and value, and the slope of the logarithms."""
+    ranks, values = np.array([(at["ranks"], value) for at, value in points if value > 0]).reshape(-1, 2).T
+    largest = max(points, key=lambda point: point[0]["ranks"])
+    slope = np.polyfit(np.log(ranks), np.log(values), 1)[0] if len(set(ranks)) > 1 else 0
+    return largest[0]["ranks"], largest[1], round(float(np.clip(slope, -STEEPEST, STEEPEST)), 2)
 
 
-def face_shapes(along: Sequence[str], size: str | None) -> list[Shape]:
+def trend(shapes: Sequence[Shape], points: Points) -> Law:
+    """For a number that no formula gives exactly: whichever best predicts the runs left out, of these shapes, of a
+    power of the rank count that goes through the largest run, and of that run's value."""
+
+    def through(some: Points, grows: bool = True) -> Callable[[Values], float]:
+        ranks, value, slope = _power(some)
+        return lambda at: value * (at["ranks"] / ranks) ** (slope * grows)
+
+    # Scaling goes up, so the larger runs are the test.
+    points = sorted(points, key=lambda point: point[0]["ranks"])
+    tests = [([*points[:at], *points[at + 1 :]], *points[at]) for at in range(len(points) // 2, len(points))]
+
+    def error_of(grows: bool) -> float | None:
+        pairs = [(through(rest, grows)(at), value) for rest, at, value in tests if len(rest) > grows]
+        return max((abs(got - value) / (max(got, value) or 1) for got, value in pairs), default=None)
+
+    error, level_error = error_of(True), error_of(False)
+    fits = [fit for fit in _fits(shapes, points) if fit.left_out_error is not None]
+    fits.sort(key=lambda fit: (fit.left_out_error or 0) + 0.005 * len(fit.shape))
+    # The shapes are those that the geometry suggests, so they win unless the power is clearly better.
+    good = [fit for fit in fits if (fit.left_out_error or 0) <= 1.5 * (error or 0) + 0.03]
+    if good or (fits and error is None):
+        law = (good or fits)[0].law(good[1:3])
+        return Law(law.text, law.at, law.error, [*law.rivals, through(points)], False)
+    ranks, value, slope = _power(points)
+    # Among a few noisy values there is always some slope, so it must predict much better than none.
+    if not slope or not all(own for _, own in points) or (error is not None and error > 0.7 * (level_error or 0)):
+        return Law(number_text(value), through(points, False), level_error, [through(points)], False)
+    return Law(
+        f"{number_text(value)}*(ranks/{ranks:g})^{slope:g}", through(points), error, [through(points[-2:])], False
+    )
+
+
+def face_shapes(along: Sequence[str], size: str | None, *more: tuple[str, float]) -> list[Shape]:
     """A face that spans these axes of a rank's block; then with its edges, and with their corners."""
 
     def cells(axes: Sequence[str]) -> Term:
-        return product((size, len(axes)), *((axis, -1) for axis in axes))
+        return product((size, len(axes)), *((axis, -1) for axis in axes), *more)
 
     face = cells(along)
     edges = [cells(rest) for rest in itertools.combinations(along, len(along) - 1)] if along else []
     all_edges = tuple(itertools.chain(*edges))
     shapes = [(face,), *((face, edge) for edge in [all_edges, *edges] if edge), (face, all_edges, CONSTANT)]
-    return [Shape(terms, expected=True) for terms in shapes if all(terms) and len(set(terms)) == len(terms)]
+    return [terms for terms in shapes if all(terms) and len(set(terms)) == len(terms)]
 
 
 def share_shapes(axes: Sequence[str], size: str | None, *more: tuple[str, float]) -> list[Shape]:
     """A share of the whole problem, with and without a fixed part."""
     dimensions = dict.fromkeys([max(len(axes), 1), 3, 2, 1]) if size else [0]
     shares = [product((size, power), ("ranks", -1), *more) for power in dimensions]
-    return [Shape(terms, expected=True) for share in shares for terms in ((share,), (share, CONSTANT))]
+    return [terms for share in shares for terms in ((share,), (share, CONSTANT))]
+
+
+def count_shapes(axes: Sequence[str], size: str | None) -> list[Shape]:
+    """Stages and partners, which grow with the grid."""
+    names = [*axes, "ranks"]
+    factors = [*(f"({name}-1)" for name in names), *names, *(f"log2({name})" for name in names), *filter(None, [size])]
+    terms = [product((factor, 1)) for factor in factors]
+    return [FIXED, *((term,) for term in terms), *((term, CONSTANT) for term in terms)]
 
 
 def other_shapes(axes: Sequence[str], size: str | None) -> list[Shape]:
-    """Everything else, simplest first."""
+    """Everything else, simplest first. Among so many, one fits a few values by chance unless the fit is exact."""
 
     def scalings() -> Iterator[tuple[tuple[str, float], ...]]:
         yield from ((("ranks", power),) for power in (0, -1, 1, -2, 2))
-        for powers in sorted(itertools.product((0, 1, 2), repeat=len(axes[:4])), key=sum):
+        for powers in sorted(itertools.product((0, 1, 2), repeat=len(axes[:3])), key=sum):
             yield tuple((axis, -power) for axis, power in zip(axes, powers, strict=False))
         yield from (((axis, 1),) for axis in axes)
-        yield from ((("ranks", sign * power),) for power in FRACTIONS for sign in (-1, 1))
-        yield ((LOG, 1),)
+        yield (("log2(ranks)", 1),)
 
     def size_powers(scaling: tuple[tuple[str, float], ...]) -> Sequence[int]:
         # Where all runs have one size, the first wins: a length for each axis that is divided.
@@ -193,7 +230,4 @@ def other_shapes(axes: Sequence[str], size: str | None) -> list[Shape]:
         return list(dict.fromkeys([divided, 0, 1, 2, 3, 4])) if size else [0]
 
     terms = [product((size, power), *scaling) for scaling in scalings() for power in size_powers(scaling)]
-    return [Shape((term,)) for term in terms] + [Shape((term, CONSTANT)) for term in terms if term != CONSTANT]
-
-
-FIXED = Shape((CONSTANT,), expected=True)
+    return [(term,) for term in terms] + [(term, CONSTANT) for term in terms if term != CONSTANT]

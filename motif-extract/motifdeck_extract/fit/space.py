@@ -1,118 +1,150 @@
-"""The numbers that formulas are made of: the rank count, the grids and the problem size."""
+"""What formulas are made of (the rank count, the grid, the problem's size), and the record of each number fitted."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from motifdeck_extract.fit.align import Slot, all_slots
-from motifdeck_extract.fit.formulas import Formula, Shape, Values, best_formula, product
-from motifdeck_extract.fit.grids import Extents, Grid, fit_grid
+from motifdeck_extract.fit.formulas import (
+    FIXED,
+    Law,
+    LeastSquares,
+    Shape,
+    Values,
+    constant,
+    exact_law,
+    number_text,
+    product,
+    product_text,
+    term_at,
+    trend,
+)
+from motifdeck_extract.fit.grids import Grid, in_axes
+from motifdeck_extract.fit.join import Node
+from motifdeck_extract.fit.runs import Run
 
-# Formulas that differ by more than this somewhere are worth another run.
-DISAGREEMENT = 0.05
+# For a formula that no other run could test, for each factor of 1.5 in ranks: what a face's size is off by if the
+# problem has two dimensions and was taken to have three, twice over.
+UNTESTED_DOUBT = 0.14
 
 
-def extents_of(text: str) -> Extents:
-    return tuple(map(int, text.split(",")))
+@dataclass(eq=False)
+class Quantity:
+    """One number of the deck that may depend on scale."""
+
+    name: str
+    node: Node
+    law: Law
+    seen: Mapping[Run, float]
+    moves: Sequence[str]
+    """The totals that it multiplies: some of messages, bytes and collectives."""
+    part: float = 1
+    """Its share of its node's."""
+    is_pinned: bool = False
+    """Whether the deck gives each recorded run its own value."""
 
 
 class Space:
-    def __init__(self, slots: list[Slot], ranks: Sequence[int], size: str | None, sizes: Sequence[float]) -> None:
-        self.ranks = ranks
-        self.size = size
-        self.sizes = sizes
-        self._grids: list[tuple[dict[int, Extents], Grid]] = []
-        found = [self._extents(slot) for slot in all_slots(slots)]
-        for extents in sorted(filter(None, found), key=lambda extents: -len(extents)):
-            if self._find(extents) is None:
-                prefix = "pqrs"[len(self._grids)] if len(self._grids) < 4 else f"p{len(self._grids)}"
-                self._grids.append((extents, fit_grid(prefix, list(extents.values()))))
+    def __init__(self, runs: Sequence[Run], reference: Run, grid: Grid | None, size: str | None, scaling: str | None):
+        self.runs, self.reference, self.grid, self.size, self.scaling = runs, reference, grid, size, scaling
+        self.axes = grid.names if grid else []
+        self.quantities: list[Quantity] = []
+        self.assumed: dict[str, None] = {}
+        self.params: dict[str, str] = grid.params() if grid else {}
+        self.pinned: set[int] = set()
+        """The quantities, by number, for which the deck gives each recorded run its own value."""
+        self._size_law = constant(reference.size or 1)
+        if size:
+            # The size follows the launch if the runs scaled it with theirs; otherwise it is the largest run's.
+            growths = [(product((axis, 1)),) for axis in self.axes] + [
+                (product(("ranks", p)),) for p in (1, 1 / 2, 1 / 3)
+            ]
+            self._size_law = exact_law(growths, self.points({run: run.size or 0 for run in runs})) or self._size_law
+            self.params[size] = self._size_law.text
 
-    @staticmethod
-    def _extents(slot: Slot) -> dict[int, Extents]:
-        """The line's grid in each run, if it has the same two or more axes in all."""
-        extents = {run: extents_of(text) for run, text in slot.texts("grid").items()}
-        axes = {len(grid) for grid in extents.values()}
-        return extents if len(axes) == 1 and axes != {1} and "members" not in slot.first.args else {}
+    def at(self, ranks: int, size: float | None = None) -> Values:
+        values: dict[str, float] = {"ranks": ranks}
+        values |= dict(zip(self.axes, self.grid.at(ranks), strict=True)) if self.grid else {}
+        return values | {self.size or "": size or self._size_law.at(values)}
 
-    def _find(self, extents: dict[int, Extents]) -> Grid | None:
-        return next((grid for known, grid in self._grids if extents.items() <= known.items()), None)
+    def points(self, seen: Mapping[Run, float]) -> list[tuple[Values, float]]:
+        return [(self.at(run.ranks, run.size), value) for run, value in seen.items()]
 
-    @property
-    def grids(self) -> list[Grid]:
-        return [grid for _, grid in self._grids]
+    def param(self, name: str, text: str) -> str:
+        """A name for the formula, which is made if there is none."""
+        known = [old for old, own in self.params.items() if own == text and old.startswith(name)]
+        if not known:
+            known.append(next(new for n in range(1, 999) if (new := name + str(n) * (n > 1)) not in self.params))
+            self.params[known[0]] = text
+        return known[0]
 
-    def grid_of(self, slot: Slot) -> list[str] | None:
-        """The names of the line's extents; None if its grids have nothing in common."""
-        if extents := self._extents(slot):
-            grid = self._find(extents)
-            return grid.names if grid else None
-        return ["ranks"] if all(text == str(self.ranks[run]) for run, text in slot.texts("grid").items()) else None
+    def place(self, axis: int) -> str:
+        """The name of a rank's place along an axis."""
+        before = "*".join(self.axes[:axis])
+        text = "rank" + (f"//({before})" if axis > 1 else f"//{before}" if axis else "")
+        return self.param(self.axes[axis][1], text if axis == len(self.axes) - 1 else f"{text}%{self.axes[axis]}")
 
-    def axes_for(self, slot: Slot) -> list[str]:
-        """The extents that the line's numbers may depend on."""
-        own = self.grid_of(slot) if "grid" in slot.first.args else None
-        return own or (self.grids[0].names if self.grids else ["ranks"])
+    def in_axes(self, seen: Mapping[Run, int]) -> Law | None:
+        """A number that shapes a line, such as its extent, from the deck's one grid."""
+        series = {run.ranks: value for run, value in seen.items()}
+        grid_at = {n: self.grid.at(n) if self.grid else (n,) for n in series}
+        factors = in_axes(series, self.axes or ["ranks"], grid_at)
+        if factors is None or (len(set(series.values())) == 1 and len(series) > 2):
+            return constant(next(iter(series.values()))) if len(set(series.values())) == 1 else None
+        return Law(product_text("1", factors), lambda at: term_at((factors,), at))
 
-    def of_run(self, run: int) -> Values:
-        values = self._at(self.ranks[run], self.sizes[run] if self.size else 1)
-        for known, grid in self._grids:
-            values.update(zip(grid.names, known.get(run, ()), strict=False))
-        return values
+    def law(
+        self,
+        seen: Mapping[Run, float],
+        expected: Sequence[Shape],
+        others: Sequence[Shape] = (),
+        assumed: Mapping[str, Shape] | None = None,
+    ) -> Law:
+        """`others` count only if they fit exactly. `assumed` has the shape for one run, by the kind of scaling."""
+        points = self.points(seen)
+        if len({run.ranks for run in seen}) == 1 and len({run.size for run in seen}) == 1:
+            shape = (assumed or {}).get(self.scaling or "", FIXED)
+            fit = LeastSquares(shape, [(points[0][0], sum(seen.values()) / len(seen))])
+            law = fit.law() if fit.coefficients else constant(points[0][1])
+            return Law(law.text, law.at, None, (), True)
+        law = exact_law([FIXED, *expected], points) or exact_law(others if len(points) > 2 else (), points, 1e-9)
+        # The smallest run is often a case of its own.
+        if not law and len(points) > 3 and (law := exact_law([FIXED, *expected], points[1:], 1e-9)):
+            law.is_exact = False
+        return law or trend(expected, points)
 
-    def _at(self, ranks: int, size: float) -> dict[str, float]:
-        values = {"ranks": ranks, self.size or "": size}
-        for grid in self.grids:
-            values.update(zip(grid.names, grid.at(ranks) or (1,) * len(grid.names), strict=True))
-        return values
+    def add(self, quantity: Quantity, whole: bool = False) -> str:
+        """Note a quantity, and give its formula. A `whole` one is rounded."""
+        quantity.is_pinned = len(self.quantities) in self.pinned
+        self.quantities.append(quantity)
+        if not quantity.is_pinned:
+            return quantity.law.text
+        values = [quantity.seen.get(run, 0) for run in self.runs]
+        return f"pick({self.run_number()},{','.join(number_text(round(v) if whole else v) for v in values)},{quantity.law.text})"
 
-    def params(self) -> dict[str, str]:
-        params = {name: value for grid in self.grids for name, value in grid.params().items()}
-        return params | ({self.size: self._size_text()} if self.size else {})
+    def is_run(self, run: Run) -> str:
+        shares_ranks = sum(other.ranks == run.ranks for other in self.runs) > 1
+        return f"ranks=={run.ranks}" + (
+            f"&&{self.size}=={run.size:g}"
+            if self.size and (shares_ranks or run.size != self._size_law.at(self.at(run.ranks)))
+            else ""
+        )
 
-    def _size_text(self) -> str:
-        """The size follows the launch if the runs scaled it with theirs; otherwise it is the largest run's."""
-        growths = [(axis, 1.0) for grid in self.grids for axis in grid.names]
-        growths += [("ranks", power) for power in (1, 1 / 2, 1 / 3)]
-        points = [(self.of_run(run), size) for run, size in enumerate(self.sizes)]
-        growth = best_formula([Shape((product(factor),), expected=True) for factor in growths], points)
-        if len(set(self.sizes)) > 1 and growth.is_exact:
-            return growth.text()
-        return f"{max(zip(self.ranks, self.sizes, strict=True))[1]:.15g}"
+    def run_number(self) -> str:
+        """The name of the recorded run's place in the list, which is one past the end on any other launch."""
+        text = str(len(self.runs))
+        for at, run in reversed(list(enumerate(self.runs))):
+            text = f"if({self.is_run(run)},{at},{text})"
+        return self.param("run", text)
 
-    def further_ranks(self) -> Iterator[int]:
-        """Rank counts for another run, cheapest first, with no axis of one rank."""
-        for ranks in range(2, 8 * max(self.ranks) + 1):
-            if ranks not in self.ranks and all(min(grid.at(ranks) or [0]) > 1 for grid in self.grids):
-                yield ranks
-
-    def deciding_run(self, formula: Formula) -> str | None:
-        """A run that would tell the formula from its rivals, if they differ at all."""
-
-        def differs(values: Values) -> bool:
-            own = formula.at(values)
-            return any(abs(rival.at(values) - own) > DISAGREEMENT * own for rival in formula.rivals)
-
-        size = self.sizes[0] if self.size else 1
-        if self.size and differs({**self.of_run(0), self.size: 2 * size}) and len(set(self.sizes)) == 1:
-            return f"a run with another {self.size}"
-        run = self.first_run(lambda ranks: differs(self._at(ranks, size)))
-        return f"{run} with {self.size}={size:g}" if run and self.size else run
-
-    def first_run(self, decides: Callable[[int], bool]) -> str | None:
-        return next((f"a run on {ranks} ranks" for ranks in self.further_ranks() if decides(ranks)), None)
-
-    def condition(self, slot: Slot, runs: set[int]) -> str | None:
-        """What is true of an axis in just those of `runs` that have the line."""
-        tests: list[tuple[str, Callable[[float], bool]]] = [
-            (">1", lambda extent: extent > 1),
-            (">2", lambda extent: extent > 2),
-            ("==1", lambda extent: extent == 1),
-            ("==2", lambda extent: extent == 2),
-            ("<=2", lambda extent: extent <= 2),
-        ]
-        for axis in self.axes_for(slot):
-            for text, holds in tests:
-                if {run for run in runs if holds(self.of_run(run)[axis])} == slot.statements.keys():
-                    return axis + text
-        return None
+    def doubt(self, quantity: Quantity, ranks: int) -> float:
+        """The share by which it may be off on so many ranks."""
+        law, counts = quantity.law, [run.ranks for run in self.runs]
+        at = self.at(ranks)
+        value = max(abs(law.at(at)), 1e-9)
+        # A run left out is about one step from the others, and errors grow with the steps beyond them.
+        step = max(math.log(max(counts) / min(counts)) / max(len(counts) - 1, 1), math.log(1.5))
+        beyond = max(math.log(ranks / max(counts)), math.log(min(counts) / ranks), 0) / step
+        untested = UNTESTED_DOUBT if law.error is None else min(law.error, 1)
+        return max([untested * max(beyond, 1), *(min(abs(rival(at) - value) / value, 1) for rival in law.rivals)])

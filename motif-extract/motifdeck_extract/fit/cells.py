@@ -1,0 +1,116 @@
+"""Sizes in whole cells. A code shares N cells among the p ranks of an axis, and a message spans some of the axes:
+
+    bytes = unit * (cells along y + ghosts) * (cells along z + ghosts)
+
+With 50 cells on 4 ranks the blocks are 13 13 12 12, or 12 12 13 13, or 12 13 12 13, as the code puts the remainder.
+Every N, rule and number of ghosts is tried against each rank's own size in each run, in whole numbers.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from motifdeck_extract.fit.runs import Integers
+
+MOST_CELLS = 4096
+GHOSTS = (0, 2, 1, 4, 3, 6, -1, -2)
+# The cells of place c among p ranks, as a deck writes it.
+RULES = {
+    "first": "{n}//{p}+({c}<{n}%{p})",
+    "last": "{n}//{p}+({c}>={p}-{n}%{p})",
+    "spread": "({c}+1)*{n}//{p}-{c}*{n}//{p}",
+    "floor": "{n}//{p}",
+    "ceil": "ceil({n}/{p})",
+}
+# What the ranks at the two ends of an axis have more, for the domain's own boundary.
+ENDS = ((0, 0), (-1, -1), (1, 1), (0, 1), (1, 0))
+# The sides of a domain along its other axes, over that along the first.
+ASPECTS = (1, 2, 0.5, 4, 0.25)
+
+Sample = tuple[tuple[tuple[int, int], ...], int, int]
+"""For each axis that a message spans, its ranks and the sender's place; the problem's size or 0; and the bytes."""
+
+
+def _block(rule: str, n: Integers, p: int, c: int) -> Integers:
+    if rule == "spread":
+        return (c + 1) * n // p - c * n // p
+    more = {"first": c < n % p, "last": c >= p - n % p, "floor": 0, "ceil": n % p > 0}[rule]
+    return n // p + more
+
+
+def _length(table: Integers, axis: int, sample: Sample, rule: str, ends: tuple[int, int], aspect: float) -> Integers:
+    """A message's cells along one axis, for each column's cells and ghosts; 0 where the rank would have none."""
+    (p, c), size = sample[0][axis], sample[1]
+    own = _block(rule, (table[0] * (size or aspect**axis)).astype(np.int64), p, c)
+    own = own + ends[0] * (c == 0) + ends[1] * (c == p - 1)
+    return np.where(own > 0, own + table[1 + axis], 0)
+
+
+@dataclass(frozen=True)
+class Cells:
+    unit: int
+    cells: tuple[int, ...]
+    """Along each axis that the message spans; 0 for the problem's size."""
+    ghosts: tuple[int, ...]
+    rule: str
+    ends: tuple[int, int]
+
+    def lengths(self, extents: Sequence[str], places: Sequence[str], size: str | None) -> list[tuple[str, int]]:
+        """For each axis, the formula for a rank's own cells, and its ghosts."""
+        lengths = []
+        for cells, ghosts, p, c in zip(self.cells, self.ghosts, extents, places, strict=True):
+            text = RULES[self.rule].format(n=cells or size, p=p, c=c)
+            for more, test in zip(self.ends, (f"{c}==0", f"{c}=={p}-1"), strict=True):
+                text += f"{'+' if more > 0 else '-'}({test})" if more else ""
+            lengths.append((text, ghosts))
+        return lengths
+
+    def mean(self, extents: Sequence[float], size: float) -> float:
+        even = {"floor": np.floor, "ceil": np.ceil}.get(self.rule, float)
+        sides = zip(self.cells, self.ghosts, extents, strict=True)
+        return self.unit * float(np.prod([max(even((n or size) / p) + sum(self.ends) / p, 1) + g for n, g, p in sides]))
+
+
+@cache
+def fit_cells(samples: tuple[Sample, ...]) -> Cells | None:
+    """The plainest model that gives every sample. They must have more different sizes than it has numbers to spare."""
+    axes = len(samples[0][0])
+    if not 0 < axes <= 2 or len({sample[2] for sample in samples}) < 2 or min(sample[2] for sample in samples) <= 0:
+        return None
+    has_size = all(sample[1] for sample in samples)
+    shapes = [(tuple(p for p, _ in places), size, wanted) for places, size, wanted in samples]
+    is_even = len({shape[:2] for shape in shapes}) == len(set(shapes))
+    # The most unlike first, which rules out the most.
+    ordered = sorted(samples, key=lambda sample: sample[2])
+    ordered = [ordered[0], *ordered[:0:-1]]
+    for aspect in ASPECTS[: 1 if axes == 1 or has_size else None]:
+        found = []
+        for rule, ends in itertools.product(RULES, ENDS[: 1 if is_even else None]):
+            # Columns: the cells, each axis's ghosts, and the unit.
+            sides = np.arange(1, 2 if has_size else MOST_CELLS + 1)
+            table = np.stack([np.repeat(sides, len(GHOSTS)), np.tile(GHOSTS, len(sides))])
+            for axis in range(axes):
+                # An axis's length divides every size, which rules out nearly all before the next axis multiplies them.
+                if axis:
+                    table = np.vstack([np.repeat(table, len(GHOSTS), axis=1), np.tile(GHOSTS, table.shape[1])])
+                for sample in (sample for sample in ordered if table.size):
+                    length = _length(table, axis, sample, rule, ends, aspect)
+                    table = table[:, (length > 0) & (sample[2] % np.maximum(length, 1) == 0)]
+            table = np.vstack([table, np.zeros(table.shape[1], np.int64)])
+            for sample in (sample for sample in ordered if table.size):
+                cells = np.prod([_length(table, axis, sample, rule, ends, aspect) for axis in range(axes)], axis=0)
+                table[-1] = np.where(table[-1] == 0, sample[2] // cells, table[-1])
+                table = table[:, table[-1] * cells == sample[2]]
+            for n, *ghosts, unit in table.T.tolist():
+                # An element has four bytes or eight, nearly always.
+                cost = sum(map(GHOSTS.index, ghosts)) + 2 * ENDS.index(ends) + 4 * (unit % 4 != 0) + 2 * (unit % 8 != 0)
+                whole = tuple(0 if has_size else int(n * aspect**axis) for axis in range(axes))
+                found.append((cost, list(RULES).index(rule), -n, Cells(unit, whole, tuple(ghosts), rule, ends)))
+        if found:
+            return min(found, key=lambda option: option[:3])[3]
+    return None

@@ -1,0 +1,351 @@
+"""Writes an exchange for any scale: as its motif if the runs have it, or else as a random graph like theirs."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from motifdeck_deck import Kind, Statement
+from motifdeck_extract.fit import growth
+from motifdeck_extract.fit.cells import Cells, Sample, fit_cells
+from motifdeck_extract.fit.formulas import Law, Values, face_shapes, number_text, other_shapes, product, share_shapes
+from motifdeck_extract.fit.join import Node
+from motifdeck_extract.fit.lines import MOST_VARIANTS, line_grid, mean_size, role_size, used
+from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Reals, Run, coordinates
+from motifdeck_extract.fit.series import Tables
+from motifdeck_extract.fit.space import Quantity, Space
+
+Uses = Mapping[Run, Sequence[Occurrence]]
+Item = tuple[str, int]
+# With fewer cells than this along a side, a level is taken to lose ranks, in a code that was seen to.
+COARSE_CELLS = 16
+
+
+def motif_number(node: Node, reference: Run) -> int | None:
+    """The motif that is the line's in the reference, and in most of the uses of another run that has the line."""
+    numbers = {number for one in node.uses[reference] for number in one.pattern.shapes or [None]}
+    number = numbers.pop() if len(numbers) == 1 else None
+    others = [own for run, own in used(node).items() if run is not reference]
+    agree = sum(fmean(number in one.pattern.shapes for one in own) > 0.5 for own in others)
+    return number if 2 * agree >= len(others) else None
+
+
+class ExchangeWriter:
+    def __init__(self, space: Space, tables: Tables, motifs: Sequence[Motif], lines: Sequence[Node]) -> None:
+        self._space, self._tables, self._motifs = space, tables, motifs
+        self._strided = next((motif for motif in motifs if motif.place == "strided"), None)
+        self._irregular = [line for line in lines if motif_number(line, space.reference) is None]
+        self._pool: dict[str, str] | None = None
+
+    def lines(self, node: Node, indices: Sequence[int]) -> list[Statement]:
+        """One line, or one for each set of sizes, of which one runs each time."""
+        number = motif_number(node, self._space.reference)
+        return (self._named(node, number, indices) if number is not None else []) or [self._random(node)]
+
+    def _named(self, node: Node, number: int, indices: Sequence[int]) -> list[Statement]:
+        space, motif = self._space, self._motifs[number]
+        uses = {
+            run: kept for run, own in used(node).items() if (kept := [u for u in own if number in u.pattern.shapes])
+        }
+        shapes = {run: own[0].pattern.shapes[number] for run, own in uses.items()}
+        extents = [
+            space.in_axes({run: shape.extents[axis] for run, shape in shapes.items()})
+            for axis in range(len(motif.shape.extents))
+        ]
+        names = [law.text if law else "" for law in extents]
+        keys: dict[str, str] = {}
+        args = motif.args | ({"self": "yes"} if any(shape.with_self for shape in shapes.values()) else {})
+        if motif.place in ("grid", "strided"):
+            names = list(space.axes)
+            keys["grid"] = ",".join(names)
+            space.assumed.update({"renumbered": None} if motif.place == "grid" and motif.shape.members else {})
+        elif motif.shape.members:
+            count = space.param("role", role_size(space, {run: len(shape.members) for run, shape in shapes.items()}))
+            keys = {
+                "grid": f"grid({count},{len(names)})",
+                "among": f"rank<{count}" if motif.shape.members[0] == 0 else f"rank>=ranks-{count}",
+            }
+            names = []
+        elif "" in names:
+            return []
+        elif motif.head == "butterfly":
+            keys = {"width": names[1]} | ({"stride": names[0]} if names[0] != "1" else {})
+        elif motif.head == "transpose" and names:
+            keys["grid"], args["along"] = line_grid(space, *names[:2]), "0" if names[0] == "1" else "1"
+        elif names:
+            keys["grid"] = ",".join(names[motif.head == "mirror" and names[0] == "1" :])
+        sizer = _Sizer(space, node, motif, number, names, self._strided is not None)
+        sizes = self._sizes(sizer, uses, indices)
+        cells = {model.cells[0] for model in sizer.models if len(set(model.cells)) == 1}
+        if motif.place == "strided":
+            narrowed = [
+                own
+                for run, shape in shapes.items()
+                for own, all_ in zip(shape.extents, run.grid, strict=True)
+                if own < all_
+            ]
+            cells = {max(narrowed)}
+        if self._strided and motif.place != "own" and len(cells) == 1 and 0 < min(cells) <= COARSE_CELLS:
+            # The ranks that hold a cell: one in each block along an axis that has more ranks than cells.
+            side, last = cells.pop(), self._strided.last[0]
+            places = [f"({space.place(axis)}+1)" if last else space.place(axis) for axis in range(len(names))]
+            holds = "&&".join(f"{place}*{side}%{name}<{side}" for place, name in zip(places, names, strict=True))
+            keys = {
+                "grid": space.param("level", ",".join(f"min({name},{side})" for name in names)),
+                "among": space.param("holds", holds),
+            }
+        return [Statement(Kind.MOTIF, motif.head, keys | args | own) for own in sizes]
+
+    def _sizes(self, sizer: _Sizer, uses: Uses, indices: Sequence[int]) -> list[dict[str, str]]:
+        """A line may have several sets of sizes, as the levels of a solver do. Runs pair theirs by place or by size."""
+        model = uses[self._space.reference]
+        which = {run: _variants(own) for run, own in uses.items()}
+        order = which[self._space.reference]
+        count = max(order) + 1
+        if all(len(own) == len(model) for own in uses.values()):
+            which = dict.fromkeys(uses, order)
+        if count > MOST_VARIANTS or any(max(own) + 1 != count for own in which.values()):
+            self._space.assumed["mean_sizes"] = None
+            which, count = {run: [0] * len(own) for run, own in uses.items()}, 1
+            order = which[self._space.reference]
+        groups = [
+            {run: [u for u, at in zip(own, which[run], strict=True) if at == v] for run, own in uses.items()}
+            for v in range(count)
+        ]
+        texts = [sizer.texts(group, order.count(v) / len(model)) for v, group in enumerate(groups)]
+        if self._tables.follows_index(order, indices):
+            items = {item for one in texts for item in one}
+            return [
+                _size_keys(
+                    {item: self._tables.choice([one.get(item, "0") for one in texts], order, indices) for item in items}
+                )
+            ]
+        return [
+            _size_keys(one) | {"if": self._tables.text("when", [at == v for at in order], indices)}
+            for v, one in enumerate(texts)
+        ]
+
+    def _random(self, node: Node) -> Statement:
+        space, uses = self._space, used(node)
+        last = list(uses)[-1]
+        rows = [one.pattern.rows for own in uses.values() for one in own]
+        sizes = {run: mean_size(own) for run, own in uses.items()}
+        shapes = share_shapes(space.axes, space.size)
+        for end, direction in ((1, {}), (0, {"direction": "down"})):
+            if all((part[:, end] == 0).all() for part in rows) and all(
+                len(own[0].sizes) >= run.ranks - 1 for run, own in uses.items()
+            ):
+                law = space.law(sizes, shapes, other_shapes(space.axes, space.size), {"strong": shapes[0]})
+                size = space.add(Quantity("gathered bytes", node, law, sizes, ["bytes"]))
+                return Statement(Kind.MOTIF, "tree", {"shape": "flat"} | direction | {"bytes": size})
+        space.assumed["random_neighbors"] = None
+        messages = {
+            run: sum(one.messages for one in own) / sum(one.repeats for one in own) / run.ranks
+            for run, own in uses.items()
+        }
+        peers = fmean(len(_pairs([pattern.rows])) for pattern in {one.pattern for one in uses[last]}) / last.ranks
+        each = max(round(messages[last] / peers), 1)
+        degrees = {run: count / each for run, count in messages.items()}
+        degree = growth.of_neighbors(space, degrees)
+        volume = growth.of_volume(space, {run: sizes[run] * messages[run] for run in uses})
+        text = number_text(sizes[last])
+        if volume.factor != degree.factor:
+            text += f"*{volume.factor}" * bool(volume.factor) + f"/{degree.factor}" * bool(degree.factor)
+
+        def size_by(sent: Callable[[Values], float]) -> Callable[[Values], float]:
+            return lambda at: sent(at) / max(each * degree.law.at(at), 1e-9)
+
+        law = Law(text, size_by(volume.law.at), volume.law.error, list(map(size_by, volume.law.rivals)), False)
+        keys = {"neighbors": space.add(Quantity("neighbors", node, degree.law, degrees, ["messages"]))}
+        keys["bytes"] = space.add(Quantity("irregular bytes", node, law, sizes, ["bytes"]))
+        keys |= self._shared_pool() | ({"messages": str(each)} if each > 1 else {})
+        keys |= {"seed": str(self._irregular.index(node))} if "pool" in keys and node in self._irregular[1:] else {}
+        calls = uses[last][0].pattern.args.get("calls", "")
+        # Only a style that posts before it blocks can serve any graph.
+        posts_first = calls.startswith(("irecv,", "isend,")) and ",wait," not in calls
+        return Statement(Kind.MOTIF, "unstructured", keys | ({"calls": calls} if posts_first else {}))
+
+    def _shared_pool(self) -> dict[str, str]:
+        """How far apart neighbours are, and how many a rank has over all the irregular lines."""
+        if self._pool is None:
+            space = self._space
+            reaches, degrees, fewest = {}, {}, 0.0
+            for run in space.runs:
+                if rows := [p.rows for p in {one.pattern for line in self._irregular for one in line.uses[run]}]:
+                    pairs = _pairs(rows)
+                    apart = np.abs(pairs[:, 0] - pairs[:, 1])
+                    # Twice the mean distance round the circle of ranks is the range of an even spread.
+                    reaches[run] = max(2 * float(np.minimum(apart, run.ranks - apart).mean()), 1)
+                    degrees[run], fewest = len(pairs) / run.ranks, min(map(len, rows)) / run.ranks
+            assumed = dict.fromkeys(("weak", "strong"), (product(("ranks", 2 / 3)),))
+            self._pool = {
+                "reach": space.param("reach", space.law(reaches, [], (), assumed).text if reaches else "ranks")
+            }
+            if degrees and list(degrees.values())[-1] > 1.05 * fewest:
+                self._pool["pool"] = space.param("pool", growth.of_neighbors(space, degrees).law.text)
+        return self._pool
+
+
+def _pairs(rows: Sequence[Integers]) -> Integers:
+    """The different pairs of sender and receiver, but for a rank and itself."""
+    every = np.concatenate(rows)
+    every = every[every[:, 0] != every[:, 1]] if (every[:, 0] != every[:, 1]).any() else every
+    return np.stack(np.divmod(np.unique(every[:, 0] << 32 | every[:, 1]), 2**32), axis=1)
+
+
+def _variants(uses: Sequence[Occurrence]) -> list[int]:
+    """Each use's set of sizes, numbered from the smallest."""
+    totals = {id(one.sizes): one.sizes for one in uses}
+    keys = {at: (float(sizes.sum()), np.sort(sizes).tobytes()) for at, sizes in totals.items()}
+    numbers = {key: number for number, key in enumerate(sorted(set(keys.values())))}
+    return [numbers[keys[id(one.sizes)]] for one in uses]
+
+
+def _size_keys(texts: Mapping[Item, str]) -> dict[str, str]:
+    lists: dict[str, dict[int, str]] = {"bytes": {}}
+    for (key, place), text in sorted(texts.items()):
+        lists.setdefault(key, {})[place] = text
+    back = lists.pop("back_bytes", {})
+    lists["bytes"] = back | lists["bytes"]
+    lists |= {"back_bytes": lists["bytes"] | back} if lists["bytes"] | back != lists["bytes"] else {}
+    return {
+        key: ",".join(items.get(place, "0") for place in range(max(items) + 1))
+        if len(set(items.values())) > 1
+        else items[max(items)]
+        for key, items in lists.items()
+    }
+
+
+class _Sizer:
+    """Fits each size of one motif line."""
+
+    def __init__(self, space: Space, node: Node, motif: Motif, number: int, names: list[str], has_levels: bool) -> None:
+        self._space, self._node, self._motif, self._number, self._names = space, node, motif, number, names
+        self._has_levels = has_levels
+        self.models: list[Cells] = []
+
+    def texts(self, uses: Uses, share: float) -> dict[Item, str]:
+        sent: dict[Item, dict[Run, tuple[Occurrence, Reals, Reals]]] = {}
+        model = uses[self._space.reference][0].pattern
+        known = {model.items[at] for at in model.rows[:, 2]}
+        for run, own in uses.items():
+            pattern = Counter(one.pattern for one in own).most_common(1)[0][0]
+            alike = [one for one in own if len(one.sizes) == len(pattern.rows)]
+            # Patterns of one motif may list a rank's messages in different orders.
+            means = np.mean([one.sizes[np.lexsort(one.pattern.rows.T[::-1])] for one in alike], axis=0)
+            rows = pattern.rows[np.lexsort(pattern.rows.T[::-1])]
+            for at in np.unique(rows[:, 2]):
+                item = ("bytes", 0) if self._motif.head == "butterfly" and len(set(means)) == 1 else pattern.items[at]
+                # On two ranks, forward and back are one direction.
+                item = min(known) if len(known) == 1 and self._motif.head != "butterfly" else item
+                sent.setdefault(item, {})[run] = alike[0], rows[rows[:, 2] == at, 0], means[rows[:, 2] == at]
+        reference = self._space.reference
+        total = sum(float(own[reference][2].sum()) for own in sent.values() if reference in own) or 1
+        return {
+            item: self._text(item, own, share * float(own[reference][2].sum()) / total if reference in own else 0)
+            for item, own in sent.items()
+        }
+
+    def _spanned(self, item: Item) -> list[int]:
+        """The axes that a halo's or a sweep's message does not cross."""
+        axes = range(len(self._names))
+        crossings = [crossed for count in axes for crossed in itertools.combinations(axes, count + 1)]
+        return [axis for axis in axes if axis not in crossings[item[1]]]
+
+    def _text(self, item: Item, sent: Mapping[Run, tuple[Occurrence, Reals, Reals]], part: float) -> str:
+        space, head = self._space, self._motif.head
+        seen = {run: float(sizes.mean()) for run, (_, _, sizes) in sent.items()}
+        is_even = all(np.ptp(sizes) == 0 for _, _, sizes in sent.values())
+        on_grid = (
+            self._motif.place in ("grid", "strided") and head != "transpose" and item[0] in ("bytes", "back_bytes")
+        )
+        shares = share_shapes(space.axes, space.size)
+        if on_grid:
+            expected = face_shapes([self._names[axis] for axis in self._spanned(item)], space.size) + shares
+            expected += [
+                shape for name in space.axes for shape in share_shapes(space.axes, space.size, (f"({name}-1)", 1))[:1]
+            ]
+            assumed = {"strong": expected[0]}
+        else:
+            line = self._line_factors()
+            expected = [*share_shapes(space.axes, space.size, *line), *([(product(*line),)] if line else []), *shares]
+            assumed = (
+                {"strong": expected[0], "weak": (product(*line),)}
+                if head != "butterfly" and max(seen.values()) > 64
+                else {}
+            )
+        law = space.law(seen, expected, other_shapes(space.axes, space.size), assumed)
+        is_settled = is_even and law.is_exact and not law.rivals and not self._has_levels
+        if on_grid and not is_settled and len(seen) > 1:
+            law = self._in_cells(item, sent) or law
+        if not is_even and not self.models:
+            space.assumed["mean_sizes"] = None
+        return space.add(Quantity(f"{head} {item[0]}", self._node, law, seen, ["bytes"], part))
+
+    def _line_factors(self) -> list[tuple[str, float]]:
+        """One over the ranks among which a transpose or a butterfly divides its data."""
+        motif = self._motif
+        if motif.head == "transpose" and motif.place == "grid":
+            names = [self._names[int(axis)] for axis in motif.args["along"].split(",")]
+        elif motif.head in ("transpose", "butterfly"):
+            names = self._names[1].split("*") if self._names else ["ranks"]
+        else:
+            names = []
+        return [(name, -1) for name in names if name in (*self._space.axes, "ranks")]
+
+    def _in_cells(self, item: Item, sent: Mapping[Run, tuple[Occurrence, Reals, Reals]]) -> Law | None:
+        space = self._space
+        spanned = self._spanned(item)
+        # A code may size all its messages by its largest block, whichever way they go.
+        for axes in (spanned, list(range(len(self._names)))):
+            samples: set[Sample] = set()
+            for run, (one, senders, sizes) in sent.items():
+                shape = one.pattern.shapes[self._number]
+                places = (
+                    np.argsort(shape.members)[np.searchsorted(np.sort(shape.members), senders)]
+                    if shape.members
+                    else senders
+                )
+                cells = coordinates(places.astype(np.int64), shape.extents)[axes]
+                for *at, size in {
+                    (*column, size) for column, size in zip(cells.T.tolist(), sizes.tolist(), strict=True)
+                }:
+                    samples.add(
+                        (
+                            tuple((shape.extents[a], c) for a, c in zip(axes, at, strict=True)),
+                            round(run.size or 0),
+                            size,
+                        )
+                    )
+            exact = all(float(size).is_integer() for _, _, size in samples)
+            model = fit_cells(tuple(sorted((at, n, int(size)) for at, n, size in samples))) if exact and axes else None
+            if model:
+                return self._law_of(model, axes)
+        return None
+
+    def _law_of(self, model: Cells, axes: Sequence[int]) -> Law:
+        space = self._space
+        self.models.append(model)
+        names = [self._names[axis] for axis in axes]
+        uses_place = model.rule in ("first", "last", "spread") or any(model.ends)
+        factors = []
+        for axis, cells, (text, ghosts) in zip(
+            axes,
+            model.cells,
+            model.lengths(names, [space.place(a) if uses_place else "" for a in axes], space.size),
+            strict=True,
+        ):
+            is_coarse = self._has_levels or 0 < cells <= COARSE_CELLS
+            length = space.param(
+                f"n{self._names[axis][1]}",
+                f"max({cells or space.size}/{self._names[axis]},1)"
+                if is_coarse and self._has_levels
+                else f"max({text},1)",
+            )
+            factors.append(f"({length}+{ghosts})" if ghosts > 0 else f"max({length}{ghosts},0)" if ghosts else length)
+        text = "*".join([str(model.unit), *factors])
+        return Law(text, lambda at: model.mean([at[name] for name in names], at.get(space.size or "", 0)))

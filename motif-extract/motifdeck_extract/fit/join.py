@@ -1,0 +1,209 @@
+"""Joins the runs into one tree: the reference run's, with every run's counts and occurrences at each node.
+
+The other runs are not folded. Their steps are parsed against the tree, as a sentence is against a grammar, by the
+cheapest path through its lines (Viterbi). A line takes the steps that come from its call sites, or in a log without
+sites, those of its kind. Moves that the reference made are free, others cost, and a step that no line takes is a stray.
+
+    tree   a [b c]* d
+    run    a b b c e d      the loop runs twice, c is skipped once, and e is a stray
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from motifdeck_extract.fit.runs import Family, Occurrence, Pattern, Run
+
+# Costs of a path. A stray costs more than any one detour, so that a step is taken wherever a line will have it.
+OTHER_SITE, OTHER_SHAPE, OTHER_SIZES, NEW_MOVE, SKIPPED_LINE, STRAY = 1.5, 1.0, 0.3, 1.0, 0.5, 6.0
+BEAM, MOST_PATHS = 15.0, 24
+
+
+@dataclass(eq=False)
+class Node:
+    """A line, a loop, or a block that may be left out."""
+
+    is_line: bool
+    repeats: bool = False
+    body: list[Node] = field(default_factory=list)
+    around: tuple[Node, ...] = ()
+    first: int = 0
+    last: int = 0
+    """The places of its first and last line."""
+    counts: dict[Run, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """How often it ran, each time that it was reached."""
+    uses: dict[Run, list[Occurrence]] = field(default_factory=lambda: defaultdict(list))
+    extras: dict[object, Node] = field(default_factory=dict)
+    """The lines in the gap before a line, each reached whenever that runs."""
+
+    def walk(self) -> Iterator[Node]:
+        yield from self.extras.values()
+        yield self
+        for inner in self.body:
+            yield from inner.walk()
+
+    def lines(self) -> list[Node]:
+        return [node for node in self.walk() if node.is_line]
+
+
+Move = tuple[Node, Node | None]
+"""A step's line, and the loop that goes round just before it."""
+
+
+class Joined:
+    def __init__(self, reference: Run) -> None:
+        self.reference = reference
+        self._lines: list[Node] = []
+        self._by_number: dict[int, Node] = {}
+        self.root = Node(False)
+        self._fill(self.root, reference.tree)
+        self.end = Node(True)
+        """Holds the extras after the last step."""
+        self.strays: dict[Run, list[Occurrence]] = defaultdict(list)
+        steps = [one for one in reference.occurrences if not one.is_extra]
+        moves = [(self._by_number[one.line], self._by_number.get(one.again)) for one in steps]
+        self._known: dict[tuple[Node | None, Node], dict[Node | None, set[bool]]] = defaultdict(dict)
+        for before, (line, again), changes in zip([None, *(m[0] for m in moves)], moves, _changes(steps), strict=False):
+            self._known[before, line].setdefault(again, set()).add(changes)
+        self._costs: dict[tuple[Node | None, Node, bool], tuple[float, Node | None]] = {}
+        self._moves = moves
+        self._record(reference, moves)
+        self._patterns = {line: list({one.pattern: None for one in line.uses[reference]}) for line in self._lines}
+        self._needed_before = [0]
+        for line in self._lines:
+            is_needed = all(min(node.counts[reference], default=0) > 0 for node in (*line.around, line))
+            self._needed_before.append(self._needed_before[-1] + is_needed)
+
+    def _fill(self, block: Node, given: list[Any]) -> None:
+        block.first = len(self._lines)
+        for sort, number, body, otherwise in given:
+            for part in [body, otherwise] if otherwise else [body]:
+                node = Node(sort == 0, sort == 1, around=(*block.around, block))
+                self._by_number.setdefault(number, node)
+                block.body.append(node)
+                self._fill(node, part)
+                self._lines += [node] * node.is_line
+                node.last = len(self._lines) - 1
+        block.last = len(self._lines) - 1
+
+    def add(self, run: Run) -> None:
+        steps = [one for one in run.occurrences if not one.is_extra]
+        takers = {pattern: self._takers(pattern) for pattern in {one.pattern for one in steps}}
+        if len(steps) == len(self._moves) and all(
+            line in dict(takers[step.pattern]) for step, (line, _) in zip(steps, self._moves, strict=True)
+        ):
+            return self._record(run, self._moves)
+        # Each path is its cost, and its moves as a linked list from the last.
+        paths: dict[Node | None, tuple[float, Any]] = {None: (0, None)}
+        for step, changes in zip(steps, _changes(steps), strict=True):
+            further = {line: (cost + STRAY, (None, moves)) for line, (cost, moves) in paths.items()}
+            for line, own_cost in takers[step.pattern]:
+                for before, (cost, moves) in paths.items():
+                    more, again = self._costs.get((before, line, changes)) or self._cost(before, line, changes)
+                    if line not in further or cost + more + own_cost < further[line][0]:
+                        further[line] = cost + more + own_cost, ((line, again), moves)
+            best = sorted(further.items(), key=lambda path: path[1][0])[:MOST_PATHS]
+            paths = {line: path for line, path in best if path[0] <= best[0][1][0] + BEAM}
+        last = min(paths, key=lambda line: paths[line][0] + self._skipped(line.first + 1 if line else 0, None))
+        found, link = [], paths[last][1]
+        while link:
+            move, link = link
+            found.append(move)
+        return self._record(run, found[::-1])
+
+    def _takers(self, pattern: Pattern) -> list[tuple[Node, float]]:
+        takers = []
+        for line, known in self._patterns.items():
+            costs = [cost for other in known if (cost := _distance(pattern, other)) is not None]
+            takers += [(line, min(costs))] if costs else []
+        # Other call sites are a last resort, or any allreduce would be every other.
+        least = min((cost for _, cost in takers), default=0)
+        return [(line, cost) for line, cost in takers if cost < OTHER_SITE or least >= OTHER_SITE]
+
+    def _skipped(self, first: int, end: int | None) -> float:
+        return SKIPPED_LINE * min(self._needed_before[-1 if end is None else end] - self._needed_before[first], 8)
+
+    def _cost(self, before: Node | None, line: Node, changes: bool) -> tuple[float, Node | None]:
+        known = self._known.get((before, line), {})
+        options: list[tuple[float, Node | None]] = [
+            (0 if changes in seen else OTHER_SIZES, again) for again, seen in known.items()
+        ]
+        after = before.first + 1 if before else 0
+        if line.first >= after:
+            options.append((NEW_MOVE + self._skipped(after, line.first), None))
+        for loop in reversed(line.around):
+            if loop.repeats and before and loop in before.around:
+                skipped = self._skipped(after, loop.last + 1) + self._skipped(loop.first, line.first)
+                options.append((NEW_MOVE + skipped, loop))
+        self._costs[before, line, changes] = min(options, key=lambda option: option[0], default=(2 * BEAM, None))
+        return self._costs[before, line, changes]
+
+    def _record(self, run: Run, moves: Sequence[Move | None]) -> None:
+        """Walk the tree as the moves say, and note what each node does."""
+        taken: list[tuple[Move, Occurrence, list[Occurrence]]] = []
+        gap: list[Occurrence] = []
+        pending = iter(moves)
+        for one in run.occurrences:
+            if one.is_extra:
+                gap.append(one)
+            elif move := next(pending):
+                taken.append((move, one, gap))
+                gap = []
+            else:
+                self.strays[run].append(one)
+        at, again = 0, None
+
+        def visit(node: Node) -> None:
+            nonlocal at, again
+            count = 0
+            while (
+                at < len(taken)
+                and node.first <= taken[at][0][0].first <= node.last
+                and again is (node if count else None)
+            ):
+                count, again = count + 1, None
+                if node.is_line:
+                    self._use(node, run, *taken[at][1:])
+                    at += 1
+                    again = taken[at][0][1] if at < len(taken) else None
+                for inner in node.body:
+                    visit(inner)
+            node.counts[run].append(count)
+
+        visit(self.root)
+        self._use(self.end, run, None, gap)
+
+    def _use(self, line: Node, run: Run, step: Occurrence | None, gap: list[Occurrence]) -> None:
+        earlier = len(line.uses[run])
+        line.uses[run] += [step] if step else []
+        for one in gap:
+            key = one.pattern.label, one.pattern.sites
+            if run is not self.reference and key not in line.extras:
+                self.strays[run].append(one)
+                continue
+            extra = line.extras.setdefault(key, Node(True))
+            extra.counts[run] += [0] * (earlier + 1 - len(extra.counts[run]))
+            extra.counts[run][earlier] += one.repeats
+            extra.uses[run].append(one)
+        for extra in line.extras.values():
+            extra.counts[run] += [0] * (earlier + 1 - len(extra.counts[run]))
+
+
+def _changes(steps: Sequence[Occurrence]) -> list[bool]:
+    """Whether each step has other sizes than the last, which tells one level of a solver from the next."""
+    return [at == 0 or step.sizes is not steps[at - 1].sizes for at, step in enumerate(steps)]
+
+
+def _distance(pattern: Pattern, known: Pattern) -> float | None:
+    """None if no line can have both."""
+    if pattern.label != known.label:
+        return None
+    same_sites = bool(pattern.sites & known.sites)
+    if pattern.family != Family.EXCHANGE:
+        return 0 if same_sites else OTHER_SITE
+    if pattern.shapes.keys() & known.shapes.keys():
+        return 0 if same_sites else OTHER_SITE
+    return (OTHER_SHAPE if known.shapes or pattern.shapes else 0) if same_sites else None

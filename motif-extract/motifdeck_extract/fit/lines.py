@@ -1,0 +1,205 @@
+"""Writes one line of the joined tree for any scale: its ranks, its graph and its sizes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from motifdeck_deck import Kind, Statement
+from motifdeck_extract.fit.formulas import (
+    Law,
+    constant,
+    count_shapes,
+    exact_law,
+    other_shapes,
+    product,
+    share_shapes,
+)
+from motifdeck_extract.fit.join import Node
+from motifdeck_extract.fit.runs import Integers, Occurrence, Run
+from motifdeck_extract.fit.series import Tables
+from motifdeck_extract.fit.space import Quantity, Space
+
+# A line with more different sizes than this gets one factor for all of them.
+MOST_VARIANTS = 6
+ByRun = Mapping[Run, Sequence[Occurrence]]
+
+
+def used(node: Node) -> dict[Run, list[Occurrence]]:
+    return {run: uses for run, uses in sorted(node.uses.items(), key=lambda item: item[0].ranks) if uses}
+
+
+def usual(uses: Sequence[Occurrence]) -> Occurrence:
+    """The use whose pattern has the most ranks."""
+    return max(uses, key=lambda one: len(one.pattern.ranks))
+
+
+def mean_size(uses: Sequence[Occurrence]) -> float:
+    return sum(float(one.sizes.sum()) * one.repeats for one in uses) / sum(len(one.sizes) * one.repeats for one in uses)
+
+
+def role_size(space: Space, seen: Mapping[Run, float]) -> str:
+    """How many ranks have a role: a formula, or else the share that they have in the largest run."""
+    shapes = [*count_shapes(space.axes, None), *((product((axis, -1), ("ranks", 1)),) for axis in space.axes)]
+    if law := exact_law(shapes, space.points(seen), 1e-9):
+        return law.text
+    run, count = list(seen.items())[-1]
+    common = math.gcd(round(count), run.ranks)
+    return (
+        "1"
+        if count == 1
+        else "ranks-1"
+        if count == run.ranks - 1
+        else f"ranks*{round(count) // common}//{run.ranks // common}"
+    )
+
+
+def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
+    """A condition of `rank` that gives these ranks in each run; None for all."""
+
+    def holds(test: Callable[[Integers, int], object]) -> bool:
+        return all(
+            np.array_equal(np.flatnonzero(test(np.arange(run.ranks), run.ranks)), own) for run, own in ranks.items()
+        )
+
+    tests: dict[str | None, Callable[[Integers, int], object]] = {
+        None: lambda r, n: r >= 0,
+        "rank==0": lambda r, n: r == 0,
+        "rank>0": lambda r, n: r > 0,
+        "rank==ranks-1": lambda r, n: r == n - 1,
+    }
+    last = list(ranks.values())[-1]
+    for period in range(2, 9):
+        for at in range(period):
+            tests[f"rank%{period}=={at}"] = lambda r, n, period=period, at=at: r % period == at  # type: ignore[misc]
+            tests[f"rank%{period}!={at}"] = lambda r, n, period=period, at=at: r % period != at  # type: ignore[misc]
+    for text, test in tests.items():
+        if holds(test):
+            return text
+    if len(ranks) > 1 and not all(np.array_equal(own, np.arange(own[0], own[-1] + 1)) for own in ranks.values()):
+        space.assumed["largest_run"] = None
+        return role(space, dict(list(ranks.items())[-1:]))
+    count = role_size(space, {run: len(own) for run, own in ranks.items()})
+    return f"rank<{count}" if last[0] == 0 else f"rank>=ranks-({count})"
+
+
+def _groups(space: Space, uses: ByRun) -> tuple[dict[str, str], Law]:
+    """The keys that give a collective's communicators, and their size."""
+    patterns = {run: usual(own).pattern for run, own in uses.items()}
+    sizes = {run: int(pattern.rows[:, 2].max()) for run, pattern in patterns.items()}
+    condition = role(space, {run: pattern.ranks for run, pattern in patterns.items()})
+    size = space.in_axes(sizes)
+    if set(sizes.values()) == {1}:
+        return {"grid": "1,ranks", "along": "0"} | ({"if": condition} if condition else {}), constant(1)
+    if condition:
+        return {"among": condition}, size or Law("ranks", lambda at: at["ranks"])
+    stride = space.in_axes({run: strides_of(p.rows) for run, p in patterns.items() if sizes[run] > 1})
+    if not size or not stride or size.text == "ranks":
+        space.assumed.update({} if size and size.text == "ranks" else {"largest_run": None})
+        return {}, Law("ranks", lambda at: at["ranks"])
+    return {"grid": line_grid(space, stride.text, size.text), "along": "0" if stride.text == "1" else "1"}, size
+
+
+def strides_of(rows: Integers) -> int:
+    """How far apart the members of rank 0's group are."""
+    fellows = rows[rows[:, 1] == rows[0, 1], 0]
+    return int(fellows[1] - fellows[0]) if len(fellows) > 1 else 1
+
+
+def line_grid(space: Space, stride: str, extent: str) -> str:
+    """A grid whose lines along one axis have this many ranks, this far apart."""
+    taken = [part for part in (stride, extent) if part != "1"]
+    rest = [axis for axis in space.axes if axis not in "*".join(taken).split("*")]
+    if all(name in space.axes for name in "*".join(taken).split("*")):
+        return ",".join([*taken, *["*".join(rest)] * bool(rest)])
+    return ",".join([*taken, f"ranks/({'*'.join(taken)})"])
+
+
+def collective_line(space: Space, tables: Tables, node: Node, indices: Sequence[int]) -> list[Statement]:
+    uses = used(node)
+    pattern = usual(list(uses.values())[-1]).pattern
+    if pattern.head.startswith("neighbor"):
+        return []
+    if pattern.kind == Kind.OP:
+        # Collectives name their own groups, so this is here only for what it costs.
+        return [Statement(Kind.OP, "comm_dup", {"new": "1"}), Statement(Kind.OP, "comm_free", {"comm": "1"})]
+    keys, members = _groups(space, uses)
+    line = Statement(Kind.MOTIF, pattern.head, keys)
+    if pattern.head != "barrier":
+        line.args["bytes"] = _blocks(space, tables, node, uses, members, indices)
+    # A size that is scaled may not be whole elements of a type, and is not worth a key.
+    line.args |= {
+        key: word for key, word in pattern.args.items() if key != "type" or "loc" in pattern.args.get("op", "")
+    }
+    return [line]
+
+
+def _blocks(space: Space, tables: Tables, node: Node, uses: ByRun, members: Law, indices: Sequence[int]) -> str:
+    series = {run: [round(float(one.sizes.mean())) for one in own] for run, own in uses.items()}
+    model = series.get(space.reference) or list(series.values())[-1]
+    head = node.uses[next(iter(uses))][0].pattern.head
+    spreads = head.startswith("alltoall")
+    if all(own == model for own in series.values()) and (
+        len(series) > 1 or head in ("bcast", "reduce", "allreduce", "scan", "exscan")
+    ):
+        return tables.text("bytes", model, indices)
+    among = [(name, -1) for name in members.text.split("*") if name in (*space.axes, "ranks")] if spreads else []
+    expected = [(product(*among),), *share_shapes(space.axes, space.size, *among), (product(("ranks", 1)),)]
+    assumed = (
+        {"weak": expected[0], "strong": expected[1]}
+        if head.startswith(("all", "gather", "scatter")) and max(model) > 64
+        else {}
+    )
+
+    def fitted(own: Mapping[Run, float], part: float) -> str:
+        law = space.law(own, expected, other_shapes(space.axes, space.size), assumed)
+        return space.add(Quantity(f"{head} bytes", node, law, own, ["bytes"], part))
+
+    if len({len(own) for own in series.values()}) == 1:
+        columns = list(zip(*series.values(), strict=True))
+        distinct = list(dict.fromkeys(columns))
+        if len(distinct) <= MOST_VARIANTS:
+            total = sum(column[-1] for column in columns) or 1
+            texts = [fitted(dict(zip(series, c, strict=True)), c[-1] * columns.count(c) / total) for c in distinct]
+            return tables.choice(texts, [distinct.index(column) for column in columns], indices)
+    if len(set(model)) == 1 or fmean(model) == 0:
+        return fitted({run: mean_size(own) for run, own in uses.items()}, 1)
+    # The largest run's sizes, in proportion.
+    factor = fitted({run: fmean(own) / fmean(model) for run, own in series.items()}, 1)
+    return f"{tables.text('bytes', model, indices)}*({factor})"
+
+
+def file_line(space: Space, node: Node, number: int, opens: list[Statement]) -> list[Statement]:
+    """One access each time. The lines that must first open a file are added to `opens`."""
+    uses = used(node)
+    pattern = usual(list(uses.values())[-1]).pattern
+    condition = role(space, {run: usual(own).pattern.ranks for run, own in uses.items()})
+    is_visit = pattern.kind == Kind.MOTIF
+    seen = {run: mean_size(own) * (fmean(one.repeats for one in own) if is_visit else 1) for run, own in uses.items()}
+    shapes = [*share_shapes(space.axes, space.size), (product(("ranks", 1)),)]
+    assumed = {"weak": shapes[-1]} if condition == "rank==0" else {"strong": shapes[0]}
+    law = space.law(seen, shapes, other_shapes(space.axes, space.size), assumed if pattern.head == "write" else {})
+    size = space.add(Quantity(f"{pattern.head} bytes", node, law, seen, []))
+    guard = {"if": condition} if condition else {}
+    is_shared = "layout" in pattern.args and not condition
+    api = pattern.args["api"] if not condition or pattern.args["api"] == "stdio" else "posix"
+    words = {"api": api} if api != "posix" else {}
+    together = {"collective": "yes"} if pattern.args["collective"] == "yes" and is_shared else {}
+    if is_visit:
+        calls = fmean(one.repeats for one in list(uses.values())[-1])
+        transfer = {"transfer": str(max(round(mean_size(list(uses.values())[-1])), 1))} if calls > 1.5 else {}
+        layout = {"layout": "shared"} if is_shared else {}
+        return [
+            Statement(
+                Kind.MOTIF,
+                pattern.head,
+                {"file": f"{number}*ranks", "bytes": size} | transfer | words | layout | together | guard,
+            )
+        ]
+    access = {"access": "write", "create": "yes"} if pattern.head == "write" else {}
+    file = {"file": f"{number}*ranks+rank", "new": str(number)}
+    opens.append(Statement(Kind.OP, "open", file | ({"api": api} if api == "stdio" else {}) | access | guard))
+    return [Statement(Kind.OP, pattern.head, {"handle": str(number), "bytes": size} | guard)]

@@ -1,0 +1,290 @@
+"""Recorded runs as `fit` sees them. model/sketch.hpp says what the fields are."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motifdeck_deck import Error, Kind, Progress, Source, format_ranks, parse_ranks
+from motifdeck_native import extract
+
+Extents = tuple[int, ...]
+Integers = NDArray[np.int64]
+Reals = NDArray[np.float64]
+Service = tuple[frozenset[int], int | None]
+"""Call sites, and the end of the messages at which rank 0 is: 0 as the sender, and 1 as the receiver."""
+
+
+class Recording(NamedTuple):
+    name: str
+    source: Source
+    size: float | None = None
+    """The problem's size, if the user gave it."""
+    grid: Extents | None = None
+    """Ranks along each axis, the fastest first, if the user gave them."""
+
+
+class Family(IntEnum):
+    EXCHANGE = 0
+    COLLECTIVE = 1
+    FILE = 2
+
+
+@dataclass(eq=False)
+class Pattern:
+    family: Family
+    kind: Kind
+    head: str
+    args: dict[str, str]
+    sites: frozenset[int]
+    hints: list[int]
+    ranks: Integers
+    rows: Integers
+    items: list[tuple[str, int]]
+    time_keys: list[str]
+    time_uses: list[float]
+    shapes: dict[int, Shape] = field(default_factory=dict)
+    """For each of the reference's motifs that gives it back, by number: how that lies on this run."""
+
+    @cached_property
+    def label(self) -> tuple[object, ...]:
+        """Equal for the patterns of one line, in any run."""
+        words = () if self.family == Family.EXCHANGE else (self.kind, self.head, self.args.get("op"))
+        return self.family, *words
+
+
+class Occurrence(NamedTuple):
+    pattern: Pattern
+    sizes: Reals
+    is_extra: bool
+    repeats: float
+    times_ns: list[float]
+    slowest_ns: float
+    line: int
+    again: int
+
+    @property
+    def messages(self) -> float:
+        return len(self.sizes) * self.repeats if self.pattern.family == Family.EXCHANGE else 0
+
+    @property
+    def collectives(self) -> float:
+        is_counted = self.pattern.family == Family.COLLECTIVE and self.pattern.kind == Kind.MOTIF
+        return len(self.sizes) * self.repeats if is_counted else 0
+
+    @property
+    def bytes(self) -> float:
+        each = self.pattern.rows[:, 2] if self.pattern.head.startswith("alltoall") else 1
+        return float((self.sizes * each).sum()) * self.repeats if self.pattern.family != Family.FILE else 0
+
+
+class Shape(NamedTuple):
+    """The numbers that lay a motif on one run's ranks."""
+
+    extents: Extents
+    """Its own grid; of a butterfly, its stride and width."""
+    members: tuple[int, ...] = ()
+    """The ranks on that grid, unless they are all, in their own order."""
+    with_self: bool = False
+    """Whether a rank that is its own neighbour, on a periodic axis of one rank, sends to itself."""
+
+
+def listed(numbers: Sequence[object]) -> str:
+    return ",".join(map(str, numbers))
+
+
+def coordinates(places: Integers, extents: Extents) -> Integers:
+    """A row for each axis."""
+    strides = np.cumprod([1, *extents[:-1]])
+    return np.array([places // stride % extent for stride, extent in zip(strides, extents, strict=True)])
+
+
+def factorings(ranks: int, axes: int) -> Iterator[Extents]:
+    if axes == 1:
+        yield (ranks,)
+        return
+    for extent in (n for n in range(1, ranks + 1) if ranks % n == 0):
+        yield from ((extent, *rest) for rest in factorings(ranks // extent, axes - 1))
+
+
+@dataclass(eq=False)
+class Motif:
+    """One of the reference run's named exchanges, which the other runs are searched for."""
+
+    head: str
+    args: dict[str, str]
+    """Without those that lay it on the ranks."""
+    shape: Shape
+    sites: set[int]
+    place: str
+    """`grid` on the run's grid, `strided` on a part of it, `own` on a grid of its own, or `ranks` on none."""
+    last: tuple[bool, ...] = ()
+    """Of a strided one: whether each axis keeps the last rank of each block, or the first."""
+
+    def shapes_on(self, run: Run) -> Iterator[Shape]:
+        ranks, grid = run.ranks, run.grid
+        if self.place == "grid" and grid:
+            yield Shape(grid, run.members)
+            yield from [Shape(grid, run.members, True)] * (1 in grid and "periodic" in self.args)
+        elif self.place == "strided" and grid:
+            cells = coordinates(np.arange(ranks), grid)
+            for strides in itertools.product(*([s for s in (1, 2, 4, 8) if n % s == 0] for n in grid)):
+                kept = [at % s == (s - 1) * last for at, s, last in zip(cells, strides, self.last, strict=True)]
+                extents = tuple(n // s for n, s in zip(grid, strides, strict=True))
+                members = tuple(map(int, np.flatnonzero(np.all(kept, axis=0)))) * (extents != grid)
+                yield from (Shape(extents, members, own) for own in {False, 1 in extents and "periodic" in self.args})
+        elif self.head == "butterfly":
+            strides = (1,) if self.shape.extents[0] == 1 else tuple(s for s, _ in factorings(ranks, 2))
+            yield from (Shape((s, 2**k)) for s in strides for k in range(1, (ranks // s).bit_length()))
+        elif self.shape.members:
+            # A role: the first ranks or the last, on any grid.
+            for size in range(2, ranks):
+                role = range(size) if self.shape.members[0] == 0 else range(ranks - size, ranks)
+                yield from (Shape(own, tuple(role)) for own in factorings(size, len(self.shape.extents)))
+        elif self.place == "own":
+            yield from map(Shape, factorings(ranks, len(self.shape.extents)))
+        else:
+            yield Shape(())
+
+    def keys_for(self, shape: Shape) -> dict[str, str]:
+        if self.head == "butterfly":
+            return {"stride": str(shape.extents[0]), "width": str(shape.extents[1])} | self.args
+        members = {"members": format_ranks(shape.members)} if shape.members else {}
+        grid = {"grid": listed(shape.extents)} if shape.extents else {}
+        return grid | members | self.args | ({"self": "yes"} if shape.with_self else {})
+
+
+def motif_of(pattern: Pattern, run: Run) -> Motif | None:
+    """None for an exchange that has no name, or whose ranks follow no rule that we know."""
+    args = dict(pattern.args)
+    extents = tuple(int(extent) for extent in args.pop("grid", "").split(",") if extent)
+    members = tuple(parse_ranks(args.pop("members"))) if "members" in args else ()
+    place, last = "own" if extents else "ranks", ()
+    if pattern.head == "exchange" or abs(int(args.get("shift", 1))) > 2:
+        return None
+    if pattern.head == "butterfly":
+        extents, place = (int(args.pop("stride", 1)), int(args.pop("width"))), "own"
+    elif extents == run.grid and members == run.members:
+        place = "grid"
+    elif pattern.head == "mirror":
+        extents = (1, *extents)[-3:]
+    elif pattern.head == "transpose" and extents:
+        along = int(args["along"])
+        extents, args["along"] = (math.prod(extents[:along]), extents[along], math.prod(extents[along + 1 :])), "1"
+    elif members and run.grid and len(extents) == len(run.grid) and (last := _strides(members, extents, run.grid)):
+        place = "strided"
+    elif members and (members[-1] - members[0] + 1 != len(members) or (members[0] > 0 and members[-1] < run.ranks - 1)):
+        return None
+    return Motif(pattern.head, args, Shape(extents, members), set(), place, last)
+
+
+def _strides(members: Sequence[int], extents: Extents, grid: Extents) -> tuple[bool, ...]:
+    cells = coordinates(np.array(members), grid)
+    firsts = [int(axis.min()) for axis in cells]
+    for axis, first, own, whole in zip(cells, firsts, extents, grid, strict=True):
+        if whole % own or first not in (0, whole // own - 1) or set(axis) != set(range(first, whole, whole // own)):
+            return ()
+    return (any(firsts),) * len(grid)
+
+
+class Run:
+    def __init__(self, recording: Recording, progress: Progress | None) -> None:
+        self.name, self.source, self.size = recording.name, recording.source, recording.size
+        self.ranks = recording.source.ranks
+        self._progress = progress
+        self.served: dict[Service, list[Occurrence]] = {}
+        self._tape = extract.Tape(recording.source, progress)
+        self._grids = [(tuple(extents), tuple(members), *rest) for extents, members, *rest in self._tape.grids()]
+        self.stated_grid = recording.grid
+        if recording.grid and math.prod(recording.grid) != self.ranks:
+            raise Error(f"{self.name} ran on {self.ranks} ranks, which the grid {listed(recording.grid)} does not fit")
+        self.grid: Extents = recording.grid or (self._grids[0][0] if self._grids else ())
+        self.members: tuple[int, ...] = self._grids[0][1] if self._grids and self._grids[0][0] == self.grid else ()
+
+    def take_grid_like(self, model: Extents) -> None:
+        """Choose the grid with as many axes that explains the most traffic, and is most nearly in the same order."""
+
+        def unlikeness(grid: Extents) -> float:
+            pairs = itertools.combinations(zip(grid, model, strict=True), 2)
+            return sum((a - b) * (c - d) < 0 for (a, c), (b, d) in pairs) + max(grid) / self.ranks / 2
+
+        options = []
+        for extents, members, share, directions in self._grids:
+            for places in itertools.combinations(range(len(model)), len(extents)):
+                grid = tuple(extents[places.index(axis)] if axis in places else 1 for axis in range(len(model)))
+                # On two ranks a ring has one direction fewer, so that says little.
+                options.append((-round(share, 1), directions > 3 ** len(model), unlikeness(grid), grid, members))
+        if not self.stated_grid:
+            self.grid, self.members = min(options)[3:] if options else ((), ())
+
+    def read(self, motifs: Sequence[Motif] = (), fold: bool = False) -> None:
+        hints = [(number, shape) for number, motif in enumerate(motifs) for shape in motif.shapes_on(self)]
+        given = [(motifs[at].head, motifs[at].keys_for(shape), sorted(motifs[at].sites)) for at, shape in hints]
+        fields = self._tape.sketch(self.grid, self.members, given, fold, self._progress)
+        patterns, sizes, occurrences, compute_ns, self.tail_ns, idle, self.calls_left_out, *rest = fields
+        self.neighborhood, self.tree = rest
+        self.patterns = [_pattern(*one) for one in patterns]
+        for pattern in self.patterns:
+            pattern.shapes = dict(hints[at] for at in reversed(pattern.hints))
+        arrays = [np.frombuffer(packed) for packed in sizes]
+        self.occurrences = [Occurrence(self.patterns[p], arrays[s], *more) for p, s, *more in occurrences]
+        self.compute_ns = np.array(compute_ns, dtype=float)
+        self.idle_motifs = {hints[at][0] for at in idle if motifs[hints[at][0]].place == "grid"}
+
+    def set_served_aside(self, reference: Run) -> None:
+        """Where rank 0 serves the others one at a time, the steps between them multiply with the ranks."""
+
+        def end_of(one: Occurrence) -> int | None:
+            is_exchange = one.pattern.family == Family.EXCHANGE and len(one.pattern.rows) == 1
+            return next((end for end in (1, 0) if is_exchange and one.pattern.rows[0, end] == 0), None)
+
+        if self is reference:
+            peers: dict[Service, set[int]] = defaultdict(set)
+            for one in self.occurrences:
+                if one.is_extra and (end := end_of(one)) is not None:
+                    peers[one.pattern.sites, end].add(int(one.pattern.rows[0, 1 - end]))
+            self.served = {key: [] for key, own in peers.items() if len(own) == self.ranks - 1 > 1}
+        self.served = {key: [] for key in reference.served}
+        others: list[Occurrence] = []
+        for one in self.occurrences:
+            may_go = one.is_extra or self is not reference
+            (self.served.get((one.pattern.sites, end_of(one)), others) if may_go else others).append(one)
+        self.occurrences = others
+
+    def name_motifs(self) -> list[Motif]:
+        """Of the reference run, once it has been read."""
+        numbers: dict[object, int] = {}
+        motifs: list[Motif] = []
+        for pattern in self.patterns:
+            if pattern.family == Family.EXCHANGE and (motif := motif_of(pattern, self)):
+                number = numbers.setdefault((motif.head, *motif.args.items(), motif.shape), len(motifs))
+                motifs += [motif] * (number == len(motifs))
+                motifs[number].sites |= pattern.sites
+                pattern.shapes = {number: motif.shape}
+        return motifs
+
+
+def _pattern(family: int, kind: int, head: str, args: dict[str, str], sites: list[int], *rest: Any) -> Pattern:
+    hints, ranks, rows, items, inner_keys, time_uses = rest
+    arrays = np.frombuffer(ranks, np.int64), np.frombuffer(rows, np.int64).reshape(-1, 3)
+    return Pattern(
+        Family(family),
+        Kind(kind),
+        head,
+        args,
+        frozenset(sites),
+        hints,
+        *arrays,
+        items,
+        ["gap", "gaps", *inner_keys],
+        time_uses,
+    )

@@ -1,0 +1,166 @@
+"""Writes the joined tree as a job for any scale."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from motifdeck_deck import Job, Kind, Statement
+from motifdeck_extract.fit.counts import count_text
+from motifdeck_extract.fit.exchanges import ExchangeWriter, motif_number
+from motifdeck_extract.fit.formulas import share_shapes
+from motifdeck_extract.fit.join import Joined, Node
+from motifdeck_extract.fit.lines import collective_line, file_line, mean_size
+from motifdeck_extract.fit.runs import Family, Motif, Occurrence, Run, Service
+from motifdeck_extract.fit.series import Tables
+from motifdeck_extract.fit.space import Quantity, Space
+from motifdeck_extract.fit.timing import Timing
+
+# A file access is kept if it has this share of the run's file bytes, or this many. The rest is input and logs.
+NOTABLE_FILE_SHARE, NOTABLE_FILE_BYTES = 0.1, 2**20
+# The time-step loop has at least this share of a run's calls, and this many iterations.
+MAIN_SHARE, FEWEST_STEPS = 0.5, 4
+
+
+def _family(node: Node, run: Run) -> Family:
+    return node.uses[run][0].pattern.family
+
+
+def _calls(node: Node, run: Run) -> float:
+    return sum(one.messages + one.collectives for line in node.lines() for one in line.uses[run])
+
+
+def _file_bytes(uses: Sequence[Occurrence]) -> float:
+    return sum(float(one.sizes.sum()) * one.repeats for one in uses if one.pattern.family == Family.FILE)
+
+
+class JobWriter:
+    def __init__(self, space: Space, joined: Joined, motifs: Sequence[Motif], with_strays: set[Run]) -> None:
+        self._space, self._joined, self._with_strays = space, joined, with_strays
+        self._run = space.reference
+        self._tables = Tables()
+        lines = [*joined.root.lines(), *joined.end.extras.values()]
+        exchanges = [line for line in lines if _family(line, self._run) == Family.EXCHANGE]
+        self._exchanges = ExchangeWriter(space, self._tables, motifs, exchanges)
+        self._timing = Timing(space, joined.root, lines)
+        self._steps = self._main_loop(joined.root)
+        self._opens: list[Statement] = []
+        self._files = 0
+        self._file_bytes = _file_bytes(self._run.occurrences)
+        self.calls_left_out = self._run.calls_left_out
+
+    def job(self) -> Job:
+        body = self._body(self._joined.root.body, [0])
+        body += self._body(list(self._joined.end.extras.values()), [0])
+        body += [line for service in self._run.served for line in self._served(service)]
+        body += [block for run in self._space.runs if run in self._with_strays and (block := self._strays(run))]
+        body += [Statement(Kind.MOTIF, "compute", {"time": tail})] if (tail := self._timing.tail()) else []
+        pace = self._timing.pace()
+        return Job("job1", self._opens + body, params=self._space.params, tables=self._tables.rows, pace=pace)
+
+    def _main_loop(self, block: Node) -> Node | None:
+        for node in block.body:
+            if _calls(node, self._run) >= MAIN_SHARE * _calls(self._joined.root, self._run):
+                return node if node.repeats and max(node.counts[self._run]) >= FEWEST_STEPS else self._main_loop(node)
+        return None
+
+    def _body(self, nodes: Sequence[Node], indices: Sequence[int]) -> list[Statement]:
+        """`indices` has the innermost loop's index, each time that the reference comes here."""
+        return [statement for node in nodes for statement in self._node(node, indices)]
+
+    def _node(self, node: Node, indices: Sequence[int]) -> list[Statement]:
+        counts = node.counts[self._run]
+        is_visit = (
+            node.is_line
+            and _family(node, self._run) == Family.FILE
+            and node.uses[self._run][0].pattern.kind == Kind.MOTIF
+        )
+        if is_visit:
+            node.counts = defaultdict(
+                list, {run: [float(count > 0) for count in own] for run, own in node.counts.items()}
+            )
+        if node.is_line and _family(node, self._run) == Family.FILE:
+            if _file_bytes(node.uses[self._run]) < min(NOTABLE_FILE_SHARE * self._file_bytes, NOTABLE_FILE_BYTES):
+                self.calls_left_out += round(sum(len(one.sizes) * one.repeats for one in node.uses[self._run]))
+                return []
+        numbers = {motif_number(line, self._run) for line in node.lines()}
+        idle = {run for run in self._space.runs if numbers <= run.idle_motifs}
+        count, condition = count_text(self._space, self._tables, node, indices, idle, node is self._steps)
+        is_loop = count != "1" and (
+            max(max(own, default=0) for own in node.counts.values()) > 1 or "uniform" in count or node.repeats
+        )
+        inner = [
+            at if is_loop else index
+            for index, times in zip(indices, counts, strict=False)
+            for at in range(round(times))
+        ]
+        body = self._body([*node.extras.values(), *node.body], inner) + (
+            self._line(node, inner) if node.is_line else []
+        )
+        if count != "1":
+            body = _guarded(Kind.LOOP if is_loop else Kind.IF, count, body)
+        return _guarded(Kind.IF, condition, body) if condition else body
+
+    def _line(self, node: Node, indices: Sequence[int]) -> list[Statement]:
+        family = _family(node, self._run)
+        if family == Family.FILE:
+            self._files += 1
+            return file_line(self._space, node, self._files, self._opens)
+        if family == Family.EXCHANGE:
+            lines = self._exchanges.lines(node, indices)
+        else:
+            lines = collective_line(self._space, self._tables, node, indices)
+        times = self._timing.keys(node, bool(lines) and lines[0].head == node.uses[self._run][0].pattern.head)
+        for line in lines if family == Family.EXCHANGE else lines[:1]:
+            line.args |= times
+        return lines or [Statement(Kind.MOTIF, "compute", {"time": time}) for time in times.values()]
+
+    def _served(self, service: Service) -> list[Statement]:
+        space = self._space
+        space.assumed["gathers_moved"] = None
+        uses = {run: run.served[service] for run in space.runs if run.served[service]}
+        node = Node(True, uses=defaultdict(list, uses))
+        rounds = {run: sum(one.messages for one in own) / (run.ranks - 1) for run, own in uses.items()}
+        sizes = {run: mean_size(own) for run, own in uses.items()}
+        shapes = share_shapes(space.axes, space.size)
+        law = space.law(sizes, shapes, (), {"strong": shapes[0]})
+        keys = {"shape": "flat"} | ({"direction": "down"} if service[1] == 0 else {})
+        keys["bytes"] = space.add(Quantity("gathered bytes", node, law, sizes, ["bytes"]))
+        count = space.add(Quantity("count", node, space.law(rounds, []), rounds, ["messages", "bytes"]), whole=True)
+        line = Statement(Kind.MOTIF, "tree", keys)
+        return [line] if count == "1" else _guarded(Kind.LOOP, count, [line])
+
+    def _strays(self, run: Run) -> Statement | None:
+        """What a smaller run does that no line of the reference has, summed up."""
+        kinds: dict[object, list[Occurrence]] = defaultdict(list)
+        for one in self._joined.strays[run]:
+            if one.messages + one.collectives:
+                kinds[one.pattern.label[:3]].append(one)
+        body = []
+        for uses in kinds.values():
+            calls, size = sum(one.messages + one.collectives for one in uses) / run.ranks, str(round(mean_size(uses)))
+            if uses[0].messages:
+                rounds = max(round(sum(one.repeats for one in uses)), 1)
+                rounds = max(min(rounds, round(calls)), -(-round(calls) // max(run.ranks - 1, 1)), 1)
+                keys = {
+                    "neighbors": f"{calls / rounds:.4g}",
+                    "reach": "ranks",
+                    "bytes": size,
+                    "iterations": str(rounds),
+                }
+                body.append(Statement(Kind.MOTIF, "unstructured", keys))
+            else:
+                keys = ({} if uses[0].pattern.head == "barrier" else {"bytes": size}) | {
+                    "iterations": str(round(calls))
+                }
+                body.append(Statement(Kind.MOTIF, uses[0].pattern.head, keys))
+        return Statement(Kind.IF, self._space.is_run(run), body=body) if body else None
+
+
+def _guarded(kind: Kind, head: str, body: list[Statement]) -> list[Statement]:
+    """A block round one line becomes a key on it."""
+    key = "iterations" if kind == Kind.LOOP else "if"
+    if len(body) == 1 and body[0].kind in (Kind.OP, Kind.MOTIF) and not {key, "if"} & body[0].args.keys():
+        body[0].args[key] = head
+        return body
+    return [Statement(kind, head, body=body)] if body else []
