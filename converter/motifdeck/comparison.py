@@ -16,10 +16,13 @@ from motifdeck.runs import DECK_KINDS, Launch, Run, run_of
 from motifdeck.summary import Summary
 from motifdeck.units import format_bytes, format_count, format_seconds
 from motifdeck_deck import Error, Progress
+from motifdeck_extract import critical_path
 
 Side = Run | Results
 DEFAULT_TOLERANCE = 0.01
 DECK_TIME_TOLERANCE = 0.1
+DECK_PATH_TOLERANCE = 0.03
+PATH_TITLES = {"ideal": "Critical path, ideal network", "slow": "Critical path, slow network"}
 TITLES = {
     "ranks": "Ranks",
     "p2p.pairs": "Pairs",
@@ -174,6 +177,26 @@ def _details(a: Run, b: Run, tolerance: float) -> Iterator[Difference]:
                     yield Difference(f"{part}.{op}.{key}", f"  {op} {key}", x, y, _share(x, y), tolerance)
 
 
+def _critical_paths(run: Run) -> list[float]:
+    """Seconds on each imagined network. Jobs run side by side, and a congestor ends with the others."""
+    jobs = [job for job in run.jobs if not job.model.congestor] or run.jobs
+    sources = [run.input.source] if run.input.source else [job.source() for job in jobs]
+    paths = [critical_path(source, run.progress) for source in sources]
+    return [max(times_ns) / 1e9 for times_ns in zip(*paths, strict=True)]
+
+
+def _path_differences(a: Run, b: Run, tolerance: float | None, notes: list[str]) -> Iterator[Difference]:
+    """Totals can agree where ranks wait differently: for a straggler that moves, or large messages that coincide."""
+    if a.summary.estimated or b.summary.estimated:
+        notes.append("The critical path is not compared, as it needs every event; --full compares it.")
+    elif not (a.facts["complete"] and b.facts["complete"]):
+        notes.append("The critical path is not compared, as a recording is incomplete.")
+    else:
+        for (network, title), x, y in zip(PATH_TITLES.items(), _critical_paths(a), _critical_paths(b), strict=True):
+            if x or y:
+                yield Difference(f"critical_path.{network}_seconds", title, x, y, _share(x, y), tolerance)
+
+
 def _faults(a: Side, b: Side) -> list[str]:
     replays = [side for side in (a, b) if isinstance(side, Results)]
     if not replays:
@@ -198,10 +221,12 @@ def _without_congestors(side: Side) -> Side:
 def compare(a: Side, b: Side, tolerance: float = DEFAULT_TOLERANCE, time_tolerance: float | None = None) -> Comparison:
     """Times that were measured vary from run to run, so without `time_tolerance` only a deck's are judged."""
     notes = []
+    path_tolerance = time_tolerance
     if isinstance(a, Results) or isinstance(b, Results):
         a, b = _without_congestors(a), _without_congestors(b)
     elif time_tolerance is None and (a.is_deck or b.is_deck):
         time_tolerance = max(tolerance, DECK_TIME_TOLERANCE)
+        path_tolerance = max(tolerance, DECK_PATH_TOLERANCE)
     if time_tolerance is None:
         notes.append("Times are shown but not judged; --time-tolerance judges them.")
     first, second = (_run_measures(side) if isinstance(side, Run) else _results_measures(side) for side in (a, b))
@@ -219,6 +244,7 @@ def compare(a: Side, b: Side, tolerance: float = DEFAULT_TOLERANCE, time_toleran
         differences += _details(a, b, tolerance)
         parts = ["ranks", "p2p", "collectives", "one_sided", "io", "seconds", *TIME_KEYS]
         differences.sort(key=lambda difference: parts.index(difference.key.split(".")[0]))
+        differences += _path_differences(a, b, path_tolerance, notes)
     for name, side in zip("AB", (a, b), strict=True):
         notes += [f"{name}: {note}" for note in (side.facts["warnings"] if isinstance(side, Run) else side.notes)]
     return Comparison(differences, _faults(a, b), notes)

@@ -12,6 +12,8 @@ from motifdeck_deck import source_from_events
 from summary.summary_support import RING, altered, saved
 from support import motifdeck
 
+PATHS = {"critical_path.ideal_seconds", "critical_path.slow_seconds"}
+
 
 def compared(a, b, **tolerances):
     return compare(*open_sides([a, b], None, {}, False, None), **tolerances)
@@ -41,7 +43,33 @@ def beyond(comparison):
     ],
 )
 def test_each_kind_of_change_is_found(tmp_path, old, new, found):
-    assert beyond(compared(saved(tmp_path, RING), saved(tmp_path, RING.replace(old, new), "b.deck"))) == found
+    assert beyond(compared(saved(tmp_path, RING), saved(tmp_path, RING.replace(old, new), "b.deck"))) - PATHS == found
+
+
+def test_imbalance_that_moves_between_ranks_shows_only_in_the_critical_path(tmp_path):
+    steps = "[RANKS] 4\n[MOTIF] barrier iterations=40 gap={}"
+    moving, even = (
+        saved(tmp_path, steps.format(gap), name) for name, gap in (("a", "if(i%4==rank,4ms,0)"), ("b", "1ms"))
+    )
+    comparison = compared(moving, even)
+    assert beyond(comparison) == PATHS
+    assert (comparison.differences[-2].a, comparison.differences[-2].b) == pytest.approx((0.160, 0.040))
+    assert compared(moving, even, time_tolerance=0.8).agrees
+
+
+def test_large_messages_that_are_lined_up_show_on_the_slow_network(tmp_path):
+    steps = "[RANKS] 4\n[LOOP] 40\n[MOTIF] ring bytes=if(i%4=={},1MiB,8) gap=1us\n[MOTIF] barrier\n[END]"
+    apart, together = (saved(tmp_path, steps.format(when), name) for name, when in (("a", "src"), ("b", "0")))
+    assert beyond(compared(apart, together)) == {"critical_path.slow_seconds"}
+
+
+def test_an_estimated_deck_has_no_critical_path_and_says_so(tmp_path):
+    sides = open_sides([saved(tmp_path, RING.replace("steps=50", "steps=1e9"))] * 2, None, {}, False, None)
+    for side in sides:
+        side.work = 100_000
+    comparison = compare(*sides)
+    assert not PATHS & {difference.key for difference in comparison.differences}
+    assert "critical path is not compared" in comparison.notes[0]
 
 
 def test_a_deck_that_adapts_takes_the_other_sides_size(tmp_path):

@@ -29,7 +29,8 @@ def run(
         typer.Option(
             parser=percentage,
             metavar="PERCENT",
-            help="For times, as a share of the run.  [default: 10% for a deck's; measured times are only shown]",
+            help="For times, as a share of the run.  [default: 10% for a deck's compute and 3% for its critical path; "
+            "measured times are only shown]",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
