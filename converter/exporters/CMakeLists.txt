@@ -1,13 +1,17 @@
 file(GLOB sources CONFIGURE_DEPENDS lower/*.cpp)
 add_library(lowering STATIC ${sources})
-target_include_directories(lowering PUBLIC .)
+target_include_directories(lowering PUBLIC . ..)
 target_link_libraries(lowering PUBLIC deck)
 
 file(GLOB sources CONFIGURE_DEPENDS write/*.cpp)
 add_library(writers STATIC ${sources})
 target_link_libraries(writers PUBLIC lowering $<TARGET_NAME_IF_EXISTS:OTF2::otf2>)
 
-# SimGrid is optional. Its MPI has handles of its own, so the engine's player is compiled again for it.
+# An export for SST builds these where it runs, against that machine's SST.
+install(DIRECTORY lower sst DESTINATION motifdeck/exporters)
+install(FILES ../spool_file.hpp DESTINATION motifdeck/exporters/sst)
+
+# SimGrid is optional.
 find_program(SMPIRUN smpirun)
 if(SMPIRUN)
   cmake_path(GET SMPIRUN PARENT_PATH simgrid_bin)
@@ -15,11 +19,8 @@ if(SMPIRUN)
   find_library(SIMGRID_LIBRARY simgrid HINTS ${simgrid_bin}/../lib ${simgrid_bin}/../lib64)
 endif()
 if(SIMGRID_INCLUDE_DIR AND SIMGRID_LIBRARY)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/replay/player/*.cpp)
-  add_library(simulation MODULE predict/simulation.cpp ${PROJECT_SOURCE_DIR}/replay/together.cpp ${sources})
-  # SimGrid's own work dwarfs the player's, so the shorter build wins.
-  target_compile_options(simulation PRIVATE -O1)
-  target_include_directories(simulation SYSTEM PRIVATE ${SIMGRID_INCLUDE_DIR}/smpi ${SIMGRID_INCLUDE_DIR})
+  add_library(simulation MODULE predict/simulation.cpp)
+  target_include_directories(simulation SYSTEM PRIVATE ${SIMGRID_INCLUDE_DIR})
   target_link_libraries(simulation PRIVATE lowering ${SIMGRID_LIBRARY})
   install(TARGETS simulation DESTINATION motifdeck)
 else()

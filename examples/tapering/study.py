@@ -1,4 +1,4 @@
-"""What does tapering a fat tree save, and which codes pay for it? Run: python examples/tapering/study.py [RANKS]"""
+"""What does a taper save, and which codes pay for it? Run: python examples/tapering/study.py [RANKS [SIMULATOR]]"""
 
 import sys
 from pathlib import Path
@@ -7,11 +7,12 @@ from motifdeck.network.platform import platforms
 from motifdeck.predict.sweep import predict
 
 
-def slowdowns(ranks: int) -> dict[str, list[float]]:
+def slowdowns(ranks: int = 64, simulator: str = "simgrid") -> dict[str, list[float]]:
     """Print the table, and return each deck's time at each taper over its time on the full tree."""
     trees = platforms(None, {"shape": [f"8,8:{-(-ranks // 8)}"], "taper": ["1,2,4"]})
     results = {
-        deck.stem: predict(deck, trees, ranks=ranks).rows for deck in sorted(Path(__file__).parent.glob("*.deck"))
+        deck.stem: predict(deck, trees, ranks=ranks, simulator=simulator).rows
+        for deck in sorted(Path(__file__).parent.glob("*.deck"))
     }
     ratios = {name: [row.seconds / rows[0].seconds for row in rows] for name, rows in results.items()}
     print("taper  switches  cables" + "".join(f"{name:>10}" for name in results))
@@ -21,4 +22,4 @@ def slowdowns(ranks: int) -> dict[str, list[float]]:
 
 
 if __name__ == "__main__":
-    slowdowns(int(sys.argv[1]) if len(sys.argv) > 1 else 64)
+    slowdowns(*map(int, sys.argv[1:2]), *sys.argv[2:3])

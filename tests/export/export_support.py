@@ -10,6 +10,7 @@ import pytest
 from motifdeck.export.request import Options
 from motifdeck.export.run import export
 from motifdeck.network.platform import platforms
+from motifdeck.predict.sweep import predict
 
 DECKS = Path(__file__).parent / "decks"
 AWKWARD = DECKS / "awkward.deck"
@@ -41,6 +42,12 @@ def exported(folder, deck, target, platform=None, options=None, **more):
     machine = machines(**platform or {})[0]
     outcome = export(deck_file(folder, deck), target, out, platform=machine, options=Options(**options or {}), **more)
     return out, "\n".join(outcome.notes)
+
+
+def rows(folder, deck, *, placements=("deck",), ranks=None, params=None, simulator="simgrid", file=None, **platform):
+    """A prediction's."""
+    found = machines(file, **platform)
+    return predict(deck_file(folder, deck), found, placements, ranks=ranks, params=params, simulator=simulator).rows
 
 
 def flow_rows(folder, deck, **more):

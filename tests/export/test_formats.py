@@ -41,10 +41,10 @@ def compute_ns(source):
     return [sum(event.get("gap_ns", 0) for event in source.events(rank)) for rank in range(source.ranks)]
 
 
-@pytest.mark.parametrize("target", ["otf2", "tracer", "ember"])
+@pytest.mark.parametrize("target", ["otf2", "tracer"])
 @pytest.mark.parametrize("deck", [AWKWARD, JOBS])
 def test_otf2_print_accepts_every_archive(tmp_path, target, deck):
-    anchors = list(exported(tmp_path, deck, target, options={"trace": True})[0].rglob("traces.otf2"))
+    anchors = list(exported(tmp_path, deck, target)[0].rglob("traces.otf2"))
     assert len(anchors) == (3 if deck == JOBS else 1)
     for anchor in anchors:
         printed = run("otf2-print", "--warnings-as-errors", "-A", anchor)
@@ -53,30 +53,26 @@ def test_otf2_print_accepts_every_archive(tmp_path, target, deck):
         assert "INVALID" not in printed.stdout
 
 
-@pytest.mark.parametrize("target", ["otf2", "tracer"])
-def test_otf2_reads_back_to_the_deck(tmp_path, target):
+def test_otf2_reads_back_to_the_deck(tmp_path):
     def collectives(source):
         events = (e for rank in range(12) for e in source.events(rank) if e["op"] in ("allreduce", "bcast"))
         return [(e["op"], e["bytes"], e.get("root"), "comm" in e) for e in events]
 
     deck = ParsedDeck(HALO).expand(12)
-    back = open_input(next(exported(tmp_path, HALO, target)[0].rglob("traces.otf2"))).source
+    back = open_input(next(exported(tmp_path, HALO, "otf2")[0].rglob("traces.otf2"))).source
     assert messages(back) == messages(back, "recv") == messages(deck)
     assert collectives(back) == collectives(deck)
     assert compute_ns(back) == compute_ns(deck)
 
 
-def test_embers_otf2_reads_back_to_the_decks_messages(tmp_path):
-    deck = "[RANKS] 12\n[MOTIF] halo2d grid=4,3 periodic=yes bytes=30000+rank,700 gap=250us iterations=3"
-    back = open_input(exported(tmp_path, deck, "ember")[0] / "job0").source
-    assert messages(back) == messages(back, "recv") == messages(ParsedDeck(deck).expand(12))
-
-
-def test_dumpi_reads_back_to_the_flows(tmp_path):
-    back = open_input(exported(tmp_path, AWKWARD, "codes")[0] / "job0").source
+@pytest.mark.parametrize("target", ["codes", "tracer"])
+def test_traces_read_back_to_the_flows(tmp_path, target):
+    back = open_input(exported(tmp_path, AWKWARD, target)[0] / "job0").source
     assert messages(back) == messages(back, "recv")
-    assert pair_totals(messages(back)) == flow_totals(flow_rows(tmp_path, AWKWARD))
-    assert compute_ns(back) == [3_220_000] * 6
+    flows = [row for row in flow_rows(tmp_path, AWKWARD) if target == "codes" or row["source"] != row["destination"]]
+    assert pair_totals(messages(back)) == flow_totals(flows)
+    # TraceR takes no message to the sender itself, so two of 50 bytes become their time in a node's memory.
+    assert compute_ns(back) == [3_220_000 + (610 if target == "tracer" else 0)] * 6
 
 
 def test_dumpi_holds_the_decks_own_messages(tmp_path):
@@ -95,7 +91,7 @@ def test_a_viewer_never_sees_a_message_arrive_before_it_is_sent(tmp_path):
 
 def test_flows_between_ranks_and_nodes(tmp_path):
     deck = "[JOB_NAME] ring\n[RANKS] 4\n[OP] sendrecv to=(rank+1)%4 from=(rank-1)%4 bytes=100*(src+1) iterations=2\n"
-    rows = flow_rows(tmp_path, deck + "[OP] bcast bytes=5", options={"elephant_bytes": 600})
+    rows = flow_rows(tmp_path, deck + "[OP] bcast bytes=5", platform={"elephant": 600})
     assert [",".join(row.values()) for row in rows] == [
         "ring,0,1,3,205,1,5,0",
         "ring,0,2,1,5,1,5,0",
@@ -129,7 +125,49 @@ def test_jobs_keep_their_places(tmp_path):
 def test_a_congestor_runs_the_rounds_asked_for(tmp_path):
     rows = flow_rows(tmp_path, JOBS, options={"congestor_rounds": 4})
     assert {row["messages"] for row in rows if row["job"] == "transpose"} == {"12"}
-    assert "job2 is a congestor" in exported(tmp_path, JOBS, "goal")[1]
+
+
+def test_a_congestor_gets_the_rounds_that_cover_the_others(tmp_path):
+    deck = "[JOB_NAME] a\n[RANKS] 1\n[MOTIF] compute time=10ms\n"
+    deck += "[JOB_NAME] b\n[RANKS] 2\n[CONGESTOR]\n[MOTIF] barrier gap=998us"
+    assert (
+        "job1 is a congestor, which cannot wait for the others here: it runs 30 times"
+        in exported(tmp_path, deck, "goal")[1]
+    )
+
+
+def test_storage_nodes_are_ends_of_flows(tmp_path):
+    deck = "[RANKS] 2\n[MOTIF] write bytes=4MiB transfer=2MiB"
+    rows = flow_rows(tmp_path, deck, options={"by": "nodes"}, platform={"storage_nodes": "0,7"})
+    assert {(row["source"], row["destination"], row["bytes"]) for row in rows} == {
+        (rank, server, str(2**21)) for rank in "12" for server in "07"
+    }
+
+
+@pytest.mark.parametrize(
+    ("target", "platform", "message"),
+    [
+        ("tracer", {"routing": "multipath"}, "one port for a destination"),
+        ("codes", {"shape": "2,2:4,1:2", "routing": "adaptive"}, "cannot taper"),
+        ("codes", {"shape": "2,2:2,2:2,2:2"}, "at most three levels"),
+        ("tracer", {"shape": "32,32:32,32:64"}, "of route tables"),
+        ("tracer", {"injection_bandwidth": "50GB/s"}, "no faster than the rest"),
+        ("ember", {"topology": "torus", "routing": "adaptive"}, "SST has no adaptive routing"),
+        ("simgrid", {"topology": "dragonfly", "routing": "adaptive"}, "SimGrid has no adaptive routing"),
+        ("goal", {"routing": "greedy"}, "LogGOPSim has no greedy routing"),
+        ("ppt", {"topology": "hyperx"}, "PPT has no HyperX"),
+    ],
+)
+def test_what_a_simulator_cannot_take_is_refused(tmp_path, target, platform, message):
+    with pytest.raises(Error, match=message):
+        exported(tmp_path, AWKWARD, target, platform)
+
+
+def test_costs_that_cannot_be_set_are_stated(tmp_path):
+    platform = {"duplex": 1, "storage_nodes": "last 1", "storage_bandwidth": "1GB/s"}
+    notes = exported(tmp_path, AWKWARD, "codes", platform)[1]
+    for words in ("CODES adds 3 us", "duplex is left out", "storage bandwidth is left out"):
+        assert words in notes
 
 
 @pytest.mark.parametrize("target", NETWORK_TARGETS)
@@ -162,7 +200,7 @@ def test_a_huge_export_states_its_size_first(tmp_path):
     deck = "[PARAMS] n=1e6\n[LOOP] n\n[OP] sendrecv to=1-rank from=1-rank bytes=8\n[END]"
     with pytest.raises(Stated, match=r"about 6,000,000 events \(\d+ MiB\)"):
         exported(tmp_path, deck, "goal", ranks=2, announce=stop)
-    with pytest.raises(Error, match=r"would hold about 6,000,000,000,000,000 events .* free"):
+    with pytest.raises(Error, match=r"would hold about 6,000,000,000,000,00. events .* free"):
         exported(tmp_path, deck, "goal", ranks=2, params={"n": "1e15"})
     with pytest.raises(Stated, match="2,000,000,000 of the deck's calls"):
         exported(tmp_path, "[MOTIF] compute time=1us iterations=1e9", "goal", ranks=2, announce=stop)

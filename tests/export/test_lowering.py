@@ -11,9 +11,9 @@ from motifdeck_native import exporters
 EAGER = 1000
 
 
-def lowered(text, ranks, collectives=(), communicators=False, most=2**40):
-    source = ParsedDeck(text).expand(ranks)
-    return exporters.lower(source, collectives, communicators, communicators, True, EAGER, most, most, None)
+def lowered(text, ranks, **rules):
+    words = " ".join(f"{key} {value}" for key, value in ({"eager_bytes": EAGER} | rules).items())
+    return exporters.lower(ParsedDeck(text).expand(ranks), words, None)
 
 
 def events_of(source):
@@ -82,6 +82,9 @@ TOTALS = {
     "allgather bytes=2000": lambda n: 2000 * n * (n - 1),
     "allgatherv bytes=1000*src": lambda n: 1000 * sum(range(n)) * (n - 1),
     "alltoall bytes=2000": lambda n: 2000 * n * (n - 1),
+    "alltoall bytes=40000": lambda n: 40000 * n * (n - 1),
+    # From 8 ranks, a block takes a hop for each bit of its distance.
+    "alltoall bytes=8": lambda n: 8 * n * (n - 1 if n < 8 else sum(distance.bit_count() for distance in range(n))),
     "alltoallv bytes=1000*src*dst": lambda n: 1000 * sum(a * b for a in range(n) for b in range(n) if a != b),
     "reduce_scatter_block bytes=2000": lambda n: 2000 * n * (n - 1),
     "reduce_scatter bytes=1000*src": lambda n: 1000 * sum(range(n)) * (n - 1),
@@ -125,11 +128,11 @@ def test_communicators_keep_their_messages_apart():
 def test_a_target_keeps_the_collectives_and_communicators_that_it_has():
     text = "[OP] comm_split new=1 members=0,2|1,3\n[OP] allreduce bytes=8 comm=1\n[OP] barrier"
 
-    def ops(**abilities):
-        return [event["op"] for event in lowered(text, 4, ["allreduce", "barrier"], **abilities).events(0)]
+    def ops(**rules):
+        return [event["op"] for event in lowered(text, 4, **rules).events(0)]
 
-    assert ops(communicators=True) == ["comm_split", "allreduce", "barrier"]
-    assert ops() == ["recv", "send", "wait", "barrier"]
+    assert ops(collectives=1) == ["comm_split", "allreduce", "barrier"]
+    assert ops() == ["recv", "send", "wait"] * 3
 
 
 @pytest.mark.parametrize(
@@ -160,7 +163,7 @@ def test_one_sided_calls_become_messages(before, after):
 
 
 def test_a_long_message_goes_in_pieces():
-    source = lowered("[OP] sendrecv to=1-rank from=1-rank bytes=5000", 2, most=2048)
+    source = lowered("[OP] sendrecv to=1-rank from=1-rank bytes=5000", 2, max_message_bytes=2048)
     assert messages(source) == {(0, 1, 2048): 2, (0, 1, 904): 1, (1, 0, 2048): 2, (1, 0, 904): 1}
     assert play(source).total() == 10000
 
@@ -172,16 +175,38 @@ def test_no_compute_is_lost_and_losses_count_once():
     assert (source.omitted["io_calls"], source.omitted["io_bytes_written"]) == (18, 6 * 2**20)
 
 
-def test_receives_can_wait_to_be_posted():
-    source = lowered(AWKWARD.read_text(), 6)
-    late = exporters.with_blocking_receives(source, EAGER, None)
-    assert not any(e["op"] == "recv" and "request" in e for events in events_of(late) for e in events)
-    assert play(late) == play(source)
+def test_ranks_that_are_lowered_apart_agree_on_tags():
+    """As the processes of a parallel simulator are."""
+    text = "[OP] comm_split new=1 members=0,2|1,3\n[OP] allreduce bytes=8 comm=1\n[OP] bcast bytes=8"
+    assert [list(lowered(text, 4).events(rank)) for rank in range(4)] == events_of(lowered(text, 4))
 
 
-def test_a_send_to_a_blocking_receive_still_blocks():
-    source = lowered("[OP] send to=1 bytes=5000 on=0\n[OP] recv from=0 bytes=5000 on=1", 2)
-    assert events_of(exporters.with_blocking_receives(source, EAGER, None)) == events_of(source)
+def test_the_platforms_costs_become_compute():
+    text = """[OP] irecv from=1-rank bytes=500 gap=1000
+              [OP] send to=1-rank bytes=500
+              [OP] wait
+              [OP] allreduce bytes=8"""
+    costs = {"send_cost": "2 0 100 1000 300", "recv_cost": "1 0 30", "reduce_cost": "2 0 0 1 1000"}
+    events = list(lowered(text, 2, **costs, node_cost="1 0 7", untimed_node_ranks=2).events(0))
+    assert [(event["op"], event.get("gap_ns", 0)) for event in events] == [
+        *[("recv", 1000), ("send", 200), ("wait", 0)],
+        *[("recv", 37 + 8000), ("send", 102), ("wait", 0), ("wait", 37)],
+    ]
+
+
+def test_io_becomes_messages_to_storage_servers():
+    text = """[OP] open file=rank new=0 create=yes access=readwrite
+              [OP] write handle=0 bytes=30000 on=1
+              [OP] write handle=0 bytes=100 iterations=250
+              [OP] read handle=0 bytes=700 offset=0
+              [OP] close handle=0"""
+    source = lowered(text, 2, storage_servers=2, stripe_bytes=10000, ends_with_barrier=1)
+    moved = play(source)
+    assert [sum(moved[rank, server] for server in (2, 3)) for rank in (0, 1)] == [25000, 55000]
+    assert (moved[2, 0] + moved[3, 0], moved[2, 1] + moved[3, 1]) == (700, 700)
+    assert sorted(size for (rank, _, size) in messages(source).elements() if rank == 0 and size) == [5000, 10000, 10000]
+    assert messages(source)[1, 2, 15000] == messages(source)[1, 3, 15000] == 1
+    assert "io_calls" not in source.omitted
 
 
 def test_receives_can_follow_the_order_of_their_sends():

@@ -1,5 +1,8 @@
 """Platform descriptions, shapes and placement."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from export.export_support import JOBS, deck_file, machines
@@ -12,17 +15,70 @@ from motifdeck.network.topology import KINDS, parse_shape
 @pytest.mark.parametrize(
     ("options", "shape", "nodes", "switches", "cables"),
     [
-        ({"shape": "18,18:4"}, "18,18:4", 72, 4 + 18, 72 + 72),
-        ({"shape": "18,18:4", "taper": 2}, "18,9:4", 72, 4 + 9, 72 + 36),
+        ({"shape": "18,18:4"}, "18,18:4", 72, 4 + 2, 72 + 72),
+        ({"shape": "18,18:4", "taper": 2}, "18,9:4", 72, 4 + 1, 72 + 36),
         ({"shape": "2,2:2,2:4"}, "2,2:2,2:4", 16, 8 + 8 + 4, 3 * 16),
+        ({"shape": "64,64:4"}, "64,64:4", 256, 4 + 2, 512),
+        ({"shape": "18,18:15", "radix": 36}, "18,18:15", 270, 15 + 8, 540),
+        ({"shape": "4x3:2"}, "4x3:2", 24, 12, 24 + 12 * 5 // 2),
+        ({"shape": "4x3", "topology": "HyperX"}, "4x3:1", 12, 12, 12 + 12 * 5 // 2),
         ({"shape": "12"}, "12", 12, 1, 12),
         ({"shape": "2:4:1:9"}, "2:4:1:9", 72, 36, 72 + 9 * 6 + 36),
         ({"shape": " 4 X 3x3"}, "4x3x3", 36, 36, 36 + 3 * 36),
     ],
 )
 def test_counts(options, shape, nodes, switches, cables):
-    network = machines(**options)[0].network(1)
-    assert (network.shape, network.nodes, network.switches, network.cables) == (shape, nodes, switches, cables)
+    [machine] = machines(**options)
+    network = machine.network(1)
+    counted = network.switches(machine.switch_ports(1))
+    assert (network.shape, network.nodes, counted, network.cables) == (shape, nodes, switches, cables)
+
+
+def test_a_larger_radix_needs_fewer_switches_and_a_taper_uses_the_ports_that_it_frees(tmp_path):
+    jobs = open_workload(deck_file(tmp_path, "[MOTIF] barrier"), 256, {}).jobs
+    layouts = [lay_out(jobs, each) for each in machines(radix="16,32,128", switch_cost=1000, cable_cost=10)]
+    assert [(each.network.shape, each.switches) for each in layouts] == [
+        ("8,8:8,8:4", 80),
+        ("16,16:16", 24),
+        ("64,64:4", 6),
+    ]
+    assert layouts[2].cost == 6 * 1000 + 512 * 10
+    assert lay_out(jobs, machines(radix=48, taper=2)[0]).network.shape == "32,16:8"
+    with pytest.raises(Error, match="switches of 36 ports, and the radix is 32"):
+        lay_out(jobs, machines(radix=32, shape="18,18:18")[0])
+
+
+def test_a_file_of_the_first_release_opens_whole():
+    platform = read_platform(Path(__file__).with_name("release1.platform"))
+    assert replace(platform, overheads=(), latency_factors=(), bandwidth_factors=()) == Platform(
+        shape=parse_shape("4,4:2"),
+        taper=2,
+        bandwidth=23.84e6,
+        latency=868.2,
+        ranks_per_node=1,
+        compute_speed=1.5,
+        node_bandwidth=8e9,
+        node_latency=250,
+        eager_limit=65536,
+        reduce_bandwidth=26.19e6,
+    )
+    assert [(len(curve), curve[-1]) for curve in (platform.overheads, platform.latency_factors)] == [
+        (13, (65535, 3183199)),
+        (17, (4194304, 99740)),
+    ]
+    assert platform.bandwidth_factors[1] == (64, 1.621)
+
+
+def test_storage_nodes_are_kept_from_the_jobs(tmp_path):
+    jobs = open_workload(deck_file(tmp_path, "[MOTIF] barrier"), 6, {}).jobs
+    for placement in ("linear", "random"):
+        layout = lay_out(jobs, machines(shape="4,4:2", storage_nodes="0,5")[0], placement)
+        assert sorted(layout.allocations[0].nodes) == [1, 2, 3, 4, 6, 7]
+    assert lay_out(jobs, machines(storage_nodes="Last 2")[0]).storage_nodes == [6, 7]
+    with pytest.raises(Error, match="needs 9 with the storage"):
+        lay_out(jobs, machines(shape="4,4:2", storage_nodes="last 3")[0])
+    with pytest.raises(Error, match=r"node 4 is in a \[NID_LIST\] and is a storage node"):
+        lay_out(open_workload(JOBS, None, {}).jobs, machines(storage_nodes="4")[0])
 
 
 @pytest.mark.parametrize("kind", KINDS.values())
@@ -43,6 +99,11 @@ def test_a_default_shape_holds_the_nodes_without_much_waste(kind):
         ({"shape": "4x4", "topology": "Fat-Tree"}, "is the shape of a torus"),
         ({"topology": "ring"}, "write fattree, dragonfly, torus"),
         ({"topology": "torus", "taper": 2}, "only a fat tree"),
+        ({"topology": "torus", "routing": "optimal"}, "only for a fat tree"),
+        ({"routing": "best"}, "one of static"),
+        ({"storage_nodes": "some"}, "write nodes such as"),
+        ({"storage_bandwidth": "1GB/s"}, "no place"),
+        ({"radix": 1}, "from 4 to"),
         ({"taper": 0}, "--taper"),
         ({"bandwidth": "100gb/s"}, "bytes or bits"),
         ({"bandwidth": "100"}, "with its unit"),
@@ -75,8 +136,10 @@ def test_a_file_as_people_save_it(tmp_path):
         ("latency 1us", ":1: write KEY = VALUE"),
         ("taper=2\ntaper=4", ":2: taper is already on line 1"),
         ("topology=torus\nshape=4,4:4", ":2: .*shape of a fattree"),
-        ("version=2\nnew=1", ":1: .*later motifdeck"),
+        ("version=3\nnew=1", ":1: .*later motifdeck"),
         ("overheads=8:1us,4:1us", "in order of size"),
+        ("", "describes nothing"),
+        ("# later\r\n\r\nversion = 1", "describes nothing"),
         ("\0", "not a platform"),
     ],
 )

@@ -1,23 +1,27 @@
 """`predict`, run for real in SimGrid, against times worked out by hand."""
 
 import csv
+import os
 import re
 import runpy
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from export.export_support import AWKWARD, JOBS, deck_file, exported, machines, needs_simgrid
+from export.export_support import AWKWARD, JOBS, deck_file, exported, machines, needs_simgrid, rows
 from motifdeck import Error
 from motifdeck.predict import simulate
 from motifdeck.predict.sweep import predict
+from motifdeck_deck import ParsedDeck
 from support import ROOT, motifdeck, refused, run
 
 pytestmark = needs_simgrid
-
-
-def rows(folder, deck, *, placements=("deck",), ranks=None, params=None, **platform):
-    return predict(deck_file(folder, deck), machines(**platform), placements, ranks=ranks, params=params).rows
 
 
 def one_message(to, size):
@@ -32,7 +36,9 @@ def one_message(to, size):
         ("2,2:2,2:2", 7, 6),
         ("2:2:1:3", 2, 3),
         ("2:2:1:3", 6, 4),
-        ("4x4", 6, 3),
+        ("4x4", 6, 5),
+        ("4x4:2", 1, 2),
+        ("4x4:2", 31, 4),
     ],
 )
 def test_a_message_takes_its_links_latency_and_its_size_over_the_bandwidth(tmp_path, shape, to, links):
@@ -43,6 +49,46 @@ def test_a_message_takes_its_links_latency_and_its_size_over_the_bandwidth(tmp_p
 def test_ranks_on_one_node_use_its_memory(tmp_path):
     [row] = rows(tmp_path, one_message(1, "1MB"), ranks_per_node=2, bandwidth="1MB/s")
     assert row.seconds == pytest.approx(100e-6 + 300e-9 + 100e-6, rel=1e-3)
+
+
+def test_random_draws_are_the_decks_own(tmp_path):
+    """The simulators run a printed copy, whose lines are elsewhere."""
+    deck = "\n# A note.\n\n[RANKS] 1\n[LOOP] 3\n\n[MOTIF] compute time=exponential(1s)\n[END]"
+    drawn_ns = sum(event["gap_ns"] for event in ParsedDeck(deck).expand(1).events(0))
+    assert rows(tmp_path, deck)[0].seconds == pytest.approx(drawn_ns / 1e9, rel=1e-6)
+
+
+def test_a_nodes_own_link_can_be_slower_or_faster(tmp_path):
+    times = [row.seconds for row in rows(tmp_path, one_message(1, "100MB"), injection_bandwidth="1GB/s,100GB/s")]
+    assert times == pytest.approx([0.1001, 0.001101], rel=1e-3)
+
+
+def test_messages_between_a_pair_arrive_in_turn(tmp_path):
+    deck = """[RANKS] 2
+              [OP] send to=1 bytes=10000 iterations=10 on=0
+              [OP] recv from=0 bytes=10000 on=1
+              [OP] compute time=1s on=1
+              [OP] recv from=0 bytes=10000 iterations=9 on=1"""
+    assert rows(tmp_path, deck, bandwidth="1MB/s")[0].seconds == pytest.approx(1.01, rel=1e-3)
+
+
+def test_duplex_slows_only_opposite_long_messages(tmp_path):
+    def slowdown(line):
+        half, full = rows(tmp_path, f"[RANKS] 4\n[OP] sendrecv {line}", duplex="1,2", bandwidth="1MB/s")
+        return half.seconds / full.seconds
+
+    pairs, ring = "to=xor(rank,1) from=xor(rank,1)", "to=(rank+1)%4 from=(rank-1)%4"
+    found = [slowdown(f"{pairs} bytes=1MB"), slowdown(f"{pairs} bytes=10kB"), slowdown(f"{ring} bytes=1MB")]
+    assert found == pytest.approx([2, 1, 1], rel=0.01)
+
+
+def test_io_takes_the_storages_bandwidth_and_contends_with_messages(tmp_path):
+    writer = "[JOB_NAME] writer\n[NID_LIST] 0,1\n[MOTIF] write bytes=10MB transfer=5MB\n"
+    [row] = rows(tmp_path, writer, storage_nodes="4-5", storage_bandwidth="1GB/s")
+    assert row.seconds == pytest.approx(10e-3, rel=0.01)
+    sender = "[JOB_NAME] a\n[NID_LIST] 2,6\n[OP] send to=1 bytes=10MB on=0\n[OP] recv from=0 bytes=10MB on=1"
+    assert rows(tmp_path, writer + sender, shape="4,1:2", storage_nodes="4")[1].congestion_impact > 2
+    assert rows(tmp_path, writer + sender, shape="4,1:2", storage_nodes="3")[1].congestion_impact == 1
 
 
 def test_jobs_that_share_a_link_slow_each_other(tmp_path):
@@ -98,7 +144,7 @@ def test_a_fault_during_the_run_names_its_line(tmp_path, without_deck_check):
 
 
 def test_limits_and_a_missing_simgrid(tmp_path, monkeypatch):
-    with pytest.raises(Error, match=r"at most 16,384 ranks.*--to ember"):
+    with pytest.raises(Error, match=r"at most 16,384 ranks.*--simulator sst"):
         rows(tmp_path, "[MOTIF] compute time=1", ranks=20000)
     monkeypatch.setattr(simulate, "PROGRAM", tmp_path / "absent")
     with pytest.raises(Error, match="libsimgrid-dev"):
@@ -129,6 +175,65 @@ def test_the_command_sweeps_and_writes_csv(tmp_path):
     assert [row["job"] for row in found[:3]] == ["halo", "sweep", "transpose"]
     assert (found[0]["shape"], found[0]["switches"], found[0]["cables"]) == ("4,4:8", "12", "64")
     assert "is not a shape" in refused("predict", deck, "--shape", "4,4")
+
+
+def test_settings_and_sizes_are_swept(tmp_path):
+    deck = deck_file(
+        tmp_path, "[PARAMS] wait=1ms sizes=1,1\n[MOTIF] compute time=wait*ranks\n[MOTIF] halo2d bytes=sizes"
+    )
+    options = ("--set", "wait=1s,max(2s,1s)", "--set", "sizes=8,16", "--ranks", "1,4", "--keep", tmp_path / "kept")
+    motifdeck("predict", deck, *options)
+    with (tmp_path / "kept/prediction.csv").open(newline="") as file:
+        found = [(row["total_ranks"], row["set.sizes"], round(float(row["seconds"]))) for row in csv.DictReader(file)]
+    assert found == [("1", "8,16", 1), ("1", "8,16", 2), ("4", "8,16", 4), ("4", "8,16", 8)]
+    assert "one process" in refused("predict", deck, "--processes", 2)
+
+
+def test_a_long_simulation_states_its_time_first(tmp_path):
+    def stop(text):
+        raise TimeoutError(text)
+
+    deck = deck_file(tmp_path, "[MOTIF] halo3d periodic=yes iterations=10")
+    with pytest.raises(TimeoutError, match=r"takes SimGrid roughly \d+ s; --simulator sst"):
+        predict(deck, ranks=4096, announce=stop)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_leaves_no_file_and_no_process(tmp_path, number):
+    def simulators():
+        """Those whose folder is under ours."""
+        found = []
+        for link in Path("/proc").glob("[0-9]*/cwd"):
+            with suppress(OSError):
+                found += [link] * str(link.readlink()).startswith(str(scratch))
+        return found
+
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    deck = deck_file(tmp_path, "[JOB_NAME] a\n[RANKS] 2\n[MOTIF] pingpong bytes=8 iterations=3e5")
+    command = [
+        sys.executable,
+        "-c",
+        "from motifdeck.cli import main; main()",
+        "predict",
+        deck,
+        "--csv",
+        scratch / "a.csv",
+    ]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not any(log.stat().st_size for log in scratch.glob("*/run/output.log")):
+            time.sleep(0.02)
+        assert simulators()
+        process.send_signal(number)
+    assert process.returncode != 0
+    assert not simulators() and not list(scratch.iterdir())
+
+
+def test_the_radix_study():
+    found = runpy.run_path(str(ROOT / "examples/radix/study.py"))["study"](32).rows
+    full, tapered = found[:2]
+    assert tapered.cost < full.cost and tapered.seconds > full.seconds
+    assert [row.switches for row in found[::2]] == [9, 5, 3]
 
 
 def test_tapering_slows_an_alltoall_and_spares_a_halo_and_a_sweep():

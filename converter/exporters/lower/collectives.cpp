@@ -7,6 +7,11 @@ namespace {
 constexpr int64_t long_allreduce_bytes = 16384;
 constexpr int64_t long_allgather_bytes = 1024;
 constexpr int64_t long_bcast_bytes = 524288;
+// MPICH's defaults for a block of an all-to-all: Bruck's algorithm up to the first, on 8 ranks or more; up to the
+// second, and for the vector forms, batches of exchanges at once; and above it, one exchange at a time.
+constexpr int64_t short_alltoall_bytes = 256;
+constexpr int64_t medium_alltoall_bytes = 32768;
+constexpr int64_t alltoall_batch = 32;
 
 // Algorithms within one group, whose members they name by place.
 class Schedule {
@@ -111,6 +116,14 @@ public:
         }
     }
 
+    // In each round, a member passes on the blocks whose distance to go has that round's bit.
+    void short_alltoall(int64_t bytes) {
+        for (int64_t step = 1; step < size_; step *= 2) {
+            const int64_t blocks = size_ / (2 * step) * step + std::max<int64_t>(size_ % (2 * step) - step, 0);
+            exchange(me_ - step, blocks * bytes, me_ + step, blocks * bytes);
+        }
+    }
+
     template <class Block>
     void ring(Block block) {
         for (int64_t step = 1; step < size_; ++step) {
@@ -119,9 +132,16 @@ public:
     }
 
     template <class From, class To>
-    void pairwise(From from, To to) {
-        for (int64_t step = 1; step < size_; ++step) {
-            exchange(me_ - step, from(wrap(me_ - step)), me_ + step, to(wrap(me_ + step)));
+    void pairwise(From from, To to, int64_t batch) {
+        for (int64_t first = 1; first < size_; first += batch) {
+            const int64_t end = std::min(first + batch, size_);
+            for (int64_t step = first; step < end; ++step) {
+                add(Op::recv, group_[wrap(me_ - step)], from(wrap(me_ - step)));
+            }
+            for (int64_t step = first; step < end; ++step) {
+                add(Op::send, group_[wrap(me_ + step)], to(wrap(me_ + step)));
+            }
+            end_round();
         }
     }
 
@@ -265,8 +285,13 @@ std::vector<CollectiveTransfer> collective_transfers(const Event &event, const C
         schedule.short_allgather(event.bytes);
     } else if (op == Op::allgather || op == Op::allgatherv) {
         schedule.ring(from);
+    } else if (op == Op::alltoall && event.bytes <= short_alltoall_bytes && comm.members.size() >= 8) {
+        schedule.short_alltoall(event.bytes);
     } else {
-        schedule.pairwise(from, [&](int64_t place) { return blocks.to(place); });
+        const bool batched =
+            op == Op::alltoallv || op == Op::alltoallw || (op == Op::alltoall && event.bytes <= medium_alltoall_bytes);
+        schedule.pairwise(
+            from, [&](int64_t place) { return blocks.to(place); }, batched ? alltoall_batch : 1);
     }
     return schedule.take();
 }

@@ -1,8 +1,6 @@
 // Runs made of other runs.
 #include "lower/lower.hpp"
 
-#include <algorithm>
-
 namespace motifdeck {
 namespace {
 
@@ -12,7 +10,7 @@ public:
         : input_(std::move(input)), first_rank_(first_rank) {}
 
     const Event *next() override {
-        const Event *event = input_ ? input_->next() : nullptr;
+        const Event *event = input_->next();
         if (event == nullptr || (event->op != Op::send && event->op != Op::recv)) {
             return event;
         }
@@ -29,23 +27,20 @@ private:
 
 class SideBySide : public Source {
 public:
-    SideBySide(std::vector<std::shared_ptr<const Source>> jobs, int64_t ranks) : jobs_(std::move(jobs)) {
+    explicit SideBySide(std::vector<std::shared_ptr<const Source>> jobs) : jobs_(std::move(jobs)) {
         for (const auto &job : jobs_) {
             info_.ranks += job->info().ranks;
         }
-        info_.ranks = std::max(info_.ranks, ranks);
     }
 
     const RunInfo &info() const override { return info_; }
     std::unique_ptr<EventStream> events(int64_t rank) const override {
         int64_t first_rank = 0;
-        for (const auto &job : jobs_) {
-            if (rank < first_rank + job->info().ranks) {
-                return std::make_unique<ShiftedStream>(job->events(rank - first_rank), first_rank);
-            }
-            first_rank += job->info().ranks;
+        auto job = jobs_.begin();
+        for (; rank >= first_rank + (*job)->info().ranks; ++job) {
+            first_rank += (*job)->info().ranks;
         }
-        return std::make_unique<ShiftedStream>(nullptr, 0);
+        return std::make_unique<ShiftedStream>((*job)->events(rank - first_rank), first_rank);
     }
 
 private:
@@ -90,12 +85,12 @@ private:
 
 } // namespace
 
-std::shared_ptr<Source> repeated(std::shared_ptr<const Source> source, int64_t rounds) {
-    return std::make_shared<Repeated>(std::move(source), rounds);
+std::shared_ptr<Source> repeated(std::shared_ptr<const Source> lowered, int64_t rounds) {
+    return std::make_shared<Repeated>(std::move(lowered), rounds);
 }
 
-std::shared_ptr<Source> side_by_side(std::vector<std::shared_ptr<const Source>> lowered, int64_t ranks) {
-    return std::make_shared<SideBySide>(std::move(lowered), ranks);
+std::shared_ptr<Source> side_by_side(std::vector<std::shared_ptr<const Source>> lowered) {
+    return std::make_shared<SideBySide>(std::move(lowered));
 }
 
 } // namespace motifdeck

@@ -1,7 +1,9 @@
 #include "lower/lower.hpp"
 
+#include "deck/random.hpp"
 #include "lower/collectives.hpp"
 #include "lower/rewriter.hpp"
+#include "lower/storage.hpp"
 #include "lower/windows.hpp"
 
 #include <algorithm>
@@ -18,25 +20,42 @@ enum Channel : int8_t {
     put_channel = -2,
     get_channel = -3,
     post_channel = -4,
-    complete_channel = -5
+    complete_channel = -5,
+    storage_channel = -6,
+    round_channel = -7
+};
+
+// A tag that keeps one communicator's or window's messages apart from all others. It is a hash, as the processes of a
+// parallel simulator must agree on it without a word.
+int64_t lent_tag(uint64_t id, int64_t tag) { return first_lent_tag + static_cast<int64_t>(mix(id, tag) >> 34U); }
+
+class NoEvents : public EventStream {
+public:
+    const Event *next() override { return nullptr; }
 };
 
 // What the ranks of one job share.
 class Lowered : public Source {
 public:
-    Lowered(std::shared_ptr<const Source> source, Abilities abilities, Progress progress)
-        : source_(std::move(source)), abilities_(std::move(abilities)), progress_(std::move(progress)),
-          counted_(source_->info().ranks) {
-        info_.ranks = source_->info().ranks;
+    Lowered(std::shared_ptr<const Source> source, LoweringRules rules, Progress progress)
+        : source_(std::move(source)), rules_(std::move(rules)), progress_(std::move(progress)) {
+        info_.ranks = source_->info().ranks + rules_.storage_servers;
+        counted_.resize(info_.ranks);
     }
 
     const RunInfo &info() const override { return info_; }
     std::unique_ptr<EventStream> events(int64_t rank) const override;
 
-    const Abilities &abilities() const { return abilities_; }
-    // A tag that keeps one communicator's or window's messages apart from all others.
-    int64_t lent_tag(uint64_t id, int64_t tag) const {
-        return tags_.try_emplace({id, tag}, first_lent_tag + static_cast<int64_t>(tags_.size())).first->second;
+    const LoweringRules &rules() const { return rules_; }
+    int64_t own_ranks() const { return source_->info().ranks; }
+    // In about the order of their coming, which keeps a simulator's search for a match short.
+    std::vector<StorageTransfer> transfers_of_server(int64_t server) const {
+        if (!storage_) {
+            storage_ = survey_storage(*source_, rules_, progress_);
+        }
+        std::vector<StorageTransfer> transfers = storage_->read(server);
+        std::stable_sort(transfers.begin(), transfers.end(), [](auto &a, auto &b) { return a.turn < b.turn; });
+        return transfers;
     }
     std::vector<WindowAccess> accesses_to(int64_t rank) const {
         if (!accesses_) {
@@ -56,18 +75,19 @@ public:
 
 private:
     std::shared_ptr<const Source> source_;
-    Abilities abilities_;
+    LoweringRules rules_;
     Progress progress_;
     mutable RunInfo info_;
     mutable std::vector<bool> counted_;
-    mutable std::map<std::pair<uint64_t, int64_t>, int64_t> tags_;
+    mutable std::optional<Spool<StorageTransfer>> storage_;
     mutable std::optional<Spool<WindowAccess>> accesses_;
 };
 
 class Lowering : public Rewriter {
 public:
     Lowering(const Lowered &job, std::unique_ptr<EventStream> input, int64_t rank)
-        : Rewriter(std::move(input)), job_(job), can_(job.abilities()), rank_(rank), comms_(job.info().ranks) {}
+        : Rewriter(std::move(input)), job_(job), rules_(job.rules()), rank_(rank), comms_(job.own_ranks()),
+          storage_(rules_, rank) {}
 
 private:
     struct OpenWindow {
@@ -98,16 +118,55 @@ private:
         } else if (is_one_sided(event.op)) {
             one_sided(event);
         } else if (is_io(event.op)) {
-            ++amounts_["io_calls"];
-            if (event.op == Op::read || event.op == Op::write) {
-                amounts_[event.op == Op::read ? "io_bytes_read" : "io_bytes_written"] += event.bytes;
-            }
+            file_operation(event);
         } else if (event.op == Op::plugin) {
             ++amounts_["plugin_calls"];
         }
     }
 
-    void end() override { job_.count(rank_, amounts_); }
+    void end() override {
+        if (is_server()) {
+            for (const StorageTransfer &served : job_.transfers_of_server(rank_ - job_.own_ranks())) {
+                storage_message(served.writes ? Op::recv : Op::send, served.client, served.bytes, round_);
+            }
+        } else {
+            move_data(storage_.flush(), round_);
+        }
+        finish(round_);
+        if (rules_.ends_with_barrier) {
+            Comm everyone;
+            everyone.members = Group(job_.info().ranks);
+            whole_barrier(everyone, lent_tag(0, round_channel));
+        }
+        job_.count(rank_, amounts_);
+    }
+
+    bool is_server() const { return rank_ >= job_.own_ranks(); }
+
+    void storage_message(Op op, int64_t peer, int64_t bytes, Requests &into) {
+        transfer(message_event(op, peer, lent_tag(0, storage_channel), bytes), &into);
+    }
+
+    void move_data(const std::vector<StorageTransfer> &transfers, Requests &into) {
+        for (const StorageTransfer &each : transfers) {
+            storage_message(each.writes ? Op::send : Op::recv, job_.own_ranks() + each.server, each.bytes, into);
+        }
+    }
+
+    void file_operation(const Event &event) {
+        if (rules_.storage_servers == 0) {
+            ++amounts_["io_calls"];
+            if (event.op == Op::read || event.op == Op::write) {
+                amounts_[event.op == Op::read ? "io_bytes_read" : "io_bytes_written"] += event.bytes;
+            }
+            return;
+        }
+        const bool goes_on = event.worker != 0 || event.request != none;
+        move_data(storage_.follow(event), event.worker != 0 ? of_workers_ : parts_of(event));
+        if (!goes_on) {
+            finish(event.op == Op::join ? of_workers_ : round_);
+        }
+    }
 
     // Where the parts of a call go: to its request, or to the wait that ends it.
     Requests &parts_of(const Event &event) {
@@ -117,25 +176,37 @@ private:
     // Emits a message, in pieces if it is too long. It blocks unless given a list for its requests.
     void transfer(Event message, Requests *requests) {
         int64_t &bytes = message.op == Op::send ? message.bytes : message.recv_bytes;
-        if (peer_of(message) == rank_ && !can_.self_messages) {
-            amounts_["self_messages"] += message.op == Op::send ? 1 : 0;
+        const int64_t peer = peer_of(message);
+        const bool left_out = peer == rank_ && !rules_.self_messages;
+        int64_t finish_ns = 0;
+        if (peer < job_.own_ranks() && !is_server()) {
+            const int64_t node_ranks = rules_.untimed_node_ranks;
+            const bool untimed = peer == rank_ ? left_out : peer / node_ranks == rank_ / node_ranks;
+            if (message.op == Op::send) {
+                charge(rules_.send_cost.ns(bytes));
+            } else {
+                finish_ns = rules_.recv_cost.ns(bytes) + (untimed ? rules_.node_cost.ns(bytes) : 0);
+            }
+        }
+        if (left_out) {
+            charge(finish_ns);
             return;
         }
         int64_t left = bytes;
         do {
-            left -= bytes = std::min(left, can_.max_message_bytes);
+            left -= bytes = std::min(left, rules_.max_message_bytes);
             if (requests != nullptr) {
-                requests->push_back(start(message));
+                requests->push_back(start(message, std::exchange(finish_ns, 0)));
             } else {
                 emit(message);
+                charge(std::exchange(finish_ns, 0));
             }
         } while (left > 0);
     }
 
     Event program_message(const Event &event, Op op, int64_t peer, int64_t tag, int64_t bytes) const {
-        const bool stays =
-            event.comm == world ? tag < first_lent_tag : kept_[event.comm] && can_.messages_on_communicators;
-        Event message = message_event(op, peer, stays ? tag : job_.lent_tag(comms_[event.comm].id, tag), bytes);
+        const bool stays = event.comm == world ? tag < first_lent_tag : kept_[event.comm] != 0;
+        Event message = message_event(op, peer, stays ? tag : lent_tag(comms_[event.comm].id, tag), bytes);
         message.comm = stays ? event.comm : world;
         return message;
     }
@@ -158,7 +229,7 @@ private:
             if (event.count > 0) {
                 ++amounts_["partitioned_sends"];
             }
-            if ((event.has(Flag::detached) || event.mode == Mode::buffered) && event.bytes >= can_.eager_bytes) {
+            if ((event.has(Flag::detached) || event.mode == Mode::buffered) && event.bytes >= rules_.eager_bytes) {
                 Requests never_awaited;
                 transfer(send, &never_awaited);
             } else {
@@ -171,10 +242,7 @@ private:
     bool runs_itself(const Event &event) const {
         const Comm &comm = comms_[event.comm];
         const bool as_world = comm.members.hash() == comms_[world].members.hash();
-        const bool has_blocks = event.op >= Op::gather;
-        return event.request == none && (kept_[event.comm] || as_world) &&
-               event.bytes <= can_.max_collective_bytes / (has_blocks ? comm.members.size() : 1) &&
-               std::find(can_.collectives.begin(), can_.collectives.end(), event.op) != can_.collectives.end();
+        return rules_.collectives && !is_neighbor(event.op) && event.request == none && (kept_[event.comm] || as_world);
     }
 
     void collective(const Event &event) {
@@ -191,7 +259,10 @@ private:
             emit(plain);
             return;
         }
-        schedule(event, comm, comm.id);
+        if (event.op == Op::allreduce || event.op == Op::reduce) {
+            charge(rules_.reduce_cost.ns(event.bytes));
+        }
+        schedule(event, comm, lent_tag(comm.id, collective_channel));
         if (event.request == none) {
             ++amounts_["collectives"];
             return;
@@ -203,10 +274,17 @@ private:
         }
     }
 
-    void schedule(const Event &event, const Comm &comm, uint64_t id) {
+    void schedule(const Event &event, const Comm &comm, int64_t tag) {
         transfers_ = collective_transfers(event, comm, rank_);
         transfers_at_ = 0;
-        transfers_tag_ = job_.lent_tag(id, collective_channel);
+        transfers_tag_ = tag;
+    }
+
+    void whole_barrier(const Comm &comm, int64_t tag) {
+        Event barrier;
+        barrier.op = Op::barrier;
+        for (schedule(barrier, comm, tag); resume();) {
+        }
     }
 
     bool next_transfer(Requests &requests) {
@@ -229,7 +307,7 @@ private:
     }
 
     void communicator(const Event &event) {
-        const bool stays = can_.communicators && kept_[event.comm] && event.request == none &&
+        const bool stays = rules_.collectives && kept_[event.comm] && event.request == none &&
                            event.op != Op::comm_inter && event.op != Op::comm_merge;
         if (stays) {
             Event plain = event;
@@ -247,7 +325,7 @@ private:
 
     void window_message(const WindowEpoch &window, Channel channel, Op op, int64_t peer, int64_t bytes,
                         Requests &into) {
-        transfer(message_event(op, peer, job_.lent_tag(window.id, channel), bytes), &into);
+        transfer(message_event(op, peer, lent_tag(window.id, channel), bytes), &into);
     }
 
     // The target's half of every access in the epoch that starts here.
@@ -290,10 +368,7 @@ private:
         } else if (event.op == Op::fence || event.op == Op::win_free) {
             finish(open.as_origin);
             finish(open.as_target);
-            Event barrier;
-            barrier.op = Op::barrier;
-            for (schedule(barrier, window.comm, window.id); resume();) {
-            }
+            whole_barrier(window.comm, lent_tag(window.id, collective_channel));
         } else if (event.op == Op::unlock || event.op == Op::flush) {
             finish(open.as_origin);
         } else if (event.op == Op::win_post) {
@@ -315,7 +390,7 @@ private:
     }
 
     const Lowered &job_;
-    const Abilities &can_;
+    const LoweringRules &rules_;
     int64_t rank_;
     std::map<std::string_view, int64_t> amounts_;
 
@@ -330,20 +405,24 @@ private:
     size_t transfers_at_ = 0;
     int64_t transfers_tag_ = 0;
 
+    StorageClient storage_;
+    Requests of_workers_;
+
     WindowEpochs windows_;
     std::vector<OpenWindow> open_windows_;
     std::optional<std::unordered_map<uint64_t, std::vector<WindowAccess>>> accesses_;
 };
 
 std::unique_ptr<EventStream> Lowered::events(int64_t rank) const {
-    return std::make_unique<Lowering>(*this, source_->events(rank), rank);
+    return std::make_unique<Lowering>(*this, rank < own_ranks() ? source_->events(rank) : std::make_unique<NoEvents>(),
+                                      rank);
 }
 
 } // namespace
 
-std::shared_ptr<Source> lower(std::shared_ptr<const Source> source, const Abilities &abilities,
+std::shared_ptr<Source> lower(std::shared_ptr<const Source> source, const LoweringRules &rules,
                               const Progress &progress) {
-    return std::make_shared<Lowered>(std::move(source), abilities, progress);
+    return std::make_shared<Lowered>(std::move(source), rules, progress);
 }
 
 } // namespace motifdeck

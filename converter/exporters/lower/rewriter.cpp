@@ -27,7 +27,8 @@ bool Rewriter::refill() {
         return false;
     }
     if (const Event *event = input_->next()) {
-        gap_ns_ += event->gap_ns;
+        // A forked worker's time is not the rank's.
+        gap_ns_ += event->worker == 0 ? event->gap_ns : 0;
         site_ = event->site;
         weight_ = input_->weight();
         rewrite(*event);
@@ -43,13 +44,13 @@ bool Rewriter::refill() {
     weight_ = 1;
     end();
     Requests left;
-    for (size_t slot = 0; slot < in_flight_.size(); ++slot) {
-        if (in_flight_[slot] != 0) {
+    for (size_t slot = 0; slot < finish_ns_.size(); ++slot) {
+        if (finish_ns_[slot] != none) {
             left.push_back(static_cast<int64_t>(slot));
         }
     }
     finish(left);
-    if (gap_ns_ > 0) {
+    if (gap_ns_ + charged_ns_ > 0) {
         emit(Event{});
     }
     return true;
@@ -57,30 +58,40 @@ bool Rewriter::refill() {
 
 void Rewriter::emit(const Event &event) {
     Event &out = out_.emplace_back(event);
-    out.gap_ns = std::exchange(gap_ns_, 0);
+    out.duration_ns = std::exchange(charged_ns_, 0);
+    out.gap_ns = std::exchange(gap_ns_, 0) + out.duration_ns;
     out.site = site_;
     out.request = none;
 }
 
-int64_t Rewriter::start(const Event &event) {
+int64_t Rewriter::start(const Event &event, int64_t finish_ns) {
     emit(event);
     const int64_t request = out_.back().request = slots_.take();
-    at_slot(in_flight_, request) = 1;
+    at_slot(finish_ns_, request) = finish_ns;
     return request;
 }
 
-void Rewriter::finish(Requests &requests) {
-    if (requests.empty()) {
-        return;
-    }
+void Rewriter::emit_wait(size_t requests) {
     Event wait;
     wait.op = Op::wait;
-    wait.list = List(nullptr, requests.size());
+    wait.list = List(nullptr, requests);
     emit(wait);
+}
+
+void Rewriter::finish(Requests &requests) {
+    size_t listed = 0;
     for (const int64_t request : requests) {
         waited_.push_back(request);
+        ++listed;
         slots_.release(request);
-        in_flight_[request] = 0;
+        // A wait ends at each request with a cost, so that the cost overlaps the messages still on their way.
+        if (const int64_t ns = std::exchange(finish_ns_[request], none); ns > 0) {
+            emit_wait(std::exchange(listed, 0));
+            charge(ns);
+        }
+    }
+    if (listed > 0) {
+        emit_wait(listed);
     }
     requests.clear();
 }

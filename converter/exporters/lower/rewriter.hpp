@@ -24,8 +24,10 @@ protected:
     virtual void end() {}
 
     void emit(const Event &event);
-    // Emits the event as non-blocking, and returns its request.
-    int64_t start(const Event &event);
+    // Adds a cost of the platform to the next event's gap.
+    void charge(int64_t ns) { charged_ns_ += ns; }
+    // Emits the event as non-blocking, and returns its request. `finish_ns` is charged once that has been waited for.
+    int64_t start(const Event &event, int64_t finish_ns = 0);
     // Emits a wait for the requests, if there are any, and clears them. Those never finished are waited
     // for at the end of the stream.
     void finish(Requests &requests);
@@ -34,6 +36,7 @@ private:
     static constexpr int most_silent = 1 << 20;
 
     bool refill();
+    void emit_wait(size_t requests);
 
     std::unique_ptr<EventStream> input_;
     std::vector<Event> out_;
@@ -42,8 +45,10 @@ private:
     Requests waited_;
     size_t waited_at_ = 0;
     SlotPool slots_;
-    std::vector<char> in_flight_;
+    // By slot, or none if it is free.
+    std::vector<int64_t> finish_ns_;
     int64_t gap_ns_ = 0;
+    int64_t charged_ns_ = 0;
     uint32_t site_ = 0;
     double weight_ = 1;
     int silent_ = 0;

@@ -1,11 +1,8 @@
 // Notes that a first pass leaves for each rank, kept on disk so that memory does not grow with the run.
 #pragma once
 
-#include "deck/error.hpp"
+#include "spool_file.hpp"
 
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -24,10 +21,9 @@ public:
             return;
         }
         if (!file_) {
-            file_.reset(std::tmpfile());
+            file_ = std::make_unique<SpoolFile>();
         }
-        check(file_ && std::fwrite(notes.recent.data(), block_bytes, 1, file_.get()) == 1);
-        notes.blocks.push_back(blocks_++);
+        notes.blocks.push_back(file_->append(notes.recent.data(), block_bytes));
         notes.recent.clear();
     }
 
@@ -35,8 +31,7 @@ public:
         const Notes &notes = ranks_[rank];
         std::vector<Note> all(notes.blocks.size() * block_notes);
         for (size_t at = 0; at < notes.blocks.size(); ++at) {
-            check(std::fseek(file_.get(), notes.blocks[at] * block_bytes, SEEK_SET) == 0 &&
-                  std::fread(&all[at * block_notes], block_bytes, 1, file_.get()) == 1);
+            file_->read(notes.blocks[at], &all[at * block_notes], block_bytes);
         }
         all.insert(all.end(), notes.recent.begin(), notes.recent.end());
         return all;
@@ -47,22 +42,12 @@ private:
     static constexpr size_t block_notes = block_bytes / sizeof(Note);
 
     struct Notes {
-        std::vector<size_t> blocks;
+        std::vector<int64_t> blocks;
         std::vector<Note> recent;
     };
-    struct Close {
-        void operator()(std::FILE *file) const { std::fclose(file); }
-    };
-
-    static void check(bool worked) {
-        if (!worked) {
-            throw Error(std::string("cannot use a temporary file: ") + std::strerror(errno));
-        }
-    }
 
     std::vector<Notes> ranks_;
-    std::unique_ptr<std::FILE, Close> file_;
-    size_t blocks_ = 0;
+    std::unique_ptr<SpoolFile> file_;
 };
 
 } // namespace motifdeck

@@ -1,241 +1,160 @@
-// The program that `motifdeck predict` starts in SimGrid: the replay engine's player on a simulated machine.
+// The program that `motifdeck predict` starts in SimGrid's SMPI. Each rank makes the calls of one seat of a Plan.
 //
 // Every rank is a coroutine of one thread, so the ranks share one parsed deck and agree through memory, which
-// keeps all but the deck's own messages off the simulated network. It reads the file `plan` (see predict/simulate.py)
-// and reports on standard output.
-#include "deck/expand.hpp"
+// keeps all but the deck's own messages off the simulated network. It reports on standard output, to
+// predict/outputs.py.
+#include "deck/error.hpp"
 #include "deck/vocabulary.hpp"
-#include "lower/lower.hpp"
-#include "player/player.hpp"
+#include "lower/passes.hpp"
+#include "lower/plan.hpp"
 
-#include <algorithm>
 #include <cmath>
-#include <fstream>
-#include <iomanip>
 #include <iostream>
-#include <simgrid/actor.h>
-#include <simgrid/barrier.h>
-#include <simgrid/engine.h>
+#include <simgrid/s4u.hpp>
+#include <smpi/smpi.h>
 
 namespace motifdeck {
 namespace {
+
+// The rules in the plan cut longer messages into pieces.
+constexpr size_t longest_message_bytes = size_t{1} << 30U;
 
 [[noreturn]] void end_simulation() {
     std::cout.flush();
     std::_Exit(0);
 }
 
-class SimulatedMachine : public Machine {
-public:
-    int64_t now_ns() override { return std::llround(simgrid_get_clock() * 1e9); }
-    int64_t compute_until(int64_t deadline_ns) override {
-        // SimGrid's clock resolves no less.
-        if (const int64_t ns = deadline_ns - now_ns(); ns > 1) {
-            sg_actor_sleep_for(static_cast<double>(ns) * 1e-9);
+// SimGrid shares a route among all the messages on it, but a connection delivers them in turn. If two sends to one
+// neighbour end together, its reply to the first starts late, and a periodic halo takes up to twice its time.
+void keep_each_pairs_messages_in_order() {
+    for (simgrid::s4u::Link *link : simgrid::s4u::Engine::get_instance()->get_all_links()) {
+        if (link->get_name().rfind("order/", 0) == 0) {
+            link->set_concurrency_limit(1);
         }
-        return now_ns();
     }
-
-    // SMPI copies no payload that lies in its folded memory. MPI only asks that a rank's buffers start apart.
-    char *allocate(size_t bytes) override {
-        constexpr size_t starts = 16384;
-        constexpr size_t alignment = 64;
-        static std::map<size_t, char *> folded;
-        char *&memory = folded[bytes];
-        if (memory == nullptr) {
-            memory = static_cast<char *>(
-                smpi_shared_malloc(bytes + starts * alignment, "", static_cast<int>(folded.size())));
-        }
-        return memory + allocations_++ % starts * alignment;
-    }
-    void release(char * /*memory*/, size_t /*bytes*/) override {}
-
-private:
-    size_t allocations_ = 0;
-};
-
-struct SimulatedJob {
-    int64_t first_rank = 0;
-    bool congestor = false;
-    std::shared_ptr<const Source> events;
-    // Of the pass under way, over the ranks that have ended it.
-    int64_t longest_ns = 0;
-    int64_t mpi_ns = 0;
-    int64_t ranks_done = 0;
-
-    int64_t ranks() const { return events->info().ranks; }
-};
+}
 
 class Simulation {
 public:
-    Simulation() {
-        std::ifstream plan("plan");
-        std::string path;
-        ExpandOptions options{{}, {Scale{}}};
-        Abilities abilities;
-        size_t count = 0;
-        plan >> std::quoted(path) >> options.scales[0].compute >> abilities.eager_bytes >> reduce_ns_ >>
-            reduce_ns_per_byte_ >> abilities.max_collective_bytes >> count;
-        for (std::string name; count > 0 && plan >> name; --count) {
-            abilities.collectives.push_back(find_op(name).value().op);
+    explicit Simulation(int seats) : seats_(seats) {
+        for (const PlannedJob &job : plan_.jobs()) {
+            running_ += job.endless ? 0 : job.seats.size();
         }
-        plan >> count;
-        options.set.resize(count);
-        for (Arg &setting : options.set) {
-            plan >> std::quoted(setting.key) >> std::quoted(setting.value);
-        }
-        abilities.communicators = abilities.messages_on_communicators = true;
-        abilities.max_message_bytes = int64_t{1} << 30;
-
-        const auto deck = std::make_shared<const Deck>(parse_deck(read_deck_text("deck"), path));
-        int64_t first_rank = 0;
-        int64_t ranks = 0;
-        for (bool congestor = false; plan >> ranks >> congestor; first_rank += ranks) {
-            const auto events =
-                std::make_shared<Watched>(*this, expand_job(deck, jobs_.size(), ranks, options), congestor);
-            jobs_.push_back({first_rank, congestor, lower(events, abilities, [](const auto &...) {})});
-            jobs_running_ += congestor ? 0 : 1;
-        }
-        machines_ = std::vector<SimulatedMachine>(first_rank);
-        everyone_ = sg_barrier_init(first_rank);
     }
 
-    void run_rank(int rank) {
-        const auto next =
-            std::partition_point(jobs_.begin(), jobs_.end(), [&](auto &job) { return job.first_rank <= rank; });
-        const auto own = static_cast<size_t>(next - jobs_.begin() - 1);
-        MPI_Comm comm = MPI_COMM_WORLD;
-        if (jobs_.size() > 1) {
-            MPI_Comm_split(MPI_COMM_WORLD, static_cast<int>(own), rank, &comm);
-        }
-        Player player(machines_[rank], comm, sections_, false);
+    void run_seat(int index) {
+        Seat &seat = seats_[index];
         try {
-            // Alone comes first, as a congestor would hide a deadlock.
-            for (size_t job = 0; jobs_.size() > 1 && job < jobs_.size(); ++job) {
-                if (!jobs_[job].congestor) {
-                    run_pass(job == own ? &player : nullptr, comm, own, rank, true);
-                }
+            seat.host = simgrid::s4u::this_actor::get_host();
+            seat.rank = plan_.rank_at(index);
+            while ((seat.event = seat.rank->next()) != nullptr) {
+                play(seat, *seat.event);
             }
-            run_pass(&player, comm, own, rank, false);
-            sg_barrier_wait(everyone_);
         } catch (const Error &error) {
-            std::cout << "error " << static_cast<uint32_t>(machines_[rank].pulse()) << ' ' << error.what() << '\n';
+            std::cout << "error " << error.what() << '\n';
             end_simulation();
         } catch (...) {
             // SimGrid ends a deadlock by throwing in every rank.
             report_waiting_ranks();
             end_simulation();
         }
+        if (!seat.rank->job().endless) {
+            std::cout << seat.rank->end_line(std::llround(simgrid_get_clock() * 1e9));
+            if (--running_ == 0) {
+                report_totals();
+                end_simulation();
+            }
+        }
     }
 
 private:
-    // A job's events, counted for the progress bar, and with the time that a reduction's arithmetic takes.
-    class Watched : public Source {
-    public:
-        Watched(Simulation &simulation, std::shared_ptr<const Source> events, bool congestor)
-            : simulation_(simulation), events_(std::move(events)), congestor_(congestor) {}
-        const RunInfo &info() const override { return events_->info(); }
-        std::unique_ptr<EventStream> events(int64_t rank) const override {
-            return std::make_unique<Stream>(*this, events_->events(rank));
-        }
-
-    private:
-        class Stream : public EventStream {
-        public:
-            Stream(const Watched &job, std::unique_ptr<EventStream> input) : job_(job), input_(std::move(input)) {}
-            const Event *next() override {
-                Simulation &simulation = job_.simulation_;
-                const Event *event = input_->next();
-                if (!job_.congestor_ && ++simulation.events_run_ % 256 == 0) {
-                    std::cout << "events " << simulation.events_run_ << std::endl;
-                }
-                if (event == nullptr || (event->op != Op::allreduce && event->op != Op::reduce)) {
-                    return event;
-                }
-                slowed_ = *event;
-                slowed_.gap_ns += std::llround(simulation.reduce_ns_ + simulation.reduce_ns_per_byte_ * event->bytes);
-                return &slowed_;
-            }
-
-        private:
-            const Watched &job_;
-            std::unique_ptr<EventStream> input_;
-            Event slowed_;
-        };
-
-        Simulation &simulation_;
-        std::shared_ptr<const Source> events_;
-        bool congestor_;
+    struct Request {
+        MPI_Request handle = MPI_REQUEST_NULL;
+        int64_t from = none;
+        int64_t recv_bytes = 0;
+    };
+    struct Seat {
+        simgrid::s4u::Host *host = nullptr;
+        std::unique_ptr<SeatedRank> rank;
+        // The one that it is in.
+        const Event *event = nullptr;
+        std::vector<Request> requests;
+        // By the sender's seat.
+        std::unordered_map<int64_t, int64_t> received_bytes;
     };
 
-    // A rank with no player sits the pass out.
-    void run_pass(Player *player, MPI_Comm comm, size_t index, int rank, bool alone) {
-        SimulatedJob &job = jobs_[index];
-        if (player != nullptr) {
-            player->set_up(job.events->events(rank - job.first_rank));
+    void play(Seat &seat, const Event &event) {
+        if (!seat.rank->job().endless && ++events_played_ % 256 == 0) {
+            std::cout << "events " << events_played_ << std::endl;
         }
-        sg_barrier_wait(everyone_);
-        if (player != nullptr) {
-            const int64_t start_ns = machines_[rank].now_ns();
-            player->start();
-            player->play();
-            // One rank alone congests nothing.
-            while (job.congestor && job.ranks() > 1) {
-                // It keeps a rank that only sends from running ahead without end.
-                MPI_Barrier(comm);
-                player->rewind(job.events->events(rank - job.first_rank));
-                player->play();
-            }
-            const SectionTally tally = player->finish().sections[0];
-            machines_[rank].pulse() = 0;
-            if (!job.congestor) {
-                end_rank(index, machines_[rank].now_ns() - start_ns, tally.compute_ns, alone);
-            }
-            player->clean_up();
+        // SimGrid's clock resolves no less.
+        if (event.gap_ns > 1) {
+            simgrid::s4u::this_actor::sleep_for(static_cast<double>(event.gap_ns) * 1e-9);
         }
-        sg_barrier_wait(everyone_);
-    }
-
-    void end_rank(size_t index, int64_t ns, int64_t compute_ns, bool alone) {
-        SimulatedJob &job = jobs_[index];
-        job.longest_ns = std::max(job.longest_ns, ns);
-        job.mpi_ns += std::max<int64_t>(ns - compute_ns, 0);
-        if (++job.ranks_done < job.ranks()) {
-            return;
-        }
-        std::cout << (alone ? "alone " : "together ") << index << ' ' << job.longest_ns << ' '
-                  << job.mpi_ns / job.ranks() << '\n';
-        job.longest_ns = job.mpi_ns = job.ranks_done = 0;
-        if (!alone && --jobs_running_ == 0) {
-            for (const SimulatedJob &each : jobs_) {
-                for (const auto &[what, amount] : each.events->info().omitted) {
-                    std::cout << "omitted " << what << ' ' << amount << '\n';
-                }
+        if (event.op == Op::wait) {
+            for (const int64_t slot : event.list) {
+                wait(seat, seat.requests[slot]);
             }
-            std::cout << "done\n";
-            end_simulation();
+        } else if (event.op == Op::send || event.op == Op::recv) {
+            Request blocking;
+            Request &request = event.request == none ? blocking : at_slot(seat.requests, event.request);
+            request = {MPI_REQUEST_NULL, event.from, event.recv_bytes};
+            const auto bytes = static_cast<int>(bytes_of(event));
+            const auto peer = static_cast<int>(peer_of(event));
+            const auto tag = static_cast<int>(tag_of(event));
+            if (event.op == Op::recv) {
+                MPI_Irecv(buffer_, bytes, MPI_BYTE, peer, tag, MPI_COMM_WORLD, &request.handle);
+            } else {
+                (event.mode == Mode::synchronous ? MPI_Issend : MPI_Isend)(buffer_, bytes, MPI_BYTE, peer, tag,
+                                                                           MPI_COMM_WORLD, &request.handle);
+            }
+            if (event.request == none) {
+                wait(seat, request);
+            }
         }
     }
 
-    void report_waiting_ranks() {
-        for (size_t index = 0; index < jobs_.size(); ++index) {
-            for (int64_t rank = 0; rank < jobs_[index].ranks(); ++rank) {
-                if (const uint64_t pulse = machines_[jobs_[index].first_rank + rank].pulse()) {
-                    std::cout << "waiting " << index << ' ' << rank << ' ' << static_cast<uint32_t>(pulse) << ' '
-                              << op_info(static_cast<Op>(static_cast<uint8_t>(pulse >> 32U))).name << '\n';
+    static void wait(Seat &seat, Request &request) {
+        MPI_Wait(&request.handle, MPI_STATUS_IGNORE);
+        if (request.from != none) {
+            seat.received_bytes[request.from] += request.recv_bytes;
+        }
+    }
+
+    void report_totals() const {
+        std::map<std::string, std::pair<int64_t, double>> links;
+        for (const Seat &seat : seats_) {
+            for (const auto &[from, bytes] : seat.received_bytes) {
+                std::vector<simgrid::s4u::Link *> route;
+                seats_[from].host->route_to(seat.host, route, nullptr);
+                for (const simgrid::s4u::Link *link : route) {
+                    // The links that stand for a rule have no latency.
+                    if (link->get_latency() > 0) {
+                        links.try_emplace(link->get_name(), 0, link->get_bandwidth()).first->second.first += bytes;
+                    }
                 }
             }
         }
+        for (const auto &[name, link] : links) {
+            std::cout << "link " << name << ' ' << link.first << ' ' << link.second << '\n';
+        }
     }
 
-    const Sections sections_{{Section{}}, {}};
-    std::vector<SimulatedJob> jobs_;
-    std::vector<SimulatedMachine> machines_;
-    sg_bar_t everyone_ = nullptr;
-    double reduce_ns_ = 0;
-    double reduce_ns_per_byte_ = 0;
-    int64_t jobs_running_ = 0;
-    int64_t events_run_ = 0;
+    void report_waiting_ranks() const {
+        for (const Seat &seat : seats_) {
+            if (seat.event != nullptr) {
+                std::cout << "waiting " << seat.rank->job().index << ' ' << seat.rank->rank() << ' ' << seat.event->site
+                          << ' ' << op_info(seat.event->op).name << '\n';
+            }
+        }
+    }
+
+    Plan plan_;
+    std::vector<Seat> seats_;
+    // SMPI copies no payload that lies in its folded memory.
+    void *buffer_ = smpi_shared_malloc(longest_message_bytes, "", 0);
+    size_t running_ = 0;
+    int64_t events_played_ = 0;
 };
 
 } // namespace
@@ -244,9 +163,15 @@ private:
 [[gnu::visibility("default")]] int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     int rank = 0;
+    int ranks = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     // Making it never yields to another rank.
-    static motifdeck::Simulation simulation;
-    simulation.run_rank(rank);
+    static motifdeck::Simulation simulation(ranks);
+    if (rank == 0) {
+        motifdeck::keep_each_pairs_messages_in_order();
+    }
+    simulation.run_seat(rank);
+    MPI_Finalize();
     return 0;
 }

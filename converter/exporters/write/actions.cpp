@@ -1,4 +1,3 @@
-#include "deck/vocabulary.hpp"
 #include "lower/passes.hpp"
 #include "write/output.hpp"
 #include "write/writers.hpp"
@@ -8,21 +7,7 @@
 namespace motifdeck {
 namespace {
 
-// Counts are in datatype 6, the byte. The 0 of a reduction is its extra flops.
-void write_collective_action(std::ostream &out, const Event &event) {
-    out << op_info(event.op).name;
-    if (event.op == Op::bcast) {
-        out << ' ' << event.bytes << ' ' << event.root << " 6";
-    } else if (event.op == Op::reduce) {
-        out << ' ' << event.bytes << " 0 " << event.root << " 6";
-    } else if (event.op == Op::allreduce) {
-        out << ' ' << event.bytes << " 0 6";
-    } else if (event.op == Op::allgather || event.op == Op::alltoall) {
-        out << ' ' << event.bytes << ' ' << event.bytes << " 6 6";
-    }
-    out << '\n';
-}
-
+// Counts are in datatype 6, the byte.
 void write_rank_actions(std::ostream &out, const Source &source, int64_t rank, const Progress &progress) {
     // A request is named by its sender, receiver and tag.
     std::vector<std::array<int64_t, 3>> requests;
@@ -44,8 +29,6 @@ void write_rank_actions(std::ostream &out, const Source &source, int64_t rank, c
                 const auto [sender, receiver, tag] = requests[slot];
                 out << lead << "wait " << sender << ' ' << receiver << ' ' << tag << '\n';
             }
-        } else if (is_collective(event.op)) {
-            write_collective_action(out << lead, event);
         }
     });
     out << lead << "finalize\n";

@@ -102,9 +102,6 @@ public:
     void write_rank(const Source &source, int64_t rank, const std::vector<int64_t> &ends, const Progress &progress) {
         out_ = got(OTF2_Archive_GetEvtWriter(archive_.get(), rank));
         now_ns_ = 0;
-        if (options_.reader == Otf2Reader::ember) {
-            check_otf2(OTF2_EvtWriter_ProgramBegin(out_, nullptr, 0, 0, 0, nullptr));
-        }
         leave(enter("Init"));
         Comms comms(ranks_);
         size_t done = 0;
@@ -114,9 +111,6 @@ public:
             comms.follow(event);
         });
         leave(enter("Finalize"));
-        if (options_.reader == Otf2Reader::ember) {
-            check_otf2(OTF2_EvtWriter_ProgramEnd(out_, nullptr, now_ns_, 0));
-        }
         length_ns_ = std::max(length_ns_, now_ns_);
         check_otf2(OTF2_EvtWriter_GetNumberOfEvents(out_, &records_.emplace_back()));
         check_otf2(OTF2_Archive_CloseEvtWriter(archive_.get(), out_));
@@ -176,10 +170,8 @@ private:
         } else if (is_collective(event.op)) {
             region = enter(op_info(event.op).name,
                            event.op == Op::barrier ? OTF2_REGION_ROLE_BARRIER : OTF2_REGION_ROLE_COLL_OTHER);
-            auto record = collective_record(event, comm.members.size(), comm.members.index(rank), event.root == rank);
-            if (options_.reader == Otf2Reader::ember && event.op == Op::allreduce) {
-                record.sent = event.bytes;
-            }
+            const auto record =
+                collective_record(event, comm.members.size(), comm.members.index(rank), event.root == rank);
             const uint32_t root = event.root == none ? OTF2_UNDEFINED_UINT32 : comm.members.index(event.root);
             write_collective(record, comm_ref(comm), root, end_ns);
         }
@@ -206,10 +198,6 @@ private:
             check_otf2(sends ? OTF2_EvtWriter_MpiSend(out_, nullptr, now_ns_, m.peer, m.comm, m.tag, m.bytes)
                              : OTF2_EvtWriter_MpiRecv(out_, nullptr, end_ns, m.peer, m.comm, m.tag, m.bytes));
             return region;
-        }
-        if (options_.reader == Otf2Reader::ember && event.gap_ns > 0) {
-            // Ember would compute after the send. It computes before any collective, and ignores this kind.
-            write_collective({OTF2_COLLECTIVE_OP_ALLOCATE, 0, 0}, 0, OTF2_UNDEFINED_UINT32, now_ns_);
         }
         at_slot(requests_, event.request) = m;
         const auto region = enter(sends ? "Isend" : "Irecv", OTF2_REGION_ROLE_POINT2POINT);
@@ -293,7 +281,7 @@ private:
 
 void write_otf2(const Source &source, const std::string &folder, const Otf2Options &options, const Progress &progress) {
     const int64_t ranks = source.info().ranks;
-    const Spool<int64_t> ends = options.reader == Otf2Reader::viewer
+    const Spool<int64_t> ends = options.bytes_per_ns > 0
                                     ? end_times(source, options.latency_ns, options.bytes_per_ns, progress)
                                     : Spool<int64_t>(ranks);
     Otf2Archive archive(folder, ranks, options);

@@ -13,14 +13,16 @@ namespace {
 
 class Timeline {
 public:
-    Timeline(const Source &source, double latency_ns, double bytes_per_ns)
-        : latency_ns_(latency_ns), bytes_per_ns_(bytes_per_ns), ends_(source.info().ranks) {
+    using Ended = std::function<void(int64_t rank, int64_t ns)>;
+
+    Timeline(const Source &source, double latency_ns, double bytes_per_ns, Ended ended)
+        : latency_ns_(latency_ns), bytes_per_ns_(bytes_per_ns), ended_(std::move(ended)) {
         for (int64_t rank = 0; rank < source.info().ranks; ++rank) {
             running_.emplace_back(source, rank);
         }
     }
 
-    Spool<int64_t> run(const Progress &progress) {
+    void run(const Progress &progress) {
         const auto ranks = static_cast<int64_t>(running_.size());
         for (uint8_t turn = 0; !running_.empty(); ++turn) {
             if (turn == 0) {
@@ -41,7 +43,6 @@ public:
                 std::remove_if(running_.begin(), running_.end(), [](const Rank &rank) { return !rank.stream; }),
                 running_.end());
         }
-        return std::move(ends_);
     }
 
 private:
@@ -132,7 +133,7 @@ private:
                 meetings_.erase(found);
             }
         }
-        ends_.add(rank.number, rank.now_ns);
+        ended_(rank.number, rank.now_ns);
         rank.event = nullptr;
         return true;
     }
@@ -141,13 +142,23 @@ private:
     double bytes_per_ns_;
     std::vector<Rank> running_;
     std::unordered_map<uint64_t, Meeting> meetings_;
-    Spool<int64_t> ends_;
+    Ended ended_;
 };
 
 } // namespace
 
 Spool<int64_t> end_times(const Source &source, double latency_ns, double bytes_per_ns, const Progress &progress) {
-    return Timeline(source, latency_ns, bytes_per_ns).run(progress);
+    Spool<int64_t> ends(source.info().ranks);
+    Timeline(source, latency_ns, bytes_per_ns, [&](int64_t rank, int64_t ns) { ends.add(rank, ns); }).run(progress);
+    return ends;
+}
+
+int64_t ideal_time(const Source &source, double latency_ns, double bytes_per_ns, const Progress &progress) {
+    int64_t last_ns = 0;
+    Timeline(source, latency_ns, bytes_per_ns, [&](int64_t, int64_t ns) {
+        last_ns = std::max(last_ns, ns);
+    }).run(progress);
+    return last_ns;
 }
 
 } // namespace motifdeck

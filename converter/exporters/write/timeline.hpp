@@ -8,5 +8,7 @@ namespace motifdeck {
 
 // When each event of a lowered run ends, in ns, on a network without contention. Throws Error on deadlock.
 Spool<int64_t> end_times(const Source &source, double latency_ns, double bytes_per_ns, const Progress &progress);
+// When the last of them ends.
+int64_t ideal_time(const Source &source, double latency_ns, double bytes_per_ns, const Progress &progress);
 
 } // namespace motifdeck

@@ -14,19 +14,11 @@ void write_actions(const Source &source, const std::string &prefix, const Progre
 // PREFIX0000.bin and so on.
 void write_dumpi(const Source &source, const std::string &prefix, const Progress &progress);
 
-// Appends a CSV row, after `label`, for each pair of ends that exchange messages. `ends` gives each rank's
-// end, and ranks with the same one are consecutive.
-void append_flows(const Source &source, const std::string &path, const std::string &label,
-                  const std::vector<int64_t> &ends, int64_t elephant_bytes, const Progress &progress);
-
-// Readers disagree on what a collective's sizes mean, and on where compute lies.
-enum class Otf2Reader : uint8_t { viewer, tracer, ember };
 struct Otf2Options {
-    Otf2Reader reader = Otf2Reader::viewer;
     int64_t ranks_per_node = 1;
-    // For a viewer's time line.
+    // For a viewer's time line. With no bandwidth, calls take no time.
     double latency_ns = 0;
-    double bytes_per_ns = 1;
+    double bytes_per_ns = 0;
 };
 // FOLDER/traces.otf2, and the files that go with it.
 void write_otf2(const Source &source, const std::string &folder, const Otf2Options &options, const Progress &progress);

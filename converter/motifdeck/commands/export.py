@@ -15,10 +15,9 @@ motifdeck export mix.deck --to tracer -o tracer --platform cluster.platform --sc
 motifdeck export run.deck --to flows -o flows --by nodes --ranks-per-node 32 --elephant 100MB
 """
 
-SCHEDULERS = ("fcfs", "fcfs-full", "round-robin", "priority")
-
 
 def run(
+    context: typer.Context,
     deck: Annotated[Path, typer.Argument(metavar="DECK", show_default=False)],
     to: Annotated[str, typer.Option("--to", metavar="FORMAT", help=f"One of {', '.join(NAMES)}.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")],
@@ -32,41 +31,38 @@ def run(
     latency: net.Latency = None,
     ranks_per_node: net.RanksPerNode = None,
     compute_speed: net.ComputeSpeed = None,
+    routing: net.Routing = None,
+    elephant: net.Elephant = None,
+    injection_bandwidth: net.Injection = None,
+    radix: net.Radix = None,
+    switch_cost: net.SwitchCost = None,
+    cable_cost: net.CableCost = None,
+    storage_nodes: net.StorageNodes = None,
+    storage_bandwidth: net.StorageBandwidth = None,
     placement: net.Placement = None,
     seed: net.Seed = 0,
     congestor_rounds: Annotated[
-        int, typer.Option(min=1, max=10**9, metavar="N", help="How many times a congestor runs.")
-    ] = 1,
-    trace: Annotated[bool, typer.Option("--trace", help="ember: write traces even where Ember has motifs.")] = False,
-    scheduler: Annotated[
-        str, typer.Option(metavar="POLICY", help=f"tracer, codes: the NIC's policy, one of {', '.join(SCHEDULERS)}.")
-    ] = "fcfs",
+        int | None,
+        typer.Option(min=1, max=10**9, metavar="N", help="Where a congestor cannot wait for the others: its rounds."),
+    ] = None,
+    scheduler: net.Scheduler = "fcfs",
+    # Every export for Ember now has the deck's exact events, which is what this asked for.
+    trace: Annotated[bool, typer.Option("--trace", hidden=True)] = False,
     by: Annotated[str, typer.Option(metavar="ENDS", help="flows: between ranks or nodes.")] = "ranks",
-    elephant: Annotated[str, typer.Option(metavar="SIZE", help="flows: larger flows are elephants.")] = "10MB",
     force: Force = False,
 ) -> None:
     """Write a deck as input for a simulator, viewer or I/O benchmark."""
     from motifdeck.export.request import Options
     from motifdeck.export.run import export
-    from motifdeck.network import quantities
     from motifdeck.network.platform import platforms
     from motifdeck.progress import progress_bar
     from motifdeck.units import format_bytes
 
     target = net.choice(to, NAMES, "--to")
-    try:
-        elephant_bytes = quantities.size(elephant)
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--elephant") from None
-    options = Options(
-        net.choice(scheduler, SCHEDULERS, "--scheduler"),
-        net.choice(by, ("ranks", "nodes"), "--by"),
-        elephant_bytes,
-        congestor_rounds,
-        trace,
-    )
+    scheduler, by = net.choice(scheduler, net.SCHEDULERS, "--scheduler"), net.choice(by, ("ranks", "nodes"), "--by")
+    options = Options(scheduler, by, congestor_rounds or 0)
     placements = net.placements(placement)
-    machines = platforms(platform, net.given(topology, shape, taper, bandwidth, latency, ranks_per_node, compute_speed))
+    machines = platforms(platform, net.given(context.params))
     if len(machines) * len(placements) > 1:
         raise typer.BadParameter("an export has one platform and one placement; only `predict` takes several values")
     with progress_bar() as progress:

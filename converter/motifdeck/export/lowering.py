@@ -3,10 +3,12 @@
 import random
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 
+from motifdeck.export.costs import cost_curves
 from motifdeck.export.request import PlacedJob, Request
 from motifdeck.units import format_bytes
 from motifdeck_deck import Error, Source
@@ -23,44 +25,57 @@ SURVEY_EVENTS = 5_000_000
 
 @dataclass(frozen=True)
 class Abilities:
-    """See converter/exporters/lower/lower.hpp."""
+    """See converter/exporters/lower/rules.hpp."""
 
-    collectives: tuple[str, ...] = ()
-    communicators: bool = False
-    messages_on_communicators: bool = False
+    simulates: bool = True
+    """Whether it gives times. It then gets the platform's costs, and congestors that cover the other jobs."""
+    storage: bool = True
+    collectives: bool = False
     self_messages: bool = True
+    node_messages: bool = True
+    """Whether it gives time to messages within a node."""
+    factors: bool = False
     max_bytes: int = 2**62
-    max_collective_bytes: int = 2**62
 
 
-def _lower(request: Request, source: Source, can: Abilities) -> Source:
-    return exporters.lower(
-        source,
-        can.collectives,
-        can.communicators,
-        can.messages_on_communicators,
-        can.self_messages,
-        request.layout.platform.eager_limit,
-        can.max_bytes,
-        min(can.max_bytes, can.max_collective_bytes),
-        request.progress,
-    )
+def rules(request: Request, job: PlacedJob, can: Abilities) -> str:
+    platform = request.layout.platform
+    numbers = {
+        "collectives": can.collectives,
+        "self_messages": can.self_messages,
+        "eager_bytes": platform.eager_limit,
+        "max_message_bytes": can.max_bytes,
+        "storage_servers": len(request.layout.storage_nodes) if can.storage else 0,
+        "stripe_bytes": platform.stripe_size,
+        "ends_with_barrier": can.simulates and job.repeats,
+        "untimed_node_ranks": 1 if can.node_messages else job.ranks_per_node,
+    }
+    words = [f"{key} {value:d}" for key, value in numbers.items()]
+    for key, points in cost_curves(platform, can.factors).items() if can.simulates else ():
+        words += [key, str(len(points)), *(f"{size} {ns:.9g}" for size, ns in points)]
+    return " ".join(words)
 
 
-def lower(request: Request, job: PlacedJob, can: Abilities) -> Source:
-    return _lower(request, exporters.repeated(job.source, job.rounds) if job.rounds > 1 else job.source, can)
+def lower(request: Request, job: PlacedJob, can: Abilities, survey: bool = False) -> Source:
+    """One round of the job."""
+    return exporters.lower(job.survey if survey else job.source, rules(request, job, can), request.progress)
 
 
-def estimate_events(survey: Source) -> float:
-    """Those of the whole run, from a sample of the ranks. Rank 0 often has a role of its own."""
-    others = random.Random(0).sample(range(1, survey.ranks), min(survey.ranks - 1, SURVEY_RANKS))
+def estimate_events(survey: Source, ranks: int) -> float:
+    """Those of the first `ranks` ranks, from a sample of them. Rank 0 often has a role of its own."""
+    others = random.Random(0).sample(range(1, ranks), min(ranks - 1, SURVEY_RANKS))
     first, *rest = (exporters.count_events(survey, rank, SURVEY_EVENTS) for rank in (0, *others))
-    return first + (sum(rest) / len(rest) * (survey.ranks - 1) if rest else 0)
+    return first + (sum(rest) / len(rest) * (ranks - 1) if rest else 0)
 
 
-def state_size(request: Request, jobs: Sequence[PlacedJob], can: Abilities, event_bytes: int, folder: Path) -> None:
+def lowered_events(request: Request, job: PlacedJob, can: Abilities) -> float:
+    """An estimate, for one round."""
+    return estimate_events(lower(request, job, can, survey=True), job.source.ranks)
+
+
+def _state_size(request: Request, can: Abilities, event_bytes: int, folder: Path, announces: bool) -> None:
     """Announce a huge export, and refuse one that cannot fit."""
-    events = sum(job.rounds * estimate_events(_lower(request, job.survey, can)) for job in jobs)
+    events = sum(job.rounds * lowered_events(request, job, can) for job in request.jobs)
     size, free = events * event_bytes, shutil.disk_usage(folder).free
     amount = f"about {events:,.0f} events" + (f" ({format_bytes(size)})" if size else "")
     if size > free:
@@ -68,23 +83,46 @@ def state_size(request: Request, jobs: Sequence[PlacedJob], can: Abilities, even
             f"this export would hold {amount}, and the disk has {format_bytes(free)} free; "
             "lower --ranks, or shorten the deck's loops with --set"
         )
-    calls = sum(job.rounds * estimate_events(job.survey) for job in jobs)
-    if size > HUGE_BYTES or max(events, calls) > HUGE_EVENTS:
+    calls = sum(job.rounds * estimate_events(job.survey, job.source.ranks) for job in request.jobs)
+    if announces and (size > HUGE_BYTES or max(events, calls) > HUGE_EVENTS):
         request.announce(f"Exporting {calls:,.0f} of the deck's calls as {amount}.")
 
 
+def cover_other_jobs(request: Request, once: list[Source]) -> None:
+    """Give each congestor the rounds that outlast the other jobs, judged by all jobs' times on an idle network."""
+    if not any(job.repeats for job in request.jobs):
+        return
+    platform = request.layout.platform
+    idle_ns = [
+        exporters.ideal_time(events, 2 * platform.latency, platform.node_link_bandwidth / 1e9, request.progress)
+        for events in once
+    ]
+    others_ns = max(ns for job, ns in zip(request.jobs, idle_ns, strict=True) if not job.congests)
+    for job, ns in zip(request.jobs, idle_ns, strict=True):
+        if job.repeats:
+            job.rounds = max(1, ceil(request.options.congestor_margin * others_ns / max(ns, 1)))
+
+
 def lower_all(request: Request, can: Abilities, event_bytes: int, folder: Path) -> list[Source]:
-    state_size(request, request.jobs, can, event_bytes, folder)
-    return [lower(request, job, can) for job in request.jobs]
+    """For a target that gets every event in a file. It sets each job's `rounds`."""
+    once = [lower(request, job, can) for job in request.jobs]
+    if request.options.congestor_rounds:
+        for job in request.jobs:
+            job.rounds = request.options.congestor_rounds if job.model.congestor else 1
+    elif can.simulates and any(job.repeats for job in request.jobs):
+        _state_size(request, can, event_bytes, folder, announces=False)
+        cover_other_jobs(request, once)
+    _state_size(request, can, event_bytes, folder, announces=True)
+    return [exporters.repeated(events, job.rounds) for job, events in zip(request.jobs, once, strict=True)]
 
 
 def describe_losses(amounts: Mapping[str, int]) -> list[str]:
     lost = Counter(amounts)
     sentences = {
         "io_calls": f"I/O is not simulated: {lost['io_calls']:,} calls, with {format_bytes(lost['io_bytes_read'])} "
-        f"read and {format_bytes(lost['io_bytes_written'])} written, are left out and take no time.",
+        f"read and {format_bytes(lost['io_bytes_written'])} written, are left out and take no time. A platform with "
+        "storage nodes makes them traffic.",
         "plugin_calls": f"{lost['plugin_calls']:,} calls of plugins are left out and take no time.",
-        "self_messages": f"{lost['self_messages']:,} messages that ranks send to themselves are left out.",
         "collectives": f"{lost['collectives']:,} collective calls became point-to-point messages.",
         "nonblocking_collectives": f"{lost['nonblocking_collectives']:,} non-blocking collective calls became "
         "messages that all start at once, so their rounds overlap.",
@@ -95,12 +133,15 @@ def describe_losses(amounts: Mapping[str, int]) -> list[str]:
     return [sentence for what, sentence in sentences.items() if lost[what]]
 
 
-def losses(request: Request, lowered: Iterable[Source]) -> list[str]:
-    """Once the sources have been written."""
-    congestors = [
+def losses(lowered: Iterable[Source]) -> list[str]:
+    """Once the sources have been read."""
+    return describe_losses(sum((Counter(source.omitted) for source in lowered), Counter()))
+
+
+def rounds_run(request: Request) -> list[str]:
+    return [
         f"{job.label} is a congestor, which cannot wait for the others here: it runs {job.rounds:,} "
         f"{'time' if job.rounds == 1 else 'times'} (--congestor-rounds)."
         for job in request.jobs
         if job.model.congestor
     ]
-    return describe_losses(sum((Counter(source.omitted) for source in lowered), Counter())) + congestors

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from motifdeck.network.layout import Allocation, Layout
+from motifdeck.network.layout import Layout, Seat
 from motifdeck_deck import Job, ParsedDeck, Progress, Source
 
 
@@ -14,22 +14,37 @@ class Options:
 
     scheduler: str = "fcfs"
     by: str = "ranks"
-    elephant_bytes: int = 10_000_000
-    congestor_rounds: int = 1
-    trace: bool = False
+    congestor_rounds: int = 0
+    """0 for enough to cover the other jobs."""
+    congestor_margin: float = 3
+    """How many times slower than on an idle network the other jobs may be, and still be covered."""
 
 
 @dataclass
 class PlacedJob:
+    index: int
+    """In the deck."""
     model: Job
     source: Source
     """The job's events, once through; `source.ranks` is its size."""
     survey: Source
     """The same, with loops cut short."""
-    rounds: int
-    allocation: Allocation
-    label: str
-    """For files and scripts, which never hold the job's own name."""
+    seats: list[Seat]
+    """Its ranks', and then its storage servers'."""
+    ranks_per_node: int
+    congests: bool
+    """Whether it is a congestor that has another job to wait for."""
+    rounds: int = 1
+
+    @property
+    def label(self) -> str:
+        """For files and scripts, which never hold the job's own name."""
+        return f"job{self.index}"
+
+    @property
+    def repeats(self) -> bool:
+        """One rank alone congests nothing."""
+        return self.congests and len(self.seats) > 1
 
 
 @dataclass
@@ -44,6 +59,10 @@ class Request:
     announce: Callable[[str], None]
     """Tells the user something before long work."""
 
+    @property
+    def seats(self) -> list[Seat]:
+        return [seat for job in self.jobs for seat in job.seats]
+
 
 @dataclass
 class Outcome:
@@ -51,12 +70,18 @@ class Outcome:
     """A sentence for each thing that the target cannot express, with its amount. The command prints them."""
     files: dict[str, int] = field(default_factory=dict)
     """The size of each file, which `export` fills in."""
+    simulator: str = ""
+    """The one that runs the folder, if it is one."""
 
 
 def write_script(path: Path, body: str) -> None:
     """Write a shell script that runs `body` in the script's own folder, and stops at the first failure."""
     path.write_text(f'#!/bin/sh\nset -eu\ncd "$(dirname "$0")"\n{body.strip()}\n')
     path.chmod(0o755)
+
+
+# For the start of a parallel simulator's command line.
+LAUNCH = '$([ "${PROCESSES:-1}" -gt 1 ] && echo "${MPIEXEC:-mpiexec} -n $PROCESSES")'
 
 
 def write_simulator_script(path: Path, programs: list[str], body: str, finished: str) -> None:

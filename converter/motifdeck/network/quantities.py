@@ -25,6 +25,10 @@ def positive(text: str) -> float:
     return value
 
 
+def price(text: str) -> float:
+    return _amount(text, {"": 1}, "a price with no unit, such as 20000")
+
+
 def count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,7}", text.strip()) or int(text) < 1:
         raise ValueError(f"write a whole number from 1 up, not {text.strip()!r}")

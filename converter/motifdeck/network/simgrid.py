@@ -1,30 +1,29 @@
-"""A layout as SimGrid's platform and host files, for both `export --to simgrid` and `predict`."""
+"""A layout as SimGrid's platform file, for both `export --to simgrid` and `predict`.
 
-from collections.abc import Iterator
-from itertools import pairwise, permutations
+SimGrid's own topologies are wired and routed otherwise than SST's, have one bandwidth, and take no table. So the file
+spells out a route for each pair of nodes that the deck's messages join, and holds only the links on those.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 
-from motifdeck.network.layout import Layout
+from motifdeck.network.layout import Layout, Seat
 from motifdeck.network.platform import Platform
 from motifdeck.network.quantities import Curve, value_at
-from motifdeck.network.topology import Dragonfly, FatTree
+from motifdeck.network.routing import Flows, Routes
+from motifdeck.network.topology import FatTree
 from motifdeck_deck import Error
 
-# A dragonfly's file lists a route for each pair of routers.
-MOST_DRAGONFLY_ROUTERS = 1024
-SMPIRUN_OPTIONS = ("-platform", "platform.xml", "-hostfile", "hosts")
+SMPIRUN_OPTIONS = "-platform platform.xml -hostfile hosts"
 ENVELOPE_BYTES = 16
-# The collectives that SMPI runs itself, on short buffers. It has one algorithm for all sizes, unless it is given a
-# selector, and those of version 3.32 crash on some.
-ALGORITHMS = {
-    "barrier": "ompi_bruck",
-    "bcast": "binomial_tree",
-    "reduce": "binomial",
-    "allreduce": "rdb",
-    "allgather": "bruck",
-    "alltoall": "ring",
-}
-MOST_COLLECTIVE_BYTES = 16383
+# Kinds of link that are not cables.
+MEMORY, PAIR, ORDER = "memory", "pair", "order"
+
+
+def check_platform(platform: Platform) -> None:
+    if platform.routing == "adaptive" and platform.topology != "fattree":
+        raise Error(f"SimGrid has no adaptive routing for a {platform.topology}; use static routing, or SST")
 
 
 def _factor_steps(points: Curve) -> str:
@@ -36,19 +35,8 @@ def _factor_steps(points: Curve) -> str:
     return ";".join(f"{size}:{factor:.6g}" for size, factor in steps.items())
 
 
-def _overhead_lines(platform: Platform) -> str:
-    """From each size up: seconds, and seconds a byte."""
-    points = [(size, ns * 1e-9) for size, ns in platform.overheads if size < platform.eager_limit] or [(0, 0.0)]
-    lines = {0: (points[0][1], 0.0)}
-    for (low, first), (high, second) in pairwise([*points, (points[-1][0] + 1, points[-1][1])]):
-        slope = (second - first) / (high - low)
-        lines[low] = (first - slope * low, slope)
-    lines[platform.eager_limit - 1] = (0, 0)
-    return ";".join(f"{size}:{base:.9g}:{slope:.9g}" for size, (base, slope) in lines.items())
-
-
 def _settings(platform: Platform) -> dict[str, object]:
-    settings: dict[str, object] = {
+    return {
         # SimGrid's defaults describe TCP over one old Ethernet cluster.
         "network/TCP-gamma": 0,
         "network/crosstraffic": 0,
@@ -58,78 +46,64 @@ def _settings(platform: Platform) -> dict[str, object]:
         "smpi/send-is-detached-thresh": platform.eager_limit,
         "smpi/async-small-thresh": platform.eager_limit,
         "smpi/host-speed": "1Gf",
-    } | {f"smpi/{name}": algorithm for name, algorithm in ALGORITHMS.items()}
-    if platform.overheads:
-        settings |= dict.fromkeys(("smpi/os", "smpi/ois", "smpi/or"), _overhead_lines(platform))
-    return settings
+    }
 
 
-def _cluster(layout: Layout, name: str, nodes: range, more: str) -> str:
-    platform = layout.platform
-    return (
-        f'<cluster id="{name}" prefix="node" suffix="" radical="{nodes[0]}-{nodes[-1]}" speed="1Gf" '
-        f'core="{layout.ranks_per_node}" bw="{platform.bandwidth:.0f}Bps" lat="{platform.latency:g}ns" '
-        f'loopback_bw="{platform.node_bandwidth:.0f}Bps" loopback_lat="{platform.node_latency:g}ns" '
-        f'sharing_policy="SPLITDUPLEX" {more}/>'
-    )
+def _pair_bandwidths(layout: Layout, flows: Flows, long_flows: Flows) -> dict[tuple[int, int], float]:
+    """Over TCP, one rank's reply to the other's long message waits behind its own, so the two go in turn. A link that
+    both directions share stands for this. A route cannot depend on a message's size, so it goes by the pair's mix."""
+    platform, rates = layout.platform, {}
+    for a, b in long_flows if platform.duplex < 2 else ():
+        if a < b and long_flows[a, b] and long_flows.get((b, a)) and not {a, b}.intersection(layout.storage_nodes):
+            share = (long_flows[a, b] + long_flows[b, a]) / (flows[a, b] + flows[b, a])
+            each = platform.node_link_bandwidth / (share / platform.duplex + (1 - share) / 2)
+            rates[a, b] = each * layout.ranks_per_node
+    return rates
 
 
-def _dragonfly_route(network: Dragonfly, source: int, destination: int) -> list[str]:
-    here, there = source // network.routers_per_group, destination // network.routers_per_group
-    if here == there:
-        return [f"local{source}-{destination}"]
-    link = (source + destination) % network.links_between_groups
-    out, back = network.gateway(here, there, link), network.gateway(there, here, link)
-    return [
-        *([f"local{source}-{out}"] if source != out else []),
-        f"global{here}-{there}-{link}",
-        *([f"local{back}-{destination}"] if back != destination else []),
-    ]
+def _zone(layout: Layout, routes: Routes | None, flows: Flows, long_flows: Flows, nodes: list[int]) -> Iterator[str]:
+    platform, network = layout.platform, layout.network
+    router = routes if isinstance(network, FatTree) else network
+    assert router is not None
+    widths: Mapping[str, int] = routes.link_widths() if routes else {}
+    pairs = _pair_bandwidths(layout, flows, long_flows)
+
+    def links_of(source: int, destination: int) -> list[str]:
+        if source == destination:
+            return [MEMORY]
+        low, high = sorted((source, destination))
+        shared = [f"{PAIR}/{low}.{high}"] * ((low, high) in pairs)
+        cables = [f"node-up/{source}", *router.route(source, destination), f"{network.to_node}/{destination}"]
+        return [*cables, f"{ORDER}/{source}.{destination}", *shared]
+
+    def link(name: str, bandwidth: float, latency_ns: float, more: str = "") -> str:
+        return f'<link id="{name}" bandwidth="{bandwidth:.0f}Bps" latency="{latency_ns:g}ns"{more}/>'
+
+    yield from (f'<host id="node{node}" speed="1Gf" core="{layout.cores}"/>' for node in nodes)
+    yield link(MEMORY, platform.node_bandwidth, platform.node_latency, ' sharing_policy="FATPIPE"')
+    for kind in ("node-up", network.to_node):
+        yield from (link(f"{kind}/{node}", layout.link_bandwidth(node), platform.latency) for node in nodes)
+    for name in sorted({name for pair in flows for name in router.route(*pair)}):
+        yield link(name, platform.bandwidth * widths.get(name.partition("/")[0], 1), platform.latency)
+    yield from (link(f"{PAIR}/{low}.{high}", rate, 0) for (low, high), rate in pairs.items())
+    # These never limit a rate. `predict` lets one message at a time cross each, which no platform file can say.
+    yield from (link(f"{ORDER}/{a}.{b}", 2 * platform.node_link_bandwidth, 0) for a, b in flows if a != b)
+    # Unlike a table of routes, these take no memory for the pairs that are left out.
+    for source, destination in flows:
+        links = "".join(f'<link_ctn id="{name}"/>' for name in links_of(source, destination))
+        yield f'<bypassRoute src="node{source}" dst="node{destination}">{links}</bypassRoute>'
 
 
-def _dragonfly(layout: Layout, network: Dragonfly) -> Iterator[str]:
-    """SimGrid's own dragonfly gives a router one global link, so this one is spelt out, with minimal routes."""
-    platform, size = layout.platform, network.nodes_per_router
-    routers = sorted({node // size for allocation in layout.allocations for node in allocation.nodes})
-    if len(routers) > MOST_DRAGONFLY_ROUTERS:
-        raise Error(
-            f"the jobs use {len(routers):,} dragonfly routers, and the limit in SimGrid is {MOST_DRAGONFLY_ROUTERS:,}; "
-            "export the deck to ember or tracer"
-        )
-    for router in routers:
-        yield _cluster(
-            layout, f"zone{router}", range(router * size, (router + 1) * size), f'router_id="router{router}"'
-        )
-    for link in sorted({link for pair in permutations(routers, 2) for link in _dragonfly_route(network, *pair)}):
-        yield f'<link id="{link}" bandwidth="{platform.bandwidth:.0f}Bps" latency="{platform.latency:g}ns"/>'
-    for a, b in permutations(routers, 2):
-        links = "".join(f'<link_ctn id="{link}"/>' for link in _dragonfly_route(network, a, b))
-        yield (
-            f'<zoneRoute src="zone{a}" dst="zone{b}" gw_src="router{a}" gw_dst="router{b}" symmetrical="NO">'
-            f"{links}</zoneRoute>"
-        )
-
-
-def _zone(layout: Layout) -> Iterator[str]:
-    network = layout.network
-    if isinstance(network, Dragonfly):
-        yield from _dragonfly(layout, network)
-        return
-    if isinstance(network, FatTree):
-        levels = len(network.downs)
-        lists = ([levels], network.downs, (1, *network.ups), (1,) * levels)
-        kind, parameters = "FAT_TREE", ";".join(",".join(map(str, numbers)) for numbers in lists)
-    else:
-        kind, parameters = "TORUS", ",".join(map(str, network.axes))
-    yield _cluster(layout, "network", range(network.nodes), f'topology="{kind}" topo_parameters="{parameters}"')
-
-
-def write_platform(layout: Layout, folder: Path) -> None:
+def write_platform(
+    layout: Layout, routes: Routes | None, flows: Flows, long_flows: Flows, seats: list[Seat], folder: Path
+) -> None:
+    """`long_flows` counts only messages from the eager limit up."""
+    nodes = sorted({seat.node for seat in seats})
     with (folder / "platform.xml").open("w") as file:
         file.write('<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n')
         file.write('<platform version="4.1">\n<config>\n')
         file.writelines(f'  <prop id="{key}" value="{value}"/>\n' for key, value in _settings(layout.platform).items())
-        file.write('</config>\n<zone id="machine" routing="Full">\n')
-        file.writelines(f"  {line}\n" for line in _zone(layout))
+        file.write('</config>\n<zone id="machine" routing="None">\n')
+        file.writelines(f"  {line}\n" for line in _zone(layout, routes, flows, long_flows, nodes))
         file.write("</zone>\n</platform>\n")
-    (folder / "hosts").write_text("".join(f"node{node}\n" for node in layout.rank_nodes()))
+    (folder / "hosts").write_text("".join(f"node{seat.node}\n" for seat in seats))

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
 
 from motifdeck import __version__
 from motifdeck.comparison import compare, deck_sha256, open_sides
+from motifdeck.formats import prediction
 from motifdeck.info_text import trust_lines
 from motifdeck.places import places
 from motifdeck.reporting import result_charts, run_charts
 from motifdeck.reporting.scaling import scaling_of
 from motifdeck.reporting.scaling_charts import against_scale
-from motifdeck.results import Results, is_prediction, read_prediction
+from motifdeck.results import Results
 from motifdeck.runs import Run
 from motifdeck.units import format_bytes, format_count, format_seconds
 from motifdeck_deck import Deck, Error, Progress
@@ -23,7 +25,6 @@ from motifdeck_deck import Deck, Error, Progress
 MOST_ROWS = 15
 MOST_DECK_LINES = 150
 MOST_SCALED_LINES = 12
-MOST_PREDICTED_ROWS = 200
 KIND_TITLES = {"otf2": "OTF2 log", "dumpi": "DUMPI log", "darshan": "Darshan log"}
 
 
@@ -109,17 +110,10 @@ def _results_view(replays: list[Results], runs: list[Run]) -> list[dict[str, Any
 
 
 def _prediction_view(path: Path) -> dict[str, Any]:
-    table = read_prediction(path)
-    swept = result_charts.swept_settings(table)
-    shown = swept or ["topology", "shape"]
-    rows = table.head(MOST_PREDICTED_ROWS).to_dict("records")
-    return {
-        "name": path.stem,
-        "curves": [result_charts.sweep_curves(table, setting) for setting in swept],
-        "titles": [result_charts.setting_title(name) for name in shown],
-        "rows": [([result_charts.setting_text(name, row[name]) for name in shown], row) for row in rows],
-        "more": len(table) - len(rows),
-    }
+    # It needs pandas, which takes longer to import than a deck's whole report.
+    from motifdeck.reporting.prediction_page import prediction_view
+
+    return prediction_view(path)
 
 
 def report_page(
@@ -130,7 +124,7 @@ def report_page(
     progress: Progress | None = None,
 ) -> tuple[str, bool]:
     """The page, and whether it is private."""
-    predictions = [path for path in paths if is_prediction(path)]
+    predictions = [path for path in paths if prediction.recognises(path)]
     sides = open_sides([path for path in paths if path not in predictions], ranks, params or {}, full, progress)
     runs = [side for side in sides if isinstance(side, Run)]
     if len(runs) > 2:
@@ -140,6 +134,7 @@ def report_page(
     environment.filters |= {"bytes": format_bytes, "count": format_count, "seconds": format_seconds}
     environment.filters["trust_lines"] = lambda trust, ranks: trust_lines(asdict(trust), ranks)
     templates = files("motifdeck.reporting") / "templates"
+    section = environment.from_string((templates / "prediction.html.j2").read_text("utf-8"))
     page = environment.from_string((templates / "report.html.j2").read_text("utf-8")).render(
         _runs_view(runs),
         style=(templates / "report.css").read_text("utf-8"),
@@ -147,6 +142,6 @@ def report_page(
         private=private,
         most_rows=MOST_ROWS,
         replays=_results_view([side for side in sides if isinstance(side, Results)], runs),
-        predictions=[_prediction_view(path) for path in predictions],
+        predictions=[Markup(section.render(view=_prediction_view(path))) for path in predictions],
     )
     return page, private

@@ -4,10 +4,13 @@ from itertools import count
 from pathlib import Path
 from pprint import pformat
 
-from motifdeck.export.lowering import Abilities, losses, lower_all
+from motifdeck.export.costs import unset_costs
+from motifdeck.export.lowering import Abilities, losses, lower_all, rounds_run
 from motifdeck.export.request import Outcome, Request, write_simulator_script
+from motifdeck.export.traffic import require_static
 from motifdeck.network.layout import Layout
-from motifdeck.network.topology import Dragonfly, FatTree
+from motifdeck.network.topology import Dragonfly, FatTree, HyperX
+from motifdeck_deck import Error
 from motifdeck_native import exporters
 
 PROGRAM = '''\
@@ -81,7 +84,11 @@ if len(ends) == len(NODES):
 
 def _interconnect(layout: Layout) -> tuple[dict[str, object], list[str]]:
     platform, network = layout.platform, layout.network
-    bits_per_s, delay_s = 8 * platform.bandwidth, platform.latency / 1e9
+    bits_per_s, node_bits_per_s, delay_s = (
+        8 * platform.bandwidth,
+        8 * platform.node_link_bandwidth,
+        platform.latency / 1e9,
+    )
     # With room for any burst, no packet is dropped and none needs sending again.
     shared = {"bufsz": 1e18, "mem_bufsz": 1e18, "mem_bandwidth": 8 * platform.node_bandwidth}
     settings: dict[str, object] = shared | {"mem_delay": platform.node_latency / 1e9}
@@ -90,7 +97,7 @@ def _interconnect(layout: Layout) -> tuple[dict[str, object], list[str]]:
         half = max(2, 1 << (network.downs[0] - 1).bit_length())
         levels = next(levels for levels in count(2) if 2 * half**levels >= network.nodes)
         settings |= {"num_ports_per_switch": 2 * half, "num_levels": levels, "switch_link_dups": 1}
-        settings |= {"route_method": "multiple_lid_nca", "host_link_bdw": bits_per_s, "host_link_delay": delay_s}
+        settings |= {"route_method": "multiple_lid_nca", "host_link_bdw": node_bits_per_s, "host_link_delay": delay_s}
         for way in ("up", "down"):
             settings |= {f"switch_link_{way}_bdw": bits_per_s / network.taper, f"switch_link_{way}_delay": delay_s}
         notes.append(
@@ -114,21 +121,26 @@ def _interconnect(layout: Layout) -> tuple[dict[str, object], list[str]]:
         }
         for kind in ("inter_group", "intra_group", "switch_host"):
             settings |= {f"{kind}_bdw": bits_per_s, f"{kind}_delay": delay_s}
+        settings["switch_host_bdw"] = node_bits_per_s
+    elif isinstance(network, HyperX):
+        raise Error("PPT has no HyperX; export to ember, tracer, codes or simgrid")
     else:
         settings |= {"dims": network.axes, "attached_hosts_per_switch": 1, "bdws": (bits_per_s,) * len(network.axes)}
         settings |= {"dups": (1,) * len(network.axes)}
-        settings |= {"bdwh": bits_per_s, "switch_link_delay": delay_s, "host_link_delay": delay_s}
+        settings |= {"bdwh": node_bits_per_s, "switch_link_delay": delay_s, "host_link_delay": delay_s}
     return {"intercon_type": network.name.capitalize(), network.name: settings}, notes
 
 
 def write(request: Request, folder: Path) -> Outcome:
     layout = request.layout
+    require_static(request, "PPT")
+    interconnect, notes = _interconnect(layout)
+    notes += ["PPT gives the storage nodes the same links as the rest."] * bool(layout.platform.storage_bandwidth)
     jobs = lower_all(request, Abilities(), 35, folder)
     (folder / "ranks").mkdir()
-    exporters.write_actions(exporters.side_by_side(jobs, 0), f"{folder}/ranks/", request.progress)
-    (folder / "nodes.txt").write_text("".join(f"{node}\n" for node in layout.rank_nodes()))
-    interconnect, notes = _interconnect(layout)
-    mpi = {"min_pktsz": 0, "max_pktsz": 8192, "resend_intv": 1e6, "call_time": layout.platform.overhead_ns / 1e9}
+    exporters.write_actions(exporters.side_by_side(jobs), f"{folder}/ranks/", request.progress)
+    (folder / "nodes.txt").write_text("".join(f"{seat.node}\n" for seat in request.seats))
+    mpi = {"min_pktsz": 0, "max_pktsz": 8192, "resend_intv": 1e6, "call_time": 0}
     (folder / "model.py").write_text(
         PROGRAM.format(interconnect=pformat(interconnect), job_ranks=[job.ranks for job in jobs], mpi=mpi)
     )
@@ -138,4 +150,4 @@ def write(request: Request, folder: Path) -> Outcome:
         "# PYTHONPATH must name the folder that holds PPT's ppt.py.\npython2 model.py",
         "grep -q '^job0 finished' output.log",
     )
-    return Outcome(losses(request, jobs) + notes)
+    return Outcome(losses(jobs) + rounds_run(request) + notes + unset_costs(layout.platform, "PPT"), simulator="ppt")
