@@ -32,14 +32,14 @@ class RouterComponent:
         return getattr(self.component, name)
 
     def setSubComponent(self, slot, kind, *more):
-        return self.component.setSubComponent(slot, "motifdeck_routes.fattree" if OWN_FAT_TREE else kind, *more)
+        return self.component.setSubComponent(slot, "motifdeck_routes.fattree", *more)
 
 
 class Router(hr_router):
     def instanceRouter(self, *args):
         component = hr_router.instanceRouter(self, *args)
         component.addParam("link_bw:host", "{injection}")
-        return RouterComponent(component)
+        return RouterComponent(component) if OWN_FAT_TREE else component
 
 
 class NodeLink(LinkControl):
@@ -66,7 +66,10 @@ job = EmberMPIJob(0, len(NODES), numCores={cores})
 job.network_interface = ReorderLinkControl()
 job.network_interface.network_interface = link = NodeLink()
 link.link_bw = "{injection}"
-link.input_buf_size = link.output_buf_size = BUFFER
+link.input_buf_size = BUFFER
+# A NIC queues only a few packets, or a long message's handshake would wait behind its other messages' data.
+link.output_buf_size = str(2 * {packet}) + "B"
+job.nic.maxSendMachineQsize = 1
 job.ember.verbose = 0
 
 # The plan has the platform's costs, so Firefly's own are off.
