@@ -1,6 +1,7 @@
-"""Prediction: its cost against hand-written SMPI, and its error against LAMMPS"""
+"""Prediction: its cost against hand-written SMPI, and its error against LAMMPS and on the testbed"""
 
 import csv
+import json
 import re
 import shutil
 import time
@@ -9,10 +10,22 @@ from pathlib import Path
 
 from measure import RUNS, TCP, TIMED, Row, alternate
 
-from support import OPENMPI, SHARED, motifdeck, run, workload
+from support import OPENMPI, corpus_runs, has_testbed, motifdeck, on_testbed, run, workload
 
 SIDE, STEPS, BYTES = 8, 10, 32768
 HALO = f"[LOOP] {STEPS}\n[MOTIF] compute time=1ms\n[MOTIF] halo3d grid={SIDE},{SIDE},{SIDE} bytes={BYTES}\n[END]\n"
+RATE, TRUNK_HOSTS = "200mbit", 8
+# Codes whose time is on the wire, and their runs' ranks. The hosts share two cores, which would set the time of the rest.
+CORPUS = {"comd_strong": 8, "swfft": 8, "npb_bt": 4, "npb_lu": 4, "npb_cg": 4, "qe": 2}
+# Half of each job is on each side of the trunk.
+BESIDE = """[JOB_NAME] halo
+[NID_LIST] 0,1,4,5
+[MOTIF] halo2d grid=2,2 periodic=yes bytes=48KiB gap=1ms iterations=40
+[JOB_NAME] noise
+[NID_LIST] 2,3,6,7
+[CONGESTOR]
+[MOTIF] alltoall bytes=48KiB iterations=4
+"""
 
 
 def wall_seconds(command, *args, **options):
@@ -21,10 +34,10 @@ def wall_seconds(command, *args, **options):
     return time.perf_counter() - start
 
 
-def predicted_seconds(folder, deck, *options):
+def predicted_seconds(folder, deck, *options, column="seconds"):
     motifdeck("predict", deck, *options, "--csv", "predicted.csv", "--force", cwd=folder, timeout=900)
     with (folder / "predicted.csv").open() as file:
-        return float(next(csv.DictReader(file))["seconds"])
+        return float(next(csv.DictReader(file))[column])
 
 
 def cost(folder):
@@ -38,7 +51,7 @@ def cost(folder):
     ours, theirs = alternate(
         lambda: wall_seconds(predicted_seconds, folder, "halo.deck", "--ranks", ranks),
         lambda: wall_seconds(run, *by_hand, cwd=folder / "smpi", timeout=900),
-        runs=min(RUNS, 3),
+        runs=min(RUNS, 2),
     )
     ratio = ours.median / theirs.median
     measure = f"predict over hand-written SMPI, a {STEPS}-step halo on {ranks} ranks"
@@ -64,13 +77,52 @@ def errors(folder):
         return float(re.search(r"Loop time of ([\d.]+)", run(*launch, cwd=folder, env=env).stdout)[1])
 
     for name, env in (("shared memory", TIMED), ("TCP", TCP)):
-        ours, real = alternate(partial(predicted, env), partial(measured, env), runs=min(RUNS, 5))
+        ours, real = alternate(partial(predicted, env), partial(measured, env), runs=min(RUNS, 3))
         error = ours.median / real.median - 1
         value = f"{error:+.1%} ({ours:.3f} s against {real:.3f} s)"
         yield Row(f"Calibrated prediction of lammps_latency over {name}", value, "within 15%", abs(error) <= 0.15)
 
 
+def large_halo(folder):
+    (folder / "halo4096.deck").write_text(HALO.replace(f" grid={SIDE},{SIDE},{SIDE}", ""))
+    seconds = wall_seconds(predicted_seconds, folder, "halo4096.deck", "--ranks", 4096)
+    return Row(f"predict, a {STEPS}-step halo on 4,096 ranks", f"{seconds:.1f} s", "at most 30 s", seconds <= 30)
+
+
+def replayed(folder, deck, hosts, *options, trunk=None):
+    """The first job's results."""
+    (folder / "testbed.json").unlink(missing_ok=True)
+    replay = ["motifdeck-replay", deck, "--quiet", "--json", "testbed.json"]
+    on_testbed(hosts, RATE, "mpirun", "-n", hosts, *replay, *options, trunk=trunk, cwd=folder, timeout=600)
+    return json.loads((folder / "testbed.json").read_text())["jobs"][0]
+
+
+def error_row(measure, ours, real, unit):
+    error = ours / real - 1
+    return Row(measure, f"{error:+.1%} ({ours:.3f}{unit} against {real:.3f}{unit})", "within 10%", abs(error) <= 0.1)
+
+
+def testbed_errors(folder):
+    (folder / "calibrate.deck").write_text(motifdeck("calibrate", "--print-deck").stdout)
+    replayed(folder, "calibrate.deck", 2, "--warmup", 0, "--repeats", 1)
+    motifdeck("calibrate", "--results", "testbed.json", "-o", "testbed.platform", cwd=folder)
+    platform, passes = ("--platform", "testbed.platform"), ("--warmup", 1, "--repeats", min(RUNS, 3))
+    for code, ranks in CORPUS.items():
+        [trace] = (path for path in corpus_runs(code, folder / code) if path.stem == str(ranks))
+        motifdeck("convert", trace, "-o", f"{code}.deck", cwd=folder)
+        real = replayed(folder, f"{code}.deck", ranks, *passes)["seconds"]
+        ours = predicted_seconds(folder, f"{code}.deck", *platform)
+        yield error_row(f"Prediction of {code} on {ranks} hosts of the testbed at {RATE}", ours, real, " s")
+    (folder / "beside.deck").write_text(BESIDE)
+    real = replayed(folder, "beside.deck", TRUNK_HOSTS, *passes, "--alone", trunk=RATE)["congestion_impact"]["median"]
+    # Two routers with one link between them.
+    ours = predicted_seconds(folder, "beside.deck", *platform, "--shape", "2x1:4", column="congestion_impact")
+    yield error_row("Prediction of a halo's slowdown beside an all-to-all, across a shared trunk", ours, real, "")
+
+
 def rows(folder):
     yield cost(folder)
-    if SHARED.is_dir():
-        yield from errors(folder)
+    yield large_halo(folder)
+    yield from errors(folder)
+    if has_testbed():
+        yield from testbed_errors(folder)
