@@ -15,7 +15,7 @@ from support import OPENMPI, corpus_runs, has_testbed, motifdeck, on_testbed, ru
 SIDE, STEPS, BYTES = 8, 10, 32768
 HALO = f"[LOOP] {STEPS}\n[MOTIF] compute time=1ms\n[MOTIF] halo3d grid={SIDE},{SIDE},{SIDE} bytes={BYTES}\n[END]\n"
 RATE, TRUNK_HOSTS = "200mbit", 8
-# Codes whose time is on the wire, and their runs' ranks. The hosts share two cores, which would set the time of the rest.
+# Codes whose time is on the wire, and their ranks. The hosts share two cores, which would set the time of the rest.
 CORPUS = {"comd_strong": 8, "swfft": 8, "npb_bt": 4, "npb_lu": 4, "npb_cg": 4, "qe": 2}
 # Half of each job is on each side of the trunk.
 BESIDE = """[JOB_NAME] halo
