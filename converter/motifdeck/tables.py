@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from motifdeck.formats import prediction
 from motifdeck.places import Place, places
-from motifdeck.results import Results, is_prediction, is_results, read_prediction, read_results
+from motifdeck.predict.reading import read_prediction
+from motifdeck.results import Results, is_results, read_results
 from motifdeck.runs import Run, open_run
 from motifdeck.summary import FileTotals, RankTotals
 from motifdeck_deck import Error
@@ -114,7 +116,7 @@ def load(
     path = Path(path)
     if is_results(path):
         return _replay_tables(read_results(path))
-    if is_prediction(path):
+    if prediction.recognises(path):
         return Tables(None, read_prediction(path), pd.DataFrame())
     run = open_run(path, ranks, {name: str(value) for name, value in (params or {}).items()})
     if full:

@@ -17,8 +17,8 @@ from motifdeck_deck import FIT_MEANINGS, Error, Form, Kind, Meaning, Progress, S
 # The curves go this many times beyond the largest run, and at least to the size that was asked for.
 REACH = 16
 MOST_SIZES_BEYOND = 7
-# For each point, so that a dozen of them take about a second.
-WORK = 2_000_000
+# For each point: about half a second. With less, few ranks are sampled, and uneven compute makes the curve jump.
+WORK = 10_000_000
 # Each key of [FIT] that lists the runs' totals: its title, and how a count of the job gives it. They are drawn for one
 # rank, as a total spans so many decades that its band would not show.
 TOTALS: dict[str, tuple[str, Callable[[Summary], float]]] = {

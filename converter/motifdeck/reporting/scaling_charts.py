@@ -47,7 +47,7 @@ def _draw(axes: Axes, scaling: Scaling, curve: Curve, ranks: int) -> None:
     axes.axvline(ranks, color=INK, linewidth=0.8, linestyle=":")
     powers = range(math.ceil(math.log2(scaling.ranks[0])), math.floor(math.log2(scaling.ranks[-1])) + 1)
     axes.set_xticks([2**power for power in powers[:: math.ceil(len(powers) / 4) or 1]])
-    axes.set_yticks(_marks(low, high, ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8), (1, 2, 5), (1, 3), (1,)), 5))
+    axes.set_yticks(_marks(low, high, ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8), (1, 2, 5), (1, 3), (1,)), 7))
     for axis, show in ((axes.xaxis, "{:,.0f}".format), (axes.yaxis, SHOW[curve.meaning])):
         axis.set_major_formatter(ticks(show))
         axis.set_minor_locator(NullLocator())
