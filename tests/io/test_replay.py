@@ -45,7 +45,7 @@ def test_every_interface_and_layout_reads_back_what_it_wrote(launch, mpi):
 
 @pytest.mark.parametrize("mpi", [OPENMPI, MPICH], ids=lambda mpi: mpi.name)
 def test_recorded_calls_replay_and_verify(launch, tmp_path, mpi):
-    for program, written in (("mpiio_calls.c", 2 * 1320), ("posix_calls.c", 2 * 238)):
+    for program, written in (("mpiio_calls.c", 2 * 1320), ("posix_calls.c", 2 * 243)):
         trace = tmp_path / f"{program}.trace"
         record(trace, 2, OPENMPI.compile(HERE / program), cwd=tmp_path)
         motifdeck("convert", trace, "-o", trace / "deck")
