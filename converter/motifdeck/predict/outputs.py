@@ -146,7 +146,7 @@ def _take_codes_links(folder: Path, result: Simulated) -> None:
 
 def _read_tracer(folder: Path, result: Simulated) -> None:
     if not any("not done count" in line for line in _lines(folder / LOG)):
-        times = dict(_found(r"^Job (\d+) Time ([\d.]+) s", _lines(folder / LOG)))  # type: ignore[arg-type, var-annotated]
+        times = {found[0]: found[1] for found in _found(r"^Job (\d+) Time ([\d.]+) s", _lines(folder / LOG))}
         jobs = enumerate(result.manifest.jobs)
         result.seconds = {job.number: float(times[str(place)]) for place, job in jobs if str(place) in times}
         _take_codes_links(folder, result)

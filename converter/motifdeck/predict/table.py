@@ -143,7 +143,7 @@ class Prediction:
             return "" if value is None else f"{value:.12g}" if isinstance(value, float) else csv_field(str(value))
 
         cells = [row.cells() for row in self.rows]
-        return "".join(",".join(map(cell, line)) + "\n" for line in [cells[0].keys(), *(c.values() for c in cells)])
+        return "".join(",".join(map(cell, line)) + "\n" for line in [[*cells[0]], *([*c.values()] for c in cells)])
 
     def table(self) -> str:
         """Settings that every row shares go above it."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -90,12 +91,16 @@ def time_against_cost(table: pd.DataFrame) -> Figure | None:
         axes.plot(own["cost"], own["seconds"], "o", color=COLOURS[5], markerfacecolor="white", markersize=6)
         axes.plot(best["cost"], best["seconds"], "o-", color=COLOURS[0], markersize=6, linewidth=1)
         labelled = own if len(own) <= MOST_LABELLED_POINTS else best.head(MOST_LABELLED_POINTS)
-        for turn, row in enumerate(labelled.to_dict("records")):
+        for row in labelled.to_dict("records"):
             label = short(", ".join(described(swept, [row[name] for name in swept])), 40)
-            offset = (0, 7) if turn % 2 == 0 else (0, -13)
-            axes.annotate(label, (row["cost"], row["seconds"]), offset, textcoords="offset points", ha="center", size=8)
+            point = (row["cost"], row["seconds"])
+            # Nothing lies below and to the left of the line.
+            offset, side = (
+                ((-6, -11), "right") if point in zip(best["cost"], best["seconds"], strict=True) else ((6, 4), "left")
+            )
+            axes.annotate(label, point, offset, textcoords="offset points", ha=side, size=8)
         axes.set(xlabel="cost of switches and cables", title=f"Time against cost: {short(str(job))}")
-        axes.set(xlim=(0, 1.15 * own["cost"].max() or 1), ylim=(0, 1.15 * own["seconds"].max() or 1))
+        axes.margins(0.2, 0.15)
         axes.xaxis.set_major_formatter(ticks(format_cost))
         axes.yaxis.set_major_formatter(ticks(format_seconds))
     return drawn
@@ -107,7 +112,7 @@ def _point(stalled: float, idle: float) -> tuple[float, float]:
 
 
 def _draw_triangle(axes: Axes) -> None:
-    small = {"size": 7.5, "color": COLOURS[5]}
+    small: dict[str, Any] = {"size": 7.5, "color": COLOURS[5]}
     for share in (0.2, 0.4, 0.6, 0.8):
         rest, text = 1 - share, f"{share:.0%}"
         for ends in (((0, share), (rest, share)), ((share, 0), (share, rest)), ((rest, 0), (0, rest))):
