@@ -109,6 +109,9 @@ public:
             fault = attempt(nullptr, true);
         }
         if (!fault.empty()) {
+            for (const std::string &fallback : result_.fallbacks) {
+                fault += "; " + fallback.substr(fallback.find("with "));
+            }
             throw Error("no deck gives this run back: " + fault + ". If the input is as it was recorded, " +
                         "this is a fault in motifdeck; please report it");
         }

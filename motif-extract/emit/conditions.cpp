@@ -1,5 +1,6 @@
 #include "emit/conditions.hpp"
 
+#include "deck/text.hpp"
 #include <algorithm>
 #include <set>
 
@@ -153,7 +154,9 @@ std::optional<Test> iteration_test(const Column &column, const std::vector<int64
 std::vector<Statement> guard(Statement block, std::vector<Statement> body, std::vector<Statement> otherwise) {
     const char *key = block.kind == Kind::on ? "on" : "if";
     const bool is_line = body.size() == 1 && (body[0].kind == Kind::op || body[0].kind == Kind::motif);
-    if (is_line && otherwise.empty() && block.kind != Kind::every && body[0].find("on") == nullptr &&
+    // A table in the condition would be read by other ranks, if `on` came before it.
+    const bool may_swap = block.kind == Kind::when && !is_name(block.head);
+    if (is_line && otherwise.empty() && block.kind != Kind::every && (may_swap || body[0].find("on") == nullptr) &&
         body[0].find("if") == nullptr) {
         body[0].with(key, block.head);
         return body;

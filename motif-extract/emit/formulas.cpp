@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 namespace motifdeck::extract {
 namespace {
@@ -99,12 +100,15 @@ std::string Formulas::text(const Column &column, Number sort, std::string_view k
 std::string Formulas::table(const Column &column, std::string_view key) {
     std::vector<TableEntry> entries;
     const std::string *previous = nullptr;
+    bool ends_at_start = true;
+    const auto length = [](const Runs &runs) { return std::accumulate(runs.begin(), runs.end(), int64_t{0}, [](int64_t sum, const Run &run) { return sum + run.times; }); };
     for (const Column::Series &series : column.series()) {
         Runs runs = series.packed == previous ? entries.back().runs : shortest_cycle(series.runs());
+        ends_at_start = ends_at_start && (series.packed == previous || length(series.runs()) % length(runs) == 0);
         entries.push_back({series.rank, none, std::move(runs)});
         previous = series.packed;
     }
-    return tables_.add(key, entries);
+    return tables_.add(key, entries, ends_at_start);
 }
 
 std::string Formulas::by_rank(const std::vector<RankValue> &values, Number sort, std::string_view key) {
@@ -180,10 +184,7 @@ std::optional<std::string> Formulas::by_iteration(const Column &column, Number s
     for (const Column::Series &series : column.series()) {
         const auto indices = nest_.indices(series.rank);
         if (!each_use(series, *indices, [&](size_t use, int64_t value) {
-                const uint32_t index = indices->levels[0][use];
-                if (index >= most_picked_iterations) {
-                    return false;
-                }
+                const uint32_t index = std::min(indices->levels[0][use], most_picked_iterations);
                 values.resize(std::max<size_t>(values.size(), index + 1));
                 if (values[index].empty() || values[index].back().rank != series.rank) {
                     values[index].push_back({series.rank, value});
@@ -201,7 +202,12 @@ std::optional<std::string> Formulas::by_iteration(const Column &column, Number s
         }
         items.push_back(*item);
     }
-    const std::string text = call_text("pick", "i", items);
+    // In a longer loop, only the first iteration may differ.
+    const bool is_long = items.size() > most_picked_iterations;
+    if (is_long && std::adjacent_find(items.begin() + 1, items.end(), std::not_equal_to<>()) != items.end()) {
+        return std::nullopt;
+    }
+    const std::string text = is_long ? call_text("if", "i==0", {items[0], items[1]}) : call_text("pick", "i", items);
     return text.size() <= longest_formula ? std::optional(text) : std::nullopt;
 }
 

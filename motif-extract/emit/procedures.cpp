@@ -84,6 +84,7 @@ private:
         const bool is_line =
             statement.kind == Kind::op || statement.kind == Kind::motif || statement.kind == Kind::call;
         place.lines += is_line ? 1 : statement.otherwise.empty() ? 2 : 3;
+        size_t width = statement.head.size();
         fix(std::to_string(static_cast<int>(statement.kind)) + (is_line ? statement.head : ""));
         if (statement.kind == Kind::call) {
             const size_t number = std::stoul(statement.head.substr(prefix.size())) - 1;
@@ -109,8 +110,11 @@ private:
                     {&statement, name, value != nullptr ? *value : "0", key.meaning == Meaning::time});
             } else if (value != nullptr) {
                 fix(name + "=" + *value);
+                width += name.size() + value->size() + 2;
             }
         }
+        // With its sizes and times, such a line goes on in a second.
+        place.lines += width > 60 ? 1 : 0;
         for (std::vector<Statement> *part : {&statement.body, &statement.otherwise}) {
             std::for_each(part->begin(), part->end(), [&](Statement &inner) { describe(inner, place); });
             place.hash = mix(place.hash, part->size());

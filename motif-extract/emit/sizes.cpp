@@ -213,7 +213,7 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
             row = shortest_cycle(in_step ? gather_equal_sizes(level_buckets(row, unit)) : row);
             receiver.sizes = means(receiver.sizes);
             whole.is_summarised = true;
-        } else if (row.size() > 4 * most_exact_runs && whole.keep == Keep::total && in_step) {
+        } else if (row.size() > 2 * most_exact_runs && whole.keep == Keep::total && in_step) {
             row = shortest_cycle(gather_equal_sizes(level_buckets(sender.sizes, unit)));
             whole.is_summarised = true;
         }

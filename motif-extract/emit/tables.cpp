@@ -55,29 +55,35 @@ std::vector<Row> shared_rows(const std::vector<TableEntry> &entries) {
 } // namespace
 
 std::string Tables::add_lists(std::string_view key, std::vector<Row> rows) {
-    uint64_t hash = hash_factor(1);
+    uint64_t hash = 0;
     for (const Row &row : rows) {
-        hash = mix(mix(hash, row.ranks.highest()), hash_runs(row.runs));
+        hash = mix(mix(hash, row.ranks.highest()), mix(none, hash_runs(row.runs)));
     }
-    const auto [known, is_new] = placeless_.try_emplace(hash, std::string(key) + std::to_string(tables_.size() + 1));
+    const auto [known, is_new] = lists_.try_emplace(hash, std::string(key) + std::to_string(tables_.size() + 1));
     if (is_new) {
         tables_.push_back({known->second, std::move(rows)});
+        free_.try_emplace(hash, Free{known->second, none});
     }
     return known->second;
 }
 
-std::string Tables::add(std::string_view key, const std::vector<TableEntry> &entries) {
-    std::string name = std::string(key) + std::to_string(tables_.size() + 1);
-    if (std::all_of(entries.begin(), entries.end(), [](const TableEntry &entry) { return entry.runs.size() == 1; })) {
-        uint64_t hash = 0;
-        for (const TableEntry &entry : entries) {
-            hash = mix(mix(hash, entry.src), mix(entry.dst, entry.runs[0].value));
-        }
-        if (const auto [known, is_new] = placeless_.try_emplace(hash, name); !is_new) {
-            return known->second;
-        }
+std::string Tables::add(std::string_view key, const std::vector<TableEntry> &entries, bool ends_at_start) {
+    uint64_t hash = 0;
+    bool has_place = false;
+    for (const TableEntry &entry : entries) {
+        hash = mix(mix(hash, entry.src), mix(entry.dst, hash_runs(entry.runs)));
+        has_place = has_place || entry.runs.size() > 1;
     }
-    tables_.push_back({name, shared_rows(entries)});
+    const bool may_share = !has_place || ends_at_start;
+    const auto known = free_.find(hash);
+    const bool is_shared = may_share && known != free_.end() && known->second.used_in != part_;
+    std::string name = is_shared ? known->second.name : std::string(key) + std::to_string(tables_.size() + 1);
+    if (!is_shared) {
+        tables_.push_back({name, shared_rows(entries)});
+    }
+    if (may_share) {
+        free_[hash] = {name, has_place ? part_ : none};
+    }
     return name;
 }
 

@@ -19,15 +19,24 @@ struct TableEntry {
 class Tables {
 public:
     // Gives the table's name. Entries are in order of `src`, and hold their shortest cycles.
-    std::string add(std::string_view key, const std::vector<TableEntry> &entries);
+    // `ends_at_start` says that its line reads each row a whole number of times.
+    std::string add(std::string_view key, const std::vector<TableEntry> &entries, bool ends_at_start = false);
     // For a table whose rows are read whole. Equal ones share a name.
     std::string add_lists(std::string_view key, std::vector<Row> rows);
+    // The lines from here on run only after those before have ended.
+    void next_part() { ++part_; }
     std::vector<Table> take() { return std::move(tables_); }
 
 private:
     std::vector<Table> tables_;
-    // Tables with one value in each row keep no place, so lines can share them.
-    std::unordered_map<uint64_t, std::string> placeless_;
+    // Lines can share a table that keeps no place, or that the last of them has left at its start.
+    struct Free {
+        std::string name;
+        int64_t used_in;
+    };
+    std::unordered_map<uint64_t, Free> free_;
+    std::unordered_map<uint64_t, std::string> lists_;
+    int64_t part_ = 0;
 };
 
 } // namespace motifdeck::extract

@@ -315,7 +315,7 @@ private:
 
     std::string text_of(const Piece &piece) {
         const bool is_by_rank = piece.total_ns > 0 && piece.imbalance_ns() >= least_imbalance_ns_;
-        const bool is_notable = piece.total_ns >= notable_share * total_ns_;
+        const bool is_notable = piece.total_ns >= 2 * notable_share * total_ns_;
         const double own = is_notable ? relative_deviation(piece.between_ranks, detail_.noise) : 0;
         std::string text = is_by_rank ? by_rank(piece) : time_text(piece.mean_ns());
         if (own >= 0.005 && piece.total_ns > 0) {

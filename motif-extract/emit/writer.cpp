@@ -1,5 +1,6 @@
 #include "emit/writer.hpp"
 
+#include "deck/text.hpp"
 #include "deck/vocabulary.hpp"
 #include "emit/conditions.hpp"
 #include "emit/groups.hpp"
@@ -42,6 +43,9 @@ private:
         Statements statements;
         for (const Node &node : nodes) {
             const NodeNumbers &numbers = tree.nodes[node.number];
+            if (nest_.levels() == 0) {
+                tables_.next_part();
+            }
             if (node.is == Node::Is::loop) {
                 write_loop(tree, node, statements);
             } else if (node.is == Node::Is::branch) {
@@ -199,7 +203,20 @@ private:
             }
         }
         std::vector<std::string> items;
+        // Where each rank has one list, the places that only count on from an earlier one name that.
+        size_t base = 0;
+        const auto counts_on = [&](size_t at) {
+            return std::all_of(column.series().begin(), column.series().end(), [&](const Column::Series &series) {
+                const std::vector<int64_t> &list = lists[series.constant().value_or(0)];
+                return series.constant() && at < list.size() && list[at] == list[base] + static_cast<int64_t>(at - base);
+            });
+        };
         for (size_t at = 0; at < longest; ++at) {
+            if (at > 0 && key.name == "requests" && is_name(items[base]) && counts_on(at)) {
+                items.push_back(items[base] + "+" + std::to_string(at - base));
+                continue;
+            }
+            base = at;
             const Column item = column.map(
                 model_.pool, [&](int64_t, int64_t list) { return at < lists[list].size() ? lists[list][at] : none; });
             items.push_back(formulas_.text(item, key.name == "requests" ? Number::amount : Number::rank, key.name));

@@ -319,7 +319,7 @@ private:
             4 * made.tokens > 3 * all_tokens_ &&
             4 * made.iterations * terms_[terms_.add_loop({{usual.sequence, 1}})].tokens > 3 * made.tokens;
         move.gain =
-            cost_of(before) * (100 - least_saving_percent) / 100 - cost_of(after) + (shows_steps ? 4 * line_cost : 0);
+            (shows_steps ? cost_of(before) + 4 * line_cost : cost_of(before) * (100 - least_saving_percent) / 100) - cost_of(after);
         move.gain = move.gain * static_cast<int64_t>(move.end - move.first) / static_cast<int64_t>(judged - move.first);
         move.scale = terms_[*loop].lines;
         move.end = judged == move.end ? end : move.end;
@@ -344,11 +344,19 @@ private:
         for (const Anchor &anchor : anchors_in(sequence)) {
             add_moves(sequence, anchor, moves);
         }
+        std::stable_sort(moves.begin(), moves.end(), [](const Move &a, const Move &b) { return a.gain > b.gain; });
+        // Calls from different sites share a line only where their sites make no better loop.
+        const auto best_sited = std::find_if(moves.begin(), moves.end(), [](const Move &move) { return !is_blind(move.anchor); });
+        if (best_sited != moves.end()) {
+            const auto hides_it = [best = *best_sited](const Move &move) {
+                return is_blind(move.anchor) && 2 * (std::min(move.end, best.end) - std::min(std::max(move.first, best.first), std::min(move.end, best.end))) > best.end - best.first;
+            };
+            moves.erase(std::remove_if(best_sited, moves.end(), hides_it), moves.end());
+        }
         int64_t scale = INT64_MAX / 4;
         for (const Move &move : moves) {
             scale = std::min(scale, move.scale);
         }
-        std::stable_sort(moves.begin(), moves.end(), [](const Move &a, const Move &b) { return a.gain > b.gain; });
         std::map<size_t, Move> chosen;
         for (const Move &move : moves) {
             const auto next = chosen.lower_bound(move.end);

@@ -163,7 +163,7 @@ private:
         Field *times = &line.fields[name.items.size()];
         const bool is_motif = name.is_motif();
         sizes.by_item.resize(name.items.size());
-        ExchangeTimes compute(name, plan);
+        ExchangeTimes compute(plan);
         bool is_first = true;
         each_action(tape_, part, [&](const Action &action) {
             const TapeReader::Sizes call = numbers_->sizes(action);

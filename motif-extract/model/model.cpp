@@ -75,10 +75,6 @@ void ExchangeTimes::add(const Event &call, int64_t gap_ns) {
 
 std::array<int64_t, time_field_count> ExchangeTimes::sums() const {
     std::array<int64_t, time_field_count> sums = sums_;
-    // Where a sweep ends, a block's compute shows before the next block's first receive.
-    if (is_sweep_ && plan_.inner_uses[0] == 1 && !is_taken_[time_before_send]) {
-        std::swap(sums[first_time], sums[time_before_send]);
-    }
     sums[first_time] += plan_.later_calls == 0 ? std::exchange(sums[later_times], 0) : 0;
     return sums;
 }

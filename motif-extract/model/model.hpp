@@ -36,12 +36,11 @@ enum TimeField : uint32_t { first_time, later_times, time_before_send, time_befo
 // One rank's compute in an exchange, by TimeField: the sum over the key's uses. Add each call in turn.
 class ExchangeTimes {
 public:
-    ExchangeTimes(const Name &name, const Name::Plan &plan) : is_sweep_(name.is_sweep()), plan_(plan) {}
+    explicit ExchangeTimes(const Name::Plan &plan) : plan_(plan) {}
     void add(const Event &call, int64_t gap_ns);
     std::array<int64_t, time_field_count> sums() const;
 
 private:
-    bool is_sweep_;
     const Name::Plan &plan_;
     std::array<int64_t, time_field_count> sums_{};
     std::array<bool, time_field_count> is_taken_{};

@@ -165,7 +165,7 @@ private:
                 add_own_call(at, part.rank, action, event);
             }
         } else {
-            ExchangeTimes compute(*form.name, form.name->plan(tape_, part));
+            ExchangeTimes compute(form.name->plan(tape_, part));
             each_action(tape_, part, [&](const Action &action) {
                 const TapeReader::Sizes call = numbers.sizes(action);
                 compute.add(action.event, call.gap_ns);

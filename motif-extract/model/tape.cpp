@@ -159,6 +159,9 @@ private:
         } else if (!has_shares(event.op) && event.list.size() + event.recv_list.size() > 0) {
             hash += mix(hash_of(event.list), hash_of(event.recv_list));
         }
+        if (is_neighbor(event.op)) {
+            hash += mix(hash_of(comms_[event.comm].destinations), hash_of(comms_[event.comm].sources));
+        }
         const Action *&known = actions_[chain(hash, 0)];
         if (known == nullptr) {
             const std::lock_guard lock(store_.mutex);
@@ -205,7 +208,8 @@ private:
         ++own_.calls;
         pack(own_.numbers, event.gap_ns + (event.worker == 0 ? std::exchange(own_.tail_ns, 0) : 0));
         for (const Member member : members_of[static_cast<size_t>(event.op)].on_tape) {
-            pack(own_.numbers, event.*member);
+            const bool is_unused = event.op == Op::sendrecv && (member == &Event::bytes ? event.to : event.from) == none;
+            pack(own_.numbers, is_unused ? 0 : event.*member);
             if (!has_messages(event.op) && !has_shares(event.op)) {
                 own_.kept = chain(own_.kept, event.*member);
             }

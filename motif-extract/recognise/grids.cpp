@@ -60,6 +60,9 @@ std::optional<GridFit> fit_of(const Tape &tape, Placement placement) {
     }
     GridFit fit{std::move(placement), 0, 0};
     unsigned faces = 0;
+    // The axes that some message crosses together with another.
+    unsigned diagonals = 0;
+    bool has_corners = false;
     for (const auto &[direction, use] : uses) {
         const Direction &way = direction;
         if (use.inner_senders > 0 &&
@@ -68,10 +71,15 @@ std::optional<GridFit> fit_of(const Tape &tape, Placement placement) {
             fit.share += use.bytes / total;
             ++fit.directions;
             const unsigned crossed = library::crossed_axes(direction);
-            faces |= (crossed & (crossed - 1)) == 0 ? crossed : 0;
+            ((crossed & (crossed - 1)) == 0 ? faces : diagonals) |= crossed;
+            has_corners = has_corners || ((crossed & 1U) != 0 && crossed >> (open.axes() - 1) != 0);
         }
     }
     fit.placement.grid.periodic = 0;
+    // Diagonals between some neighbouring axes alone are a transpose along one longer axis.
+    if (diagonals != 0 && !has_corners) {
+        return std::nullopt;
+    }
     return faces + 1 == 1U << open.axes() && fit.share >= least_grid_share ? std::optional(std::move(fit))
                                                                            : std::nullopt;
 }

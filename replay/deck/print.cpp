@@ -1,5 +1,6 @@
 #include "deck/print.hpp"
 
+#include "deck/limits.hpp"
 #include "deck/text.hpp"
 
 #include <algorithm>
@@ -114,7 +115,18 @@ std::string row_label(const Row &row) {
     return (label.empty() ? "*" : label) + ":";
 }
 
-std::string run_text(const Run &run) {
+// The word for the runs from `at` on, which moves past them.
+std::string take_values(const std::vector<Run> &runs, size_t &at) {
+    const Run &run = runs[at];
+    int64_t count = 0;
+    while (at + count < runs.size() && count < max_range_values && runs[at + count].times == 1 && runs[at + count].value == run.value + count) {
+        ++count;
+    }
+    if (count >= 3 && run.value >= 0) {
+        at += count;
+        return std::to_string(run.value) + ".." + std::to_string(run.value + count - 1);
+    }
+    ++at;
     return std::to_string(run.value) + (run.times == 1 ? "" : "*" + std::to_string(run.times));
 }
 
@@ -149,9 +161,10 @@ std::string print_table(const Table &table) {
         LineWriter line(text, 0, "[TABLE]");
         line.add(table.name);
         for (const Row &row : table.rows) {
-            line.add(row_label(row), row.runs.empty() ? 0 : run_text(row.runs[0]).size() + 1);
-            for (const Run &run : row.runs) {
-                line.add(run_text(run));
+            for (size_t at = 0; at < row.runs.size();) {
+                const bool is_first = at == 0;
+                const std::string word = take_values(row.runs, at);
+                line.add(is_first ? row_label(row) : "", word.size() + 1).add(word);
             }
         }
     }

@@ -62,6 +62,21 @@ Run parse_run(std::string_view word) {
     throw Error(shown(word) + " is not a table's value; write 2400, 15us or 2400*19, after a label such as 0: or 0>1:");
 }
 
+void add_values(std::string_view word, Row &row) {
+    const size_t dots = word.find("..");
+    if (dots == std::string_view::npos) {
+        return row.runs.push_back(parse_run(word));
+    }
+    const int64_t first = whole_number(word.substr(0, dots), max_number);
+    const int64_t last = whole_number(word.substr(dots + 2), max_number);
+    if (last < first || last - first >= max_range_values) {
+        throw Error(shown(word) + " must count upwards, through at most " + std::to_string(max_range_values) + " values");
+    }
+    for (int64_t value = first; value <= last; ++value) {
+        row.runs.push_back({value, 1});
+    }
+}
+
 } // namespace
 
 Table parse_table(const Entry &entry, const std::string &file) {
@@ -74,7 +89,7 @@ Table parse_table(const Entry &entry, const std::string &file) {
         }
         for (std::string word; !(word = take_table_word(text, line)).empty();) {
             if (word.back() != ':') {
-                (table.rows.empty() ? table.rows.emplace_back() : table.rows.back()).runs.push_back(parse_run(word));
+                add_values(word, table.rows.empty() ? table.rows.emplace_back() : table.rows.back());
             } else if (table.rows.empty() || !table.rows.back().runs.empty()) {
                 word.pop_back();
                 table.rows.push_back(parse_row_label(word));

@@ -9,7 +9,7 @@ from motifdeck_extract import convert, tidy
 from support import expand
 
 DEFAULTS = {"comm": 0, "tag": 0, "recv_tag": 0, "bytes": 0, "recv_bytes": 0, "gap_ns": 0}
-COLLECTIVES = "bcast reduce allreduce scan exscan gather gatherv scatter allgather allgatherv alltoall alltoallv".split()
+COLLECTIVES = ("bcast", "reduce", "allreduce", "scan", "gather", "allgather", "alltoall")
 VECTOR_COLLECTIVES = ("gatherv", "scatterv", "alltoallv", "alltoallw", "neighbor_alltoallv")
 
 
@@ -115,8 +115,7 @@ def _in_any_order(events):
 
 def _without_summarised(event):
     loose = {"gap_ns"}
-    if event["op"] in ("send", "recv", "sendrecv", "mprobe", *COLLECTIVES = "bcast reduce allreduce scan exscan gather gatherv scatter allgather allgatherv alltoall alltoallv".split()
-VECTOR_COLLECTIVES):
+    if event["op"] in ("send", "recv", "sendrecv", "mprobe", *VECTOR_COLLECTIVES):
         loose |= {"bytes", "recv_bytes", "list", "recv_list"}
     return {key: value for key, value in event.items() if key not in loose}
 
@@ -147,8 +146,7 @@ def _vector_bytes(events):
         + sum(event.get("list", []))
         + sum(event.get("recv_list", []))
         for event in events
-        if event["op"] in COLLECTIVES = "bcast reduce allreduce scan exscan gather gatherv scatter allgather allgatherv alltoall alltoallv".split()
-VECTOR_COLLECTIVES
+        if event["op"] in VECTOR_COLLECTIVES
     )
 
 

@@ -74,7 +74,7 @@ class Timing:
 
     @property
     def _most_pace(self) -> float:
-        return float(self._space.reference.compute_ns.max()) / self._all_ns
+        return max(float(self._space.reference.compute_ns.max()) / self._all_ns, 1)
 
     def tail(self) -> str | None:
         return time_text(self._tail_ns) if self._tail_ns else None
