@@ -133,7 +133,7 @@ std::optional<Test> iteration_test(const Column &column, const std::vector<int64
         Test test;
         test.is_opposite = !taken || (passed && cost(*passed) < cost(*taken));
         const std::vector<Clause> clauses = (test.is_opposite ? passed : taken).value_or(std::vector<Clause>());
-        if (const Clause &only = clauses[0]; level == 0 && clauses.size() == 1 && only.is_every()) {
+        if (const Clause &only = clauses[0]; level == 0 && clauses.size() == 1 && only.is_every() && only.step > 2) {
             test.block.kind = Kind::every;
             test.block.head = std::to_string(only.step);
             if (only.first % only.step != only.step - 1) {

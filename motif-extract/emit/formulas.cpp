@@ -101,7 +101,10 @@ std::string Formulas::table(const Column &column, std::string_view key) {
     std::vector<TableEntry> entries;
     const std::string *previous = nullptr;
     bool ends_at_start = true;
-    const auto length = [](const Runs &runs) { return std::accumulate(runs.begin(), runs.end(), int64_t{0}, [](int64_t sum, const Run &run) { return sum + run.times; }); };
+    const auto length = [](const Runs &runs) {
+        return std::accumulate(runs.begin(), runs.end(), int64_t{0},
+                               [](int64_t sum, const Run &run) { return sum + run.times; });
+    };
     for (const Column::Series &series : column.series()) {
         Runs runs = series.packed == previous ? entries.back().runs : shortest_cycle(series.runs());
         ends_at_start = ends_at_start && (series.packed == previous || length(series.runs()) % length(runs) == 0);

@@ -214,7 +214,7 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
             receiver.sizes = means(receiver.sizes);
             whole.is_summarised = true;
         } else if (row.size() > 2 * most_exact_runs && whole.keep == Keep::total && in_step) {
-            row = shortest_cycle(gather_equal_sizes(level_buckets(sender.sizes, unit)));
+            row = shortest_cycle(gather_equal_sizes(level_buckets(sender.sizes, unit), most_exact_runs));
             whole.is_summarised = true;
         }
         if (!same_sizes) {

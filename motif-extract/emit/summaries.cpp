@@ -8,8 +8,6 @@
 namespace motifdeck::extract {
 namespace {
 
-constexpr int64_t most_runs = 16;
-
 struct Bucket {
     int64_t bytes = 0;
     int64_t count = 0;
@@ -63,7 +61,7 @@ Runs level_buckets(const Runs &sizes, int64_t unit) {
     return result;
 }
 
-Runs gather_equal_sizes(Runs sizes) {
+Runs gather_equal_sizes(Runs sizes, int64_t most_runs) {
     if (static_cast<int64_t>(shortest_cycle(sizes).size()) <= most_runs) {
         return sizes;
     }

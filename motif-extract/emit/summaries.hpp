@@ -25,7 +25,7 @@ private:
 // Keeps the histogram and the total exactly, with two neighbouring sizes in each bucket.
 Runs level_buckets(const Runs &sizes, int64_t unit);
 
-// Brings equal sizes together, within stretches of the row, if it has too many runs to read.
-Runs gather_equal_sizes(Runs sizes);
+// Brings equal sizes together, within stretches of the row, if it has more runs than this.
+Runs gather_equal_sizes(Runs sizes, int64_t most_runs = 16);
 
 } // namespace motifdeck::extract

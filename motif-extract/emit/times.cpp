@@ -234,7 +234,7 @@ public:
             }
         }
         std::stable_sort(order.begin(), order.end(),
-                         [&](size_t a, size_t b) { return keys[a].irregularity_ns > keys[b].irregularity_ns; });
+                         [&](size_t a, size_t b) { return keys[a].worth() > keys[b].worth(); });
         std::vector<double> imbalances = {imbalanced_share * total_ns_};
         for (size_t place = 0; place < order.size(); ++place) {
             how_[order[place]] = place < detail.kept ? How::kept : how_[order[place]];
@@ -251,17 +251,23 @@ public:
     void fill(std::vector<Statement> &body) {
         for (Statement &statement : body) {
             const std::vector<KeyInfo> keys = keys_of(statement);
-            for (auto arg = statement.args.begin(); arg != statement.args.end();) {
+            std::vector<Arg> args;
+            // A call with no time of its own would take the next one of `gaps`, which matters if that is a table.
+            bool keeps_zeros = statement.head == "compute";
+            for (Arg &arg : statement.args) {
                 const auto is_time = [&](const KeyInfo &key) {
-                    return key.name == arg->key && key.meaning == Meaning::time;
+                    return key.name == arg.key && key.meaning == Meaning::time;
                 };
                 if (std::any_of(keys.begin(), keys.end(), is_time)) {
-                    arg->value = text_of(std::stoul(arg->value));
-                    arg = arg->value == "0" && statement.head != "compute" ? statement.args.erase(arg) : arg + 1;
-                } else {
-                    ++arg;
+                    arg.value = text_of(std::stoul(arg.value));
+                    keeps_zeros = keeps_zeros || (arg.key == "gaps" && arg.value.find("gap") != std::string::npos);
+                    if (arg.value == "0" && !keeps_zeros) {
+                        continue;
+                    }
                 }
+                args.push_back(std::move(arg));
             }
+            statement.args = std::move(args);
             fill(statement.body);
             fill(statement.otherwise);
         }
@@ -315,7 +321,7 @@ private:
 
     std::string text_of(const Piece &piece) {
         const bool is_by_rank = piece.total_ns > 0 && piece.imbalance_ns() >= least_imbalance_ns_;
-        const bool is_notable = piece.total_ns >= 2 * notable_share * total_ns_;
+        const bool is_notable = piece.total_ns >= notable_share * total_ns_;
         const double own = is_notable ? relative_deviation(piece.between_ranks, detail_.noise) : 0;
         std::string text = is_by_rank ? by_rank(piece) : time_text(piece.mean_ns());
         if (own >= 0.005 && piece.total_ns > 0) {

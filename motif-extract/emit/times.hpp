@@ -9,6 +9,8 @@
 #include "emit/nest.hpp"
 #include "emit/tables.hpp"
 
+#include <cmath>
+
 namespace motifdeck::extract {
 
 class Times {
@@ -58,6 +60,9 @@ private:
         double irregularity_ns = 0;
         // If the times stay level for long stretches and then change, those levels.
         std::vector<TableEntry> stretches;
+
+        // Of keeping each of its times, which takes a table of them.
+        double worth() const { return irregularity_ns / std::sqrt(whole.count + 1); }
     };
     class Writer;
 

@@ -165,8 +165,12 @@ private:
         }
         add_time(statement, "gap", line.fields[name.items.size() + first_time].column);
         add_time(statement, "gaps", line.fields[name.items.size() + later_times].column);
-        add_time(statement, name.inner_keys[0], line.fields[name.items.size() + time_before_send].column);
-        add_time(statement, name.inner_keys[1], line.fields[name.items.size() + time_before_wait].column);
+        for (size_t at = 0; at < name.inner_keys.size(); ++at) {
+            if (const Column &column = line.fields[name.items.size() + time_before_send + at].column;
+                !column.series().empty()) {
+                statement.with(name.inner_keys[at], time_of(column, name.inner_keys[at]));
+            }
+        }
         if (static_cast<int64_t>(name.ranks.size()) < model_.ranks) {
             statement.with("on", RankSet(name.ranks).text());
         }
@@ -208,7 +212,8 @@ private:
         const auto counts_on = [&](size_t at) {
             return std::all_of(column.series().begin(), column.series().end(), [&](const Column::Series &series) {
                 const std::vector<int64_t> &list = lists[series.constant().value_or(0)];
-                return series.constant() && at < list.size() && list[at] == list[base] + static_cast<int64_t>(at - base);
+                return series.constant() && at < list.size() &&
+                       list[at] == list[base] + static_cast<int64_t>(at - base);
             });
         };
         for (size_t at = 0; at < longest; ++at) {

@@ -26,9 +26,12 @@ struct Anchor {
     // With or without its call site.
     uint64_t Term::*shape;
     uint64_t value;
-    // Whether iterations end with it, or else begin; and whether a loop of it alone is opened too.
+    // Whether it comes last in an iteration but for extras, or else first; and whether a loop of it alone is opened
+    // too.
     bool is_last = false;
     bool opens_lines = false;
+    // If it comes last: the shape that usually comes first. What stands before that is the iteration before's.
+    uint64_t first_shape = 0;
 };
 
 // Cuts terms into iterations.
@@ -56,14 +59,18 @@ public:
 
     void add(Id term) {
         if (!opens(term)) {
-            if (is_anchor(term) && !anchor_.is_last) {
+            if (anchor_.is_last && is_anchor(term) && after_anchor_ > 0) {
+                const Sequence rest(piece_.begin() + after_anchor_, piece_.end());
+                piece_.resize(after_anchor_);
+                end_piece();
+                piece_ = rest;
+            } else if (anchor_.is_last ? after_anchor_ > 0 && terms_[term].shape == anchor_.first_shape
+                                       : is_anchor(term)) {
                 end_piece();
             }
             piece_.push_back(term);
             example_ = is_anchor(term) ? term : example_;
-            if (is_anchor(term) && anchor_.is_last) {
-                end_piece();
-            }
+            after_anchor_ = is_anchor(term) ? piece_.size() : after_anchor_;
             return;
         }
         for (const Pass &pass : terms_[term].passes) {
@@ -114,6 +121,7 @@ private:
             longest_ = std::max(longest_, piece_.size());
             ++count_;
             piece_.clear();
+            after_anchor_ = 0;
         }
     }
 
@@ -125,6 +133,8 @@ private:
     int64_t count_ = 0;
     uint64_t kinds_ = 0;
     size_t longest_ = 0;
+    // The place in the piece that follows its anchor; 0 if it has none yet.
+    size_t after_anchor_ = 0;
     Id example_ = 0;
 };
 
@@ -136,6 +146,8 @@ struct Move {
     int64_t gain = 0;
     // The lines in one of its iterations.
     int64_t scale = 0;
+    // Its iterations, if they are the run's time steps.
+    int64_t steps = 0;
 };
 
 class ResemblanceFolder {
@@ -224,7 +236,7 @@ private:
             for (; !term->is_line && 8 * term->tokens > all_tokens_ / static_cast<int64_t>(sequence.size());) {
                 const Sequence &body = terms_.sequence(term->passes[0].sequence);
                 note(terms_[body[0]], 2);
-                anchors.push_back({&Term::shape, terms_[body.back()].shape, true});
+                anchors.push_back({&Term::shape, terms_[body.back()].shape, true, false, terms_[body[0]].shape});
                 term = &terms_[*std::max_element(body.begin(), body.end(),
                                                  [&](Id a, Id b) { return terms_[a].tokens < terms_[b].tokens; })];
             }
@@ -297,8 +309,8 @@ private:
         Cutter cutter(terms_, move.anchor, opens);
         std::for_each(sequence.begin() + move.first, sequence.begin() + judged, [&](Id term) { cutter.add(term); });
         size_t end = judged;
-        while (end < sequence.size() && !move.anchor.is_last && cutter.completes(sequence[end]) &&
-               !cutter.opens(sequence[end]) && !is_main(terms_[sequence[end]])) {
+        while (end < sequence.size() && cutter.completes(sequence[end]) && !cutter.opens(sequence[end]) &&
+               !is_main(terms_[sequence[end]])) {
             cutter.add(sequence[end++]);
         }
         const std::optional<Id> loop = cutter.finish();
@@ -315,13 +327,15 @@ private:
         const Pass &usual = *std::max_element(made.passes.begin(), made.passes.end(),
                                               [](const Pass &a, const Pass &b) { return a.times < b.times; });
         const bool shows_steps =
-            !is_blind(move.anchor) && most_before > 1 && made.iterations > most_before &&
+            !is_blind(move.anchor) && most_before > 1 && 2 * made.iterations > 3 * most_before &&
             4 * made.tokens > 3 * all_tokens_ &&
             4 * made.iterations * terms_[terms_.add_loop({{usual.sequence, 1}})].tokens > 3 * made.tokens;
         move.gain =
-            (shows_steps ? cost_of(before) + 4 * line_cost : cost_of(before) * (100 - least_saving_percent) / 100) - cost_of(after);
+            (shows_steps ? cost_of(before) + 4 * line_cost : cost_of(before) * (100 - least_saving_percent) / 100) -
+            cost_of(after);
         move.gain = move.gain * static_cast<int64_t>(move.end - move.first) / static_cast<int64_t>(judged - move.first);
         move.scale = terms_[*loop].lines;
+        move.steps = shows_steps ? made.iterations : 0;
         move.end = judged == move.end ? end : move.end;
         if (move.gain > 0 && !(move.end == move.first + 1 && made.iterations <= most_before)) {
             moves.push_back(move);
@@ -344,14 +358,20 @@ private:
         for (const Anchor &anchor : anchors_in(sequence)) {
             add_moves(sequence, anchor, moves);
         }
-        std::stable_sort(moves.begin(), moves.end(), [](const Move &a, const Move &b) { return a.gain > b.gain; });
-        // Calls from different sites share a line only where their sites make no better loop.
-        const auto best_sited = std::find_if(moves.begin(), moves.end(), [](const Move &move) { return !is_blind(move.anchor); });
-        if (best_sited != moves.end()) {
-            const auto hides_it = [best = *best_sited](const Move &move) {
-                return is_blind(move.anchor) && 2 * (std::min(move.end, best.end) - std::min(std::max(move.first, best.first), std::min(move.end, best.end))) > best.end - best.first;
+        std::stable_sort(moves.begin(), moves.end(), [](const Move &a, const Move &b) {
+            return std::tie(a.steps, a.gain) > std::tie(b.steps, b.gain);
+        });
+        // Calls from different sites share a line only where their sites make no loop nearly as short.
+        const auto sited =
+            std::find_if(moves.begin(), moves.end(), [](const Move &move) { return !is_blind(move.anchor); });
+        if (sited != moves.end()) {
+            const auto hides_it = [best = *sited](const Move &move) {
+                const auto overlap =
+                    static_cast<int64_t>(std::min(move.end, best.end) - std::max(move.first, best.first));
+                return is_blind(move.anchor) && 2 * overlap > static_cast<int64_t>(best.end - best.first) &&
+                       4 * move.gain < 5 * best.gain;
             };
-            moves.erase(std::remove_if(best_sited, moves.end(), hides_it), moves.end());
+            moves.erase(std::remove_if(moves.begin(), moves.end(), hides_it), moves.end());
         }
         int64_t scale = INT64_MAX / 4;
         for (const Move &move : moves) {

@@ -15,6 +15,8 @@ namespace {
 
 // Longer ones are kept call by call. An all-to-all of messages on 100,000 ranks has 200,000 calls.
 constexpr size_t longest_burst = size_t{1} << 20U;
+// Further away than any rank. It must not be -1 plus a high power of two, or two sums of products would be equal.
+constexpr int64_t no_peer = 0x3000'0000;
 
 using Member = int64_t Event::*;
 
@@ -144,8 +146,8 @@ private:
                  static_cast<uint64_t>(event.via) << 16U | static_cast<uint64_t>(event.hint) << 24U |
                  static_cast<uint64_t>(event.hint_word) << 32U) *
                 hash_factor(1);
-        hash += (event.to == none ? INT64_MAX : event.to - rank_) * hash_factor(2) + event.request * hash_factor(3) +
-                (event.from == none ? INT64_MAX : event.from - rank_) * hash_factor(4) + comms_[event.comm].id;
+        hash += (event.to == none ? no_peer : event.to - rank_) * hash_factor(2) + event.request * hash_factor(3) +
+                (event.from == none ? no_peer : event.from - rank_) * hash_factor(4) + comms_[event.comm].id;
         for (const Member member : members_of[static_cast<size_t>(event.op)].fixed) {
             hash = chain(hash, event.*member);
         }
@@ -208,8 +210,7 @@ private:
         ++own_.calls;
         pack(own_.numbers, event.gap_ns + (event.worker == 0 ? std::exchange(own_.tail_ns, 0) : 0));
         for (const Member member : members_of[static_cast<size_t>(event.op)].on_tape) {
-            const bool is_unused = event.op == Op::sendrecv && (member == &Event::bytes ? event.to : event.from) == none;
-            pack(own_.numbers, is_unused ? 0 : event.*member);
+            pack(own_.numbers, event.*member);
             if (!has_messages(event.op) && !has_shares(event.op)) {
                 own_.kept = chain(own_.kept, event.*member);
             }
@@ -223,7 +224,7 @@ private:
                 share_totals_ += mix(peer, sending ? 1 : 0) * bytes;
             });
         }
-        sizes_ += static_cast<uint32_t>(chain(action.to_offset, event.bytes));
+        sizes_ += event.op == Op::wait ? 0 : static_cast<uint32_t>(chain(action.to_offset, event.bytes));
         if (event.sends()) {
             Id &place = traffic_of_.at(event.to);
             if (place == no_id) {

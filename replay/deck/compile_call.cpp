@@ -222,7 +222,11 @@ private:
 
     void set(const NumberKey &key, const Node *value) {
         std::optional<int64_t> fixed;
-        if (value->constant()) {
+        // A peer such as rank+1 is out of range on a rank whose loop may never reach the line.
+        const bool may_be_unused =
+            key.role == Role::rank && scope_.used_rank() &&
+            (value->number < none || value->number >= static_cast<double>(program_.expansion.ranks));
+        if (value->constant() && !may_be_unused) {
             fixed = call_.event.*key.member = whole(value->number, key, program_.expansion.ranks);
         } else {
             call_.settings.push_back({&key, value});

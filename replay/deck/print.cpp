@@ -119,7 +119,8 @@ std::string row_label(const Row &row) {
 std::string take_values(const std::vector<Run> &runs, size_t &at) {
     const Run &run = runs[at];
     int64_t count = 0;
-    while (at + count < runs.size() && count < max_range_values && runs[at + count].times == 1 && runs[at + count].value == run.value + count) {
+    while (at + count < runs.size() && count < max_range_values && runs[at + count].times == 1 &&
+           runs[at + count].value == run.value + count) {
         ++count;
     }
     if (count >= 3 && run.value >= 0) {

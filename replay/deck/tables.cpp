@@ -70,7 +70,8 @@ void add_values(std::string_view word, Row &row) {
     const int64_t first = whole_number(word.substr(0, dots), max_number);
     const int64_t last = whole_number(word.substr(dots + 2), max_number);
     if (last < first || last - first >= max_range_values) {
-        throw Error(shown(word) + " must count upwards, through at most " + std::to_string(max_range_values) + " values");
+        throw Error(shown(word) + " must count upwards, through at most " + std::to_string(max_range_values) +
+                    " values");
     }
     for (int64_t value = first; value <= last; ++value) {
         row.runs.push_back({value, 1});

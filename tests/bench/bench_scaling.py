@@ -4,7 +4,7 @@ import time
 
 from measure import RUNS, Row, Sample
 
-from motifdeck.commands.fit import count_lines
+from motifdeck.commands.fit import count
 from motifdeck_deck import ParsedDeck
 from motifdeck_extract.fit import Recording, fit
 
@@ -24,9 +24,7 @@ def first_event_ms(text, rank):
 
 
 def rows(folder):
-    text = fit(
-        [Recording(f"run{n}", ParsedDeck(SOLVER).expand(n), None) for n in (12, 18, 27, 36)], count_lines, None
-    ).text
+    text = fit([Recording(f"run{n}", ParsedDeck(SOLVER).expand(n), None) for n in (12, 18, 27, 36)], count).text
     taken = Sample([first_event_ms(text, rank) for rank in range(0, RANKS, RANKS // (3 * RUNS))])
     value = f"{taken:.2f} ms, at worst {max(taken.values):.2f} ms"
     yield Row("From the deck's text to one rank's first event", value, "within 10 ms", max(taken.values) <= 10)

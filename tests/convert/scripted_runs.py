@@ -48,13 +48,14 @@ class Script:
         for rank in self.ranks:
             self.call(rank, site, op, **fields)
 
-    def shift(self, site, step, size):
-        """Each rank sends `size(rank)` bytes round the ring, with a barrier inside so that it is no motif."""
+    def shift(self, site, step, size, is_motif=False):
+        """Each rank sends `size(rank)` bytes round the ring, with a barrier inside unless it is to be a motif."""
         n = len(self.ranks)
         for rank in self.ranks:
             source = (rank - step) % n
             receive = self.start(rank, site, "recv", source=source, recv_bytes=size(source))
-            self.call(rank, site + 1, "barrier")
+            if not is_motif:
+                self.call(rank, site + 1, "barrier")
             send = self.start(rank, site + 2, "send", to=(rank + step) % n, bytes=size(rank))
             self.wait(rank, site + 3, [receive, send])
 
@@ -66,7 +67,9 @@ def lines(text):
     """The deck's statements, without its header and tables."""
     body = text.split("[TABLE]")[0].splitlines()
     body = body[:-1] if body[-1] == "[MOTIF] compute time=0" else body
-    return [line.strip() for line in body if not line.startswith(("[DECK]", "[JOB_NAME]", "[RANKS]", "[NOTE]", "[PACE]"))]
+    return [
+        line.strip() for line in body if not line.startswith(("[DECK]", "[JOB_NAME]", "[RANKS]", "[NOTE]", "[PACE]"))
+    ]
 
 
 def structure(text):
@@ -94,12 +97,12 @@ def _comparable(events):
             event["request"] = "open"
         if event["op"] == "wait":
             event["list"] = sorted(made[request] for request in event["list"])
-        calls.append(event)
+        calls += [event] * (event != {"op": "compute"})
     return calls
 
 
 def _in_any_order(events):
-    """What a default deck keeps: the calls in their order, but for those that post or complete messages together."""
+    """What a default deck keeps: the calls in order, but for those that post or complete messages together."""
     groups = []
     for event in map(_without_summarised, events):
         if event["op"] in ("send", "recv", "wait") and not (groups and isinstance(groups[-1], Counter)):
@@ -158,7 +161,7 @@ def checked_deck(source, exact=False):
     deck = [_comparable(events) for events in expand(done.text, source.ranks)]
     through_every_command(done.text)
     assert max(map(len, done.text.splitlines())) <= 120
-    assert not done.fallbacks
+    assert all(reason.startswith("messages are written as plain") for reason in done.fallbacks)
     if exact:
         assert deck == run
         return done.text

@@ -44,7 +44,7 @@ def make_newer(file):
 @pytest.mark.parametrize("spoil", [damage, make_newer])
 def test_a_spoilt_trace_gets_one_message_and_no_deck(trace, tmp_path, spoil):
     copy = shutil.copytree(trace, tmp_path / "copy")
-    spoil(max(copy.iterdir(), key=lambda file: file.stat().st_size))
+    spoil(max(copy.rglob("*.trace"), key=lambda file: file.stat().st_size))
     message = refused("convert", copy, "-o", tmp_path / "run.deck")
     assert str(copy) in message
     assert message.count("\n") == 1
@@ -63,7 +63,7 @@ def test_other_bad_input_is_refused_with_a_remedy(trace, tmp_path):
     ]:
         assert words in refused("convert", *inputs, "-o", tmp_path / "run.deck")
     assert not (tmp_path / "run.deck").exists()
-    assert "part of the input" in refused("convert", trace, "-o", next(trace.iterdir()), "--force")
+    assert "part of the input" in refused("convert", trace, "-o", next(trace.rglob("*.trace")), "--force")
     motifdeck("convert", trace, "-o", tmp_path / "run.deck", "--volume", 0, status=2)
 
 

@@ -37,7 +37,7 @@ def test_a_regular_pattern_is_a_short_deck_of_motifs(name, ranks, names, tmp_pat
     done = convert(recorded(name, ranks, tmp_path))
     assert done.motif_bytes == done.bytes > 0
     assert {motif for motif, _ in motifs(done.text)} == names
-    assert len(done.text.splitlines()) <= 40
+    assert len(structure(done.text)) <= 12
     assert summarise(ParsedDeck(done.text).expand(ranks)).pairs == counted(tmp_path / "program")
     through_every_command(done.text)
 

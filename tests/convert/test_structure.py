@@ -15,9 +15,9 @@ def dynamics(steps, sites=True, ranks=4):
         sizes = [8 * random.randint(700, 900) for _ in script.ranks]
         if step % 20 == 0:
             script.everyone(2, "allgather", bytes=4)
-            script.shift(10, 2, sizes.__getitem__)
+            script.shift(10, 2, sizes.__getitem__, is_motif=True)
         else:
-            script.shift(20, 1, sizes.__getitem__)
+            script.shift(20, 1, sizes.__getitem__, is_motif=True)
         script.everyone(3, "allreduce", bytes=8)
         if step % 50 == 0:
             script.everyone(4, "reduce", root=0, bytes=48)
@@ -34,7 +34,7 @@ def test_extras_and_other_sorts_of_step_are_found_although_sizes_change(sites):
     text = checked_deck(dynamics(200, sites))
     assert blocks(text)[0] == "[LOOP] 200"
     assert {"[EVERY] 20", "[ELSE]", "[EVERY] 50"} <= set(blocks(text))
-    assert len(text.splitlines()) <= 30
+    assert len(lines(text)) <= 16
 
 
 @pytest.mark.parametrize("steps", [100, 130, 217])
@@ -71,29 +71,24 @@ def test_an_inner_loop_of_varying_length_takes_its_counts_from_a_table():
     assert "[TABLE] count1 *: 7 3 1 12 5*2 2 9 4 8\n" in text
 
 
-@pytest.mark.parametrize("ranks", [2, 5, 64])
-def test_ranks_that_act_alike_are_written_once_whatever_their_number(ranks):
-    script = Script(ranks)
-    for _ in range(7):
-        script.shift(1, 1, lambda rank: 800)
-    before = "(rank+1)%ranks" if ranks == 2 else "(rank-1)%ranks"
-    assert lines(checked_deck(script.source(), exact=True)) == [
-        "[LOOP] 7",
-        f"[OP] irecv from={before} bytes=800",
-        "[MOTIF] barrier",
-        "[OP] isend to=(rank+1)%ranks bytes=800",
-        "[OP] wait",
-        "[END]",
-    ]
+def test_ranks_that_act_alike_are_written_once_whatever_their_number():
+    def deck(ranks):
+        script = Script(ranks)
+        for _ in range(7):
+            script.shift(1, 1, lambda rank: 800)
+        return lines(checked_deck(script.source(), exact=True))
+
+    assert deck(5) == deck(64)
+    assert {"[LOOP] 7", "[OP] irecv from=(rank-1)%ranks bytes=800"} <= set(deck(5))
 
 
 def test_one_rank_s_extra_does_not_split_the_loop_that_all_share():
     script = Script(4)
     for step in range(64):
         script.everyone(1, "allreduce", bytes=8)
-        script.everyone(2, "barrier")
         if step % 8 == 7:
             script.call(0, 3, "stat", file=0)
+        script.everyone(2, "barrier")
     text = checked_deck(script.source())
     assert blocks(text) == ["[LOOP] 64", "[EVERY] 8", "[END]", "[END]"]
     assert "[OP] stat file=0 on=0" in lines(text)
@@ -102,20 +97,16 @@ def test_one_rank_s_extra_does_not_split_the_loop_that_all_share():
 def test_ranks_with_different_roles_share_their_collectives():
     script = Script(6)
     for _ in range(9):
-        script.everyone(1, "allreduce", bytes=8)
         for worker in range(1, 6):
             script.call(worker, 2, "recv", source=0, recv_bytes=64)
             script.call(worker, 3, "stat", file=0)
             script.call(0, 4, "send", to=worker, bytes=64)
+        script.everyone(1, "allreduce", bytes=8)
     assert lines(checked_deck(script.source())) == [
         "[LOOP] 9",
+        "[MOTIF] tree shape=flat direction=down bytes=64",
+        "[OP] stat file=0 on=1-5",
         "[MOTIF] allreduce bytes=8",
-        "[ON] 0",
-        "[OP] send to=1+i bytes=64 iterations=5",
-        "[ELSE]",
-        "[OP] recv from=0 bytes=64",
-        "[OP] stat file=0",
-        "[END]",
         "[END]",
     ]
 

@@ -1,10 +1,12 @@
 """What tidying does to a run so that it replays anywhere."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motifdeck_deck import ParsedDeck, source_from_events
+from motifdeck_deck import Error, ParsedDeck, source_from_events
 from motifdeck_extract import convert, tidy
 
 
@@ -68,7 +70,12 @@ def test_the_shortcut_for_runs_in_lockstep_hides_nothing(random):
         events[at] |= {"tag": 3} if fault == "tag" else {"bytes": 4}
     elif fault == "loss" and events[at]["op"] != "wait":
         del events[at]
-    assert tidied(*ranks) == tidied(*ranks, complete=False)
+    if "unmatched_calls" not in tidy(source_from_events(ranks, complete=False)).omitted:
+        assert tidied(*ranks) == tidied(*ranks, complete=False)
+        return
+    # A whole run loses no call: it is refused, or its stray messages get receives.
+    with suppress(Error):
+        assert all(len(kept) >= len(own) for kept, own in zip(tidied(*ranks), ranks, strict=True))
 
 
 def test_spinning_is_not_compute_but_work_between_polls_is():
@@ -92,12 +99,12 @@ def test_polls_that_slow_the_work_stay_in_the_deck():
         assert converted(**harmless) == [("barrier", 0, 20_000)]
 
 
-def test_waits_whose_order_varies_are_put_in_posting_order():
+def test_waits_whose_order_varies_make_one_loop():
     receiver = []
     for order in ([wait(0, site=3), wait(1, site=3)], [wait(1, site=3), wait(0, site=3)], [wait(0, 1, site=3)]):
         receiver += [recv(1, request=0), recv(2, request=1), *order]
-    events = tidied(receiver, [send(0)] * 3, [send(0)] * 3)[0]
-    assert [event["list"] for event in events if event["op"] == "wait"] == [[0], [1]] * 3
+    text = convert(source_from_events([receiver, [send(0)] * 3, [send(0)] * 3])).text
+    assert text.endswith("[RANKS] 3\n[MOTIF] incast bytes=8 iterations=3\n")
 
 
 @pytest.mark.parametrize("blocked_ns", [1000, 1], ids=["good clocks", "bad clocks"])

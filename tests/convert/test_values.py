@@ -26,7 +26,7 @@ def sent_sizes(text):
 def test_a_send_and_its_receive_name_one_table():
     text = checked_deck(shifts([n * n for n in range(40)]), exact=True)
     assert text.count("[TABLE]") == 1
-    assert text.count("bytes=bytes1") == 2
+    assert all("bytes=bytes1" in line for line in lines(text) if "isend" in line or "irecv" in line)
 
 
 def test_random_sizes_take_a_few_runs_however_many_they_are():
@@ -58,10 +58,10 @@ def test_offsets_that_advance_evenly_are_an_expression():
     script = Script(5)
     script.everyone(1, "open", file=0, made=0, access="write", create=True)
     for step in range(7):
-        script.everyone(2, "barrier")
         for block in range(12):
             for rank in script.ranks:
                 script.call(rank, 3, "write", handle=0, bytes=100, offset=64 + 10**6 * step + 100 * (5 * block + rank))
+        script.everyone(2, "barrier")
     script.everyone(4, "close", handle=0)
     text = checked_deck(script.source())
     assert "[TABLE]" not in text

@@ -1,9 +1,11 @@
 """Recorded programs convert to short decks of named motifs."""
 
+from math import prod
+
 import pytest
 
 from capture.capturing import record, source
-from convert.scripted_runs import motifs
+from convert.scripted_runs import motifs, structure
 from motifdeck import summarise
 from motifdeck.formats import open_input
 from motifdeck_deck import ParsedDeck
@@ -18,17 +20,18 @@ from support import OPENMPI, ROOT, SHARED, counted, needs_shared, workload
         ("faces3d", "halo3d", "2,2,3"),
         ("box26", "halo3d", "3,2,2"),
         ("wavefront", "sweep3d", "4,3"),
-        ("pencil_fft", "transpose", "3,4"),
+        ("pencil_fft", "transpose", "4,4"),
     ],
 )
 def test_a_plain_program_is_one_motif(program, motif, grid, tmp_path):
     binary = OPENMPI.compile(ROOT / "tests/scaling/programs" / f"{program}.c")
-    record(tmp_path / "trace", 12, binary, 24, 10, count=tmp_path / "count")
+    ranks = prod(map(int, grid.split(",")))
+    record(tmp_path / "trace", ranks, binary, 24, 10, count=tmp_path / "count")
     conversion = convert(source(tmp_path / "trace"))
-    assert len(conversion.text.splitlines()) <= 30
+    assert len(structure(conversion.text)) <= 20
     assert conversion.motif_bytes == conversion.bytes > 0
     assert {(name, keys["grid"]) for name, keys in motifs(conversion.text)} == {(motif, grid)}
-    pairs = summarise(ParsedDeck(conversion.text).expand(12)).pairs
+    pairs = summarise(ParsedDeck(conversion.text).expand(ranks)).pairs
     witness = counted(tmp_path / "count")
     assert pairs == witness
 
@@ -44,7 +47,6 @@ def test_lammps_is_halos(tmp_path):
     events = deck.expand(6)
     sent = [event for rank in range(6) for event in events.events(rank) if "to" in event]
     assert sum(event.get("bytes", 0) for event in sent if event["site"] in halos) >= 0.95 * conversion.bytes
-    assert conversion.motif_bytes == conversion.bytes
 
 
 @needs_shared

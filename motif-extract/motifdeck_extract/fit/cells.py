@@ -39,8 +39,9 @@ Sample = tuple[tuple[tuple[int, int], ...], int, int]
 def _block(rule: str, n: Integers, p: int, c: int) -> Integers:
     if rule == "spread":
         return (c + 1) * n // p - c * n // p
-    more = {"first": c < n % p, "last": c >= p - n % p, "floor": 0, "ceil": n % p > 0}[rule]
-    return n // p + more
+    if rule == "floor":
+        return n // p
+    return n // p + (c < n % p if rule == "first" else c >= p - n % p if rule == "last" else n % p > 0)
 
 
 def _length(table: Integers, axis: int, sample: Sample, rule: str, ends: tuple[int, int], aspect: float) -> Integers:
@@ -77,8 +78,8 @@ class Cells:
 
 
 @cache
-def fit_cells(samples: tuple[Sample, ...]) -> Cells | None:
-    """The plainest model that gives every sample. They must have more different sizes than it has numbers to spare."""
+def fit_cells(samples: tuple[Sample, ...], divides: bool) -> Cells | None:
+    """The plainest model that gives every sample. With `divides`, one in which all ranks have the same cells."""
     axes = len(samples[0][0])
     if not 0 < axes <= 2 or len({sample[2] for sample in samples}) < 2 or min(sample[2] for sample in samples) <= 0:
         return None
@@ -90,7 +91,7 @@ def fit_cells(samples: tuple[Sample, ...]) -> Cells | None:
     ordered = [ordered[0], *ordered[:0:-1]]
     for aspect in ASPECTS[: 1 if axes == 1 or has_size else None]:
         found = []
-        for rule, ends in itertools.product(RULES, ENDS[: 1 if is_even else None]):
+        for rule, ends in itertools.product(["floor"] if divides else RULES, ENDS[: 1 if is_even else None]):
             # Columns: the cells, each axis's ghosts, and the unit.
             sides = np.arange(1, 2 if has_size else MOST_CELLS + 1)
             table = np.stack([np.repeat(sides, len(GHOSTS)), np.tile(GHOSTS, len(sides))])
@@ -110,7 +111,9 @@ def fit_cells(samples: tuple[Sample, ...]) -> Cells | None:
                 # An element has four bytes or eight, nearly always.
                 cost = sum(map(GHOSTS.index, ghosts)) + 2 * ENDS.index(ends) + 4 * (unit % 4 != 0) + 2 * (unit % 8 != 0)
                 whole = tuple(0 if has_size else int(n * aspect**axis) for axis in range(axes))
-                found.append((cost, list(RULES).index(rule), -n, Cells(unit, whole, tuple(ghosts), rule, ends)))
+                has_rest = any(cells % p for extents, _, _ in shapes for cells, p in zip(whole, extents, strict=True))
+                model = Cells(unit, whole, tuple(ghosts), rule, ends)
+                found += [(cost + has_rest, list(RULES).index(rule), -n, model)] * (not (divides and has_rest))
         if found:
             return min(found, key=lambda option: option[:3])[3]
     return None

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
-from motifdeck_extract.fit.formulas import Law, Values, count_shapes, exact_law
+from motifdeck_extract.fit.formulas import Law, constant, count_shapes, exact_law
 from motifdeck_extract.fit.join import Node
 from motifdeck_extract.fit.runs import Run
 from motifdeck_extract.fit.series import Tables, cycle_of
@@ -16,16 +17,12 @@ MOVES = ("messages", "bytes", "collectives")
 MOST_COUNTS = 3
 
 
-def _threshold(space: Space, has_it: Mapping[Run, bool]) -> Law | None:
+def _threshold(space: Space, has_it: Mapping[Run, bool]) -> str | None:
     """What is true of the grid, or else of the rank count, in just the runs that have something."""
-    tests: list[tuple[str, Callable[[Values], bool]]] = []
-    for limit in (1, 2):
-        tests += [(f"{a}>{limit}", lambda at, a=a, limit=limit: at[a] > limit) for a in space.axes]  # type: ignore[misc]
     least = min(run.ranks for run, has in has_it.items() if has)
-    tests.append((f"ranks>={least}", lambda at: at["ranks"] >= least))
-    for text, test in tests:
-        if all(test(space.at(run.ranks)) == has for run, has in has_it.items()):
-            return Law(text, lambda at, test=test: float(test(at)))  # type: ignore[misc]
+    for name, limit in [*((axis, limit) for limit in (1, 2) for axis in space.axes), ("ranks", least - 1)]:
+        if all((space.at(run.ranks)[name] > limit) == has for run, has in has_it.items()):
+            return f"{name}>{limit}"
     return None
 
 
@@ -42,7 +39,7 @@ def count_text(
     if not all(any(own) for own in series.values()) and (
         found := _threshold(space, {r: any(own) for r, own in series.items()})
     ):
-        condition, series = found.text, {run: own for run, own in series.items() if any(own)}
+        condition, series = found, {run: own for run, own in series.items() if any(own)}
     is_whole = all(float(count).is_integer() for own in series.values() for count in own)
     cycles = {tuple(cycle_of(own)) for own in series.values()}
     if (
@@ -82,11 +79,10 @@ def count_text(
     space.assumed["iteration_trend"] = None
     whole_model = [round(count) for count in model] if is_whole else [float(count > 0) for count in model]
     factors = {run: fmean(own) / fmean(whole_model) for run, own in series.items()}
-    factor = add(space.law(factors, []), factors)
-    own = tables.text("count", whole_model, indices)
-    if factor == "1":
-        return own, condition
-    return (
-        f"floor({'' if own == '1' else f'({own})*' if '=' in own[:6] else f'{own}*'}({factor})+uniform(0,1))",
-        condition,
-    )
+    law = space.law(factors, [])
+    # What runs at most once has no trend to follow.
+    if max(max(own) for own in series.values()) <= 1:
+        law = replace(constant(1), error=law.error, is_exact=False)
+    factor = add(law, factors)
+    text = tables.text("count", whole_model, indices)
+    return text if factor == "1" else f"floor({f'({text})*' * (text != '1')}({factor})+uniform(0,1))", condition

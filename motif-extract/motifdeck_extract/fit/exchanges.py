@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
@@ -11,16 +9,14 @@ import numpy as np
 
 from motifdeck_deck import Kind, Statement
 from motifdeck_extract.fit import growth
-from motifdeck_extract.fit.cells import Cells, Sample, fit_cells
-from motifdeck_extract.fit.formulas import Law, Values, face_shapes, number_text, other_shapes, product, share_shapes
+from motifdeck_extract.fit.formulas import Law, Values, number_text, other_shapes, product, share_shapes
 from motifdeck_extract.fit.join import Node
 from motifdeck_extract.fit.lines import MOST_VARIANTS, line_grid, mean_size, role_size, used
-from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Reals, Run, coordinates
+from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Run
 from motifdeck_extract.fit.series import Tables
+from motifdeck_extract.fit.sizes import Item, Sizer, Uses
 from motifdeck_extract.fit.space import Quantity, Space
 
-Uses = Mapping[Run, Sequence[Occurrence]]
-Item = tuple[str, int]
 # With fewer cells than this along a side, a level is taken to lose ranks, in a code that was seen to.
 COARSE_CELLS = 16
 
@@ -78,7 +74,7 @@ class ExchangeWriter:
             keys["grid"], args["along"] = line_grid(space, *names[:2]), "0" if names[0] == "1" else "1"
         elif names:
             keys["grid"] = ",".join(names[motif.head == "mirror" and names[0] == "1" :])
-        sizer = _Sizer(space, node, motif, number, names, self._strided is not None)
+        sizer = Sizer(space, node, motif, number, names, self._strided is not None)
         sizes = self._sizes(sizer, uses, indices)
         cells = {model.cells[0] for model in sizer.models if len(set(model.cells)) == 1}
         if motif.place == "strided":
@@ -100,7 +96,7 @@ class ExchangeWriter:
             }
         return [Statement(Kind.MOTIF, motif.head, keys | args | own) for own in sizes]
 
-    def _sizes(self, sizer: _Sizer, uses: Uses, indices: Sequence[int]) -> list[dict[str, str]]:
+    def _sizes(self, sizer: Sizer, uses: Uses, indices: Sequence[int]) -> list[dict[str, str]]:
         """A line may have several sets of sizes, as the levels of a solver do. Runs pair theirs by place or by size."""
         model = uses[self._space.reference]
         which = {run: _variants(own) for run, own in uses.items()}
@@ -218,134 +214,3 @@ def _size_keys(texts: Mapping[Item, str]) -> dict[str, str]:
         else items[max(items)]
         for key, items in lists.items()
     }
-
-
-class _Sizer:
-    """Fits each size of one motif line."""
-
-    def __init__(self, space: Space, node: Node, motif: Motif, number: int, names: list[str], has_levels: bool) -> None:
-        self._space, self._node, self._motif, self._number, self._names = space, node, motif, number, names
-        self._has_levels = has_levels
-        self.models: list[Cells] = []
-
-    def texts(self, uses: Uses, share: float) -> dict[Item, str]:
-        sent: dict[Item, dict[Run, tuple[Occurrence, Reals, Reals]]] = {}
-        model = uses[self._space.reference][0].pattern
-        known = {model.items[at] for at in model.rows[:, 2]}
-        for run, own in uses.items():
-            pattern = Counter(one.pattern for one in own).most_common(1)[0][0]
-            alike = [one for one in own if len(one.sizes) == len(pattern.rows)]
-            # Patterns of one motif may list a rank's messages in different orders.
-            means = np.mean([one.sizes[np.lexsort(one.pattern.rows.T[::-1])] for one in alike], axis=0)
-            rows = pattern.rows[np.lexsort(pattern.rows.T[::-1])]
-            for at in np.unique(rows[:, 2]):
-                item = ("bytes", 0) if self._motif.head == "butterfly" and len(set(means)) == 1 else pattern.items[at]
-                # On two ranks, forward and back are one direction.
-                item = min(known) if len(known) == 1 and self._motif.head != "butterfly" else item
-                sent.setdefault(item, {})[run] = alike[0], rows[rows[:, 2] == at, 0], means[rows[:, 2] == at]
-        reference = self._space.reference
-        total = sum(float(own[reference][2].sum()) for own in sent.values() if reference in own) or 1
-        return {
-            item: self._text(item, own, share * float(own[reference][2].sum()) / total if reference in own else 0)
-            for item, own in sent.items()
-        }
-
-    def _spanned(self, item: Item) -> list[int]:
-        """The axes that a halo's or a sweep's message does not cross."""
-        axes = range(len(self._names))
-        crossings = [crossed for count in axes for crossed in itertools.combinations(axes, count + 1)]
-        return [axis for axis in axes if axis not in crossings[item[1]]]
-
-    def _text(self, item: Item, sent: Mapping[Run, tuple[Occurrence, Reals, Reals]], part: float) -> str:
-        space, head = self._space, self._motif.head
-        seen = {run: float(sizes.mean()) for run, (_, _, sizes) in sent.items()}
-        is_even = all(np.ptp(sizes) == 0 for _, _, sizes in sent.values())
-        on_grid = (
-            self._motif.place in ("grid", "strided") and head != "transpose" and item[0] in ("bytes", "back_bytes")
-        )
-        shares = share_shapes(space.axes, space.size)
-        if on_grid:
-            expected = face_shapes([self._names[axis] for axis in self._spanned(item)], space.size) + shares
-            expected += [
-                shape for name in space.axes for shape in share_shapes(space.axes, space.size, (f"({name}-1)", 1))[:1]
-            ]
-            assumed = {"strong": expected[0]}
-        else:
-            line = self._line_factors()
-            expected = [*share_shapes(space.axes, space.size, *line), *([(product(*line),)] if line else []), *shares]
-            assumed = (
-                {"strong": expected[0], "weak": (product(*line),)}
-                if head != "butterfly" and max(seen.values()) > 64
-                else {}
-            )
-        law = space.law(seen, expected, other_shapes(space.axes, space.size), assumed)
-        is_settled = is_even and law.is_exact and not law.rivals and not self._has_levels
-        if on_grid and not is_settled and len(seen) > 1:
-            law = self._in_cells(item, sent) or law
-        if not is_even and not self.models:
-            space.assumed["mean_sizes"] = None
-        return space.add(Quantity(f"{head} {item[0]}", self._node, law, seen, ["bytes"], part))
-
-    def _line_factors(self) -> list[tuple[str, float]]:
-        """One over the ranks among which a transpose or a butterfly divides its data."""
-        motif = self._motif
-        if motif.head == "transpose" and motif.place == "grid":
-            names = [self._names[int(axis)] for axis in motif.args["along"].split(",")]
-        elif motif.head in ("transpose", "butterfly"):
-            names = self._names[1].split("*") if self._names else ["ranks"]
-        else:
-            names = []
-        return [(name, -1) for name in names if name in (*self._space.axes, "ranks")]
-
-    def _in_cells(self, item: Item, sent: Mapping[Run, tuple[Occurrence, Reals, Reals]]) -> Law | None:
-        space = self._space
-        spanned = self._spanned(item)
-        # A code may size all its messages by its largest block, whichever way they go.
-        for axes in (spanned, list(range(len(self._names)))):
-            samples: set[Sample] = set()
-            for run, (one, senders, sizes) in sent.items():
-                shape = one.pattern.shapes[self._number]
-                places = (
-                    np.argsort(shape.members)[np.searchsorted(np.sort(shape.members), senders)]
-                    if shape.members
-                    else senders
-                )
-                cells = coordinates(places.astype(np.int64), shape.extents)[axes]
-                for *at, size in {
-                    (*column, size) for column, size in zip(cells.T.tolist(), sizes.tolist(), strict=True)
-                }:
-                    samples.add(
-                        (
-                            tuple((shape.extents[a], c) for a, c in zip(axes, at, strict=True)),
-                            round(run.size or 0),
-                            size,
-                        )
-                    )
-            exact = all(float(size).is_integer() for _, _, size in samples)
-            model = fit_cells(tuple(sorted((at, n, int(size)) for at, n, size in samples))) if exact and axes else None
-            if model:
-                return self._law_of(model, axes)
-        return None
-
-    def _law_of(self, model: Cells, axes: Sequence[int]) -> Law:
-        space = self._space
-        self.models.append(model)
-        names = [self._names[axis] for axis in axes]
-        uses_place = model.rule in ("first", "last", "spread") or any(model.ends)
-        factors = []
-        for axis, cells, (text, ghosts) in zip(
-            axes,
-            model.cells,
-            model.lengths(names, [space.place(a) if uses_place else "" for a in axes], space.size),
-            strict=True,
-        ):
-            is_coarse = self._has_levels or 0 < cells <= COARSE_CELLS
-            length = space.param(
-                f"n{self._names[axis][1]}",
-                f"max({cells or space.size}/{self._names[axis]},1)"
-                if is_coarse and self._has_levels
-                else f"max({text},1)",
-            )
-            factors.append(f"({length}+{ghosts})" if ghosts > 0 else f"max({length}{ghosts},0)" if ghosts else length)
-        text = "*".join([str(model.unit), *factors])
-        return Law(text, lambda at: model.mean([at[name] for name in names], at.get(space.size or "", 0)))

@@ -14,14 +14,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from motifdeck_deck import Deck, Error, Job, ParsedDeck, Progress, Source
 from motifdeck_extract.fit.formulas import number_text
 from motifdeck_extract.fit.grids import Grid, fit_grid, infer_grid
 from motifdeck_extract.fit.join import Joined, Node
 from motifdeck_extract.fit.lines import strides_of, used, usual
-from motifdeck_extract.fit.runs import Family, Motif, Recording, Run, listed
+from motifdeck_extract.fit.refusals import refuse_other_inputs, refuse_other_program
+from motifdeck_extract.fit.runs import JUDGED, Family, Motif, Recording, Run, Totals, listed
 from motifdeck_extract.fit.space import Quantity, Space
 from motifdeck_extract.fit.timing import time_text
 from motifdeck_extract.fit.writer import JobWriter
@@ -34,16 +33,6 @@ LEAST_ERROR = 0.02
 # What a mesh that is cut anew may change by, for each doubling of the ranks, beyond what its runs show. Between the
 # corpus's runs, miniFE's neighbours stray this far from the curve that fits them best.
 IRREGULAR_DOUBT = 0.1
-JUDGED = ("messages", "bytes", "collectives")
-
-
-class Totals(NamedTuple):
-    messages: float
-    bytes: float
-    """Point to point and in collectives."""
-    collectives: float
-    compute_ns: float
-    """Of the mean rank."""
 
 
 class Comparison(NamedTuple):
@@ -73,6 +62,10 @@ class Fit:
     notes: list[str]
     further_run: int | None
     """The smallest rank count on which the rival formulas or grids disagree."""
+
+
+class RunsMissedError(Error):
+    """The best deck does not give the runs back."""
 
 
 Count = Callable[[Source], Totals]
@@ -106,62 +99,33 @@ def fit(
         raise Error(f"{reference.name} has no messages, collectives or file accesses to scale")
     reference.set_served_aside(reference)
     motifs = reference.name_motifs()
-    joined = Joined(reference)
-    for run in runs:
-        if run is not reference:
-            run.take_grid_like(reference.grid)
-            run.read(motifs)
-            run.set_served_aside(reference)
-            joined.add(run)
-            _refuse_other_program(joined, run)
+    if not reference.stated_grid and not any(motif.place in ("grid", "strided") for motif in motifs):
+        reference.grid = ()
+    others = [run for run in runs if run is not reference]
+    for run in others:
+        run.take_grid_like(reference.grid)
+        run.read(motifs)
+        run.set_served_aside(reference)
     recorded = {run: _with_neighborhoods(count(run.source), run) for run in runs}
-    _refuse_other_inputs(runs, recorded)
-    return _Fitter(runs, joined, motifs, recorded, count, size, scaling, progress).fit(own_grids)
+
+    def fitted(is_strict: bool) -> Fit:
+        joined = Joined(reference, is_strict)
+        for run in others:
+            joined.add(run)
+            refuse_other_program(joined, run)
+        refuse_other_inputs(runs, recorded)
+        return _Fitter(runs, joined, motifs, recorded, count, size, scaling, progress).fit(own_grids)
+
+    try:
+        return fitted(is_strict=False)
+    except RunsMissedError:
+        return fitted(is_strict=True)
 
 
 def _with_neighborhoods(totals: Totals, run: Run) -> Totals:
     """The deck sends a neighbourhood collective's blocks as messages."""
     calls, messages = run.neighborhood
     return totals._replace(messages=totals.messages + messages, collectives=totals.collectives - calls)
-
-
-def _refuse_other_program(joined: Joined, run: Run) -> None:
-    def share_known(own: Run, other: Run) -> float:
-        sites = {site for pattern in other.patterns for site in pattern.sites}
-        return float(np.mean([bool(one.pattern.sites & sites) for one in own.occurrences] or [0]))
-
-    reference = joined.reference
-    if any(site for one in (run, reference) for pattern in one.patterns for site in pattern.sites):
-        # A set-up that differs, or a solver that one run lacks, leaves the rest in common.
-        common, what = max(share_known(run, reference), share_known(reference, run)), "call sites"
-    else:
-        common, what = 1 - len(joined.strays[run]) / max(len(run.occurrences), 1), "steps"
-    # Another build has other sites, and the same steps.
-    is_same_build_or_steps = common >= 0.2 or (
-        not joined.strays[run] and all(line.uses[run] for line in joined.root.lines())
-    )
-    if not is_same_build_or_steps:
-        raise Error(
-            f"{run.name} and {reference.name} are runs of different programs: only {common:.0%} of their {what} are the "
-            "same; give runs of one build of one program"
-        )
-
-
-def _refuse_other_inputs(runs: Sequence[Run], recorded: Mapping[Run, Totals]) -> None:
-    """Scaling is smooth. A run that is far from those on both sides of it, or from one like it, did other work."""
-    for at, run in enumerate(runs):
-        twins = [other for other in runs[:at] if (other.ranks, other.size) == (run.ranks, run.size)]
-        sides = [runs[at - 1], runs[at + 1]] if 0 < at < len(runs) - 1 and run.size is None else []
-        for what in JUDGED:
-            own = getattr(recorded[run], what) / run.ranks
-            for others, limit in ((twins, 1.25), (sides, 3)):
-                values = [getattr(recorded[other], what) / other.ranks for other in others]
-                if values and min(values) > 0 and (own > limit * max(values) or own < min(values) / limit):
-                    raise Error(
-                        f"{run.name} seems to have another input than {' and '.join(other.name for other in others)}: a "
-                        f"rank has {own:,.0f} {what} there, against {' and '.join(f'{v:,.0f}' for v in values)}; record "
-                        "all with the same input and number of steps, or give each problem's size with --size"
-                    )
 
 
 def _find_grid(runs: Sequence[Run], joined: Joined) -> Grid | None:
@@ -281,10 +245,10 @@ class _Fitter:
         miss, space, deck, comparisons = best
         if miss > NEAR_ENOUGH:
             run, what = max(((one, what) for one in comparisons for what in JUDGED), key=lambda pair: _miss(*pair))
-            raise Error(
-                f"no deck gives the runs back: the best has {getattr(run.fitted, what):,.0f} {what} on {run.ranks} ranks, "
-                f"where {run.name} has {getattr(run.recorded, what):,.0f}. Leave that run out if the program takes another "
-                "path there, or use `motifdeck convert` for each rank count"
+            raise RunsMissedError(
+                f"no deck gives the runs back: the best has {getattr(run.fitted, what):,.0f} {what} on {run.ranks} "
+                f"ranks, where {run.name} has {getattr(run.recorded, what):,.0f}. Leave that run out if the program "
+                "takes another path there, or use `motifdeck convert` for each rank count"
             )
         return self._finish(space, deck, comparisons, miss, own_grids, max(strays.values()))
 
@@ -336,7 +300,9 @@ class _Fitter:
             + 0.05 * bool(self._scaling)
         )
         near = max(self._error_at(space, ranks) for ranks in counts)
-        slope = max((self._error_at(space, counts[-1] * 2**k) - near) / k for k in (1, 2, 3))
+        needs = self._needs(job, space)
+        doublings = {"square": (2, 4), "cube": (3,)}.get(needs or "", (1, 2, 3))
+        slope = max((self._error_at(space, counts[-1] * 2**k) - near) / k for k in doublings)
         slope += IRREGULAR_DOUBT * sum(
             self._share(one.node, reference)["messages"] for one in space.quantities if one.name == "neighbors"
         )
@@ -344,12 +310,12 @@ class _Fitter:
         beyond = f"+{slope:.2g}*log2(max(ranks/{counts[-1]},{counts[0]}/ranks,1))" if slope >= 0.001 else ""
         totals = [one.recorded for one in {one.ranks: one for one in comparisons}.values()]
         job.fit = {"checked": listed(counts), "error": f"{base:.2g}{beyond}"}
-        job.fit |= {"needs": needs} if (needs := self._needs(job, space)) else {}
+        job.fit |= {"needs": needs} if needs else {}
         job.fit |= {"axes_undecided": test} if grid and (test := grid.undecided(counts)) else {}
         job.fit |= {"assumed": listed(list(space.assumed))} if space.assumed else {}
         job.fit |= {what: listed([number_text(getattr(one, what)) for one in totals]) for what in JUDGED}
         job.fit["compute"] = listed([time_text(one.compute_ns) for one in totals])
-        probe = 8 * counts[-1]
+        probe = counts[-1] * 2 ** doublings[-1]
         doubts = [
             Doubt(one.name, one.law.text, max(self._doubt(space, one, probe, what) for what in JUDGED))
             for one in space.quantities
@@ -360,7 +326,7 @@ class _Fitter:
         )
 
     def _needs(self, job: Job, space: Space) -> str | None:
-        """What a launch must be like, if the deck has a line that can run on nothing else, or one that all axes share."""
+        """What a launch must be like, if a line can run on nothing else, or all axes share one count."""
         heads = {line.head for line in job.walk()}
         counts = [run.ranks for run in self._runs]
         if heads & {"butterfly", "mirror"} and all(n & (n - 1) == 0 for n in counts):

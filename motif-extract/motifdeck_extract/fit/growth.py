@@ -28,8 +28,8 @@ NEIGHBORS = [
     Curve("sides", "4-4/ranks^(1/2)", lambda n: 4 - 4 / n ** (1 / 2)),
     Curve("faces", "6-6/ranks^(1/3)", lambda n: 6 - 6 / n ** (1 / 3)),
     Curve("touching", "(3-2/ranks^(1/3))^3-1", lambda n: (3 - 2 / n ** (1 / 3)) ** 3 - 1),
-    Curve("nearby", "min(ranks,max(5-6/ranks^(1/3),2)^3)-1", lambda n: min(n, max(5 - 6 / n ** (1 / 3), 2) ** 3) - 1),
     Curve("others", "ranks-1", lambda n: n - 1),
+    Curve("nearby", "min(ranks,max(5-6/ranks^(1/3),2)^3)-1", lambda n: min(n, max(5 - 6 / n ** (1 / 3), 2) ** 3) - 1),
 ]
 # A rank's share of the cuts through a problem of fixed size.
 CUTS = [
@@ -50,7 +50,7 @@ class Growth(NamedTuple):
 
 def of_neighbors(space: Space, seen: Mapping[Run, float]) -> Growth:
     run, degree = list(seen.items())[-1]
-    curves = [curve for curve in NEIGHBORS if degree <= SLACK * curve.at(run.ranks)] or NEIGHBORS[-1:]
+    curves = [curve for curve in NEIGHBORS if degree <= SLACK * curve.at(run.ranks)] or NEIGHBORS[-2:]
     return _through_largest(space, seen, [*curves, LEVEL])
 
 
@@ -65,8 +65,9 @@ def _through_largest(space: Space, seen: Mapping[Run, float], curves: Sequence[C
     ranks, value = points[-1] if points else (2, 0)
 
     def spread(curve: Curve) -> float:
-        # Geometry is the likelier cause, so no growth at all must fit twice as well.
-        return round(pstdev([math.log(own / curve.at(n)) for n, own in points] or [0]) * (1 + (curve is LEVEL)), 3)
+        # Geometry is the likelier cause, so no growth at all must fit clearly better.
+        handicap = 1.5 if curve is LEVEL else 1
+        return round(handicap * pstdev([math.log(own / curve.at(n)) for n, own in points] or [0]), 3)
 
     def through(curve: Curve) -> Callable[[Mapping[str, float]], float]:
         return lambda at: value * curve.at(at["ranks"]) / curve.at(ranks)

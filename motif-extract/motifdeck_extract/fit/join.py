@@ -54,8 +54,9 @@ Move = tuple[Node, Node | None]
 
 
 class Joined:
-    def __init__(self, reference: Run) -> None:
-        self.reference = reference
+    def __init__(self, reference: Run, is_strict: bool) -> None:
+        """If `is_strict`, a motif's line takes no step of another shape from its call sites."""
+        self.reference, self._is_strict = reference, is_strict
         self._lines: list[Node] = []
         self._by_number: dict[int, Node] = {}
         self.root = Node(False)
@@ -99,7 +100,9 @@ class Joined:
         # Each path is its cost, and its moves as a linked list from the last.
         paths: dict[Node | None, tuple[float, Any]] = {None: (0, None)}
         for step, changes in zip(steps, _changes(steps), strict=True):
-            further = {line: (cost + STRAY, (None, moves)) for line, (cost, moves) in paths.items()}
+            further: dict[Node | None, tuple[float, Any]] = {
+                line: (cost + STRAY, (None, moves)) for line, (cost, moves) in paths.items()
+            }
             for line, own_cost in takers[step.pattern]:
                 for before, (cost, moves) in paths.items():
                     more, again = self._costs.get((before, line, changes)) or self._cost(before, line, changes)
@@ -117,7 +120,7 @@ class Joined:
     def _takers(self, pattern: Pattern) -> list[tuple[Node, float]]:
         takers = []
         for line, known in self._patterns.items():
-            costs = [cost for other in known if (cost := _distance(pattern, other)) is not None]
+            costs = [cost for other in known if (cost := _distance(pattern, other, self._is_strict)) is not None]
             takers += [(line, min(costs))] if costs else []
         # Other call sites are a last resort, or any allreduce would be every other.
         least = min((cost for _, cost in takers), default=0)
@@ -197,7 +200,7 @@ def _changes(steps: Sequence[Occurrence]) -> list[bool]:
     return [at == 0 or step.sizes is not steps[at - 1].sizes for at, step in enumerate(steps)]
 
 
-def _distance(pattern: Pattern, known: Pattern) -> float | None:
+def _distance(pattern: Pattern, known: Pattern, is_strict: bool) -> float | None:
     """None if no line can have both."""
     if pattern.label != known.label:
         return None
@@ -206,4 +209,6 @@ def _distance(pattern: Pattern, known: Pattern) -> float | None:
         return 0 if same_sites else OTHER_SITE
     if pattern.shapes.keys() & known.shapes.keys():
         return 0 if same_sites else OTHER_SITE
-    return (OTHER_SHAPE if known.shapes or pattern.shapes else 0) if same_sites else None
+    if not same_sites or (is_strict and known.shapes):
+        return None
+    return OTHER_SHAPE if known.shapes or pattern.shapes else 0

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from motifdeck_deck import Kind, Statement
 from motifdeck_extract.fit.formulas import (
@@ -60,12 +61,12 @@ def role_size(space: Space, seen: Mapping[Run, float]) -> str:
 def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
     """A condition of `rank` that gives these ranks in each run; None for all."""
 
-    def holds(test: Callable[[Integers, int], object]) -> bool:
+    def holds(test: Callable[[Integers, int], ArrayLike]) -> bool:
         return all(
             np.array_equal(np.flatnonzero(test(np.arange(run.ranks), run.ranks)), own) for run, own in ranks.items()
         )
 
-    tests: dict[str | None, Callable[[Integers, int], object]] = {
+    tests: dict[str | None, Callable[[Integers, int], ArrayLike]] = {
         None: lambda r, n: r >= 0,
         "rank==0": lambda r, n: r == 0,
         "rank>0": lambda r, n: r > 0,

@@ -33,6 +33,18 @@ class Recording(NamedTuple):
     """Ranks along each axis, the fastest first, if the user gave them."""
 
 
+class Totals(NamedTuple):
+    messages: float
+    bytes: float
+    """Point to point and in collectives."""
+    collectives: float
+    compute_ns: float
+    """Of the mean rank."""
+
+
+JUDGED = ("messages", "bytes", "collectives")
+
+
 class Family(IntEnum):
     EXCHANGE = 0
     COLLECTIVE = 1
@@ -168,7 +180,8 @@ def motif_of(pattern: Pattern, run: Run) -> Motif | None:
     args = dict(pattern.args)
     extents = tuple(int(extent) for extent in args.pop("grid", "").split(",") if extent)
     members = tuple(parse_ranks(args.pop("members"))) if "members" in args else ()
-    place, last = "own" if extents else "ranks", ()
+    place = "own" if extents else "ranks"
+    last: tuple[bool, ...] = ()
     if pattern.head == "exchange" or abs(int(args.get("shift", 1))) > 2:
         return None
     if pattern.head == "butterfly":
@@ -203,7 +216,7 @@ class Run:
         self._progress = progress
         self.served: dict[Service, list[Occurrence]] = {}
         self._tape = extract.Tape(recording.source, progress)
-        self._grids = [(tuple(extents), tuple(members), *rest) for extents, members, *rest in self._tape.grids()]
+        self._grids = [(tuple(own), tuple(members), share, ways) for own, members, share, ways in self._tape.grids()]
         self.stated_grid = recording.grid
         if recording.grid and math.prod(recording.grid) != self.ranks:
             raise Error(f"{self.name} ran on {self.ranks} ranks, which the grid {listed(recording.grid)} does not fit")

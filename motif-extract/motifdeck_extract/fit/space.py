@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from motifdeck_extract.fit.formulas import (
     FIXED,
@@ -27,6 +27,9 @@ from motifdeck_extract.fit.runs import Run
 # For a formula that no other run could test, for each factor of 1.5 in ranks: what a face's size is off by if the
 # problem has two dimensions and was taken to have three, twice over.
 UNTESTED_DOUBT = 0.14
+# The best of several formulas looks better on the runs left out than it is. A halo whose depth goes in steps is off by
+# just over the plain estimate.
+LEFT_OUT_MARGIN = 1.5
 
 
 @dataclass(eq=False)
@@ -106,8 +109,7 @@ class Space:
         if len({run.ranks for run in seen}) == 1 and len({run.size for run in seen}) == 1:
             shape = (assumed or {}).get(self.scaling or "", FIXED)
             fit = LeastSquares(shape, [(points[0][0], sum(seen.values()) / len(seen))])
-            law = fit.law() if fit.coefficients else constant(points[0][1])
-            return Law(law.text, law.at, None, (), True)
+            return replace(fit.law() if fit.coefficients else constant(points[0][1]), error=None, is_exact=True)
         law = exact_law([FIXED, *expected], points) or exact_law(others if len(points) > 2 else (), points, 1e-9)
         # The smallest run is often a case of its own.
         if not law and len(points) > 3 and (law := exact_law([FIXED, *expected], points[1:], 1e-9)):
@@ -120,16 +122,14 @@ class Space:
         self.quantities.append(quantity)
         if not quantity.is_pinned:
             return quantity.law.text
-        values = [quantity.seen.get(run, 0) for run in self.runs]
-        return f"pick({self.run_number()},{','.join(number_text(round(v) if whole else v) for v in values)},{quantity.law.text})"
+        values = (quantity.seen.get(run, 0) for run in self.runs)
+        own = ",".join(number_text(round(value) if whole else value) for value in values)
+        return f"pick({self.run_number()},{own},{quantity.law.text})"
 
     def is_run(self, run: Run) -> str:
         shares_ranks = sum(other.ranks == run.ranks for other in self.runs) > 1
-        return f"ranks=={run.ranks}" + (
-            f"&&{self.size}=={run.size:g}"
-            if self.size and (shares_ranks or run.size != self._size_law.at(self.at(run.ranks)))
-            else ""
-        )
+        needs_size = self.size and (shares_ranks or run.size != self._size_law.at(self.at(run.ranks)))
+        return f"ranks=={run.ranks}" + (f"&&{self.size}=={run.size:g}" if needs_size else "")
 
     def run_number(self) -> str:
         """The name of the recorded run's place in the list, which is one past the end on any other launch."""
@@ -146,5 +146,5 @@ class Space:
         # A run left out is about one step from the others, and errors grow with the steps beyond them.
         step = max(math.log(max(counts) / min(counts)) / max(len(counts) - 1, 1), math.log(1.5))
         beyond = max(math.log(ranks / max(counts)), math.log(min(counts) / ranks), 0) / step
-        untested = UNTESTED_DOUBT if law.error is None else min(law.error, 1)
+        untested = UNTESTED_DOUBT if law.error is None else min(LEFT_OUT_MARGIN * law.error, 1)
         return max([untested * max(beyond, 1), *(min(abs(rival(at) - value) / value, 1) for rival in law.rivals)])

@@ -8,6 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
+from motifdeck_deck import Formula, Statement
 from motifdeck_extract.fit.formulas import number_text, product, share_shapes
 from motifdeck_extract.fit.join import Node
 from motifdeck_extract.fit.runs import Run, coordinates
@@ -18,11 +19,20 @@ NOTABLE, MAJOR = 0.01, 0.1
 # Ranks whose totals are within this share of the mean are in balance.
 BALANCED = 0.05
 MOST_PLACES = 8
+TIME_KEYS = {"gap", "gaps", "before_send", "overlap", "time"}
 
 
 def time_text(ns: float) -> str:
     unit, name = next(((u, n) for u, n in ((1e9, "s"), (1e6, "ms"), (1e3, "us")) if ns >= u), (1, "ns"))
     return np.format_float_positional(ns / unit, 3, fractional=False, trim="-") + name
+
+
+def as_one(lines: Sequence[Statement]) -> Statement:
+    """Lines that differ only in their fixed times, as one that repeats."""
+    args = {key: value for line in lines for key, value in line.args.items()}
+    for key in args.keys() & TIME_KEYS:
+        args[key] = time_text(fmean(Formula.parse(line.args.get(key, "0")).number for line in lines))
+    return Statement(lines[0].kind, lines[0].head, args | {"iterations": str(len(lines))})
 
 
 def _total(node: Node, run: Run, field: int | None = None) -> float:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
+from statistics import fmean
 
 from motifdeck_deck import Job, Kind, Statement
 from motifdeck_extract.fit.counts import count_text
@@ -14,7 +17,7 @@ from motifdeck_extract.fit.lines import collective_line, file_line, mean_size
 from motifdeck_extract.fit.runs import Family, Motif, Occurrence, Run, Service
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.space import Quantity, Space
-from motifdeck_extract.fit.timing import Timing
+from motifdeck_extract.fit.timing import TIME_KEYS, Timing, as_one
 
 # A file access is kept if it has this share of the run's file bytes, or this many. The rest is input and logs.
 NOTABLE_FILE_SHARE, NOTABLE_FILE_BYTES = 0.1, 2**20
@@ -59,30 +62,34 @@ class JobWriter:
         return Job("job1", self._opens + body, params=self._space.params, tables=self._tables.rows, pace=pace)
 
     def _main_loop(self, block: Node) -> Node | None:
-        for node in block.body:
-            if _calls(node, self._run) >= MAIN_SHARE * _calls(self._joined.root, self._run):
-                return node if node.repeats and max(node.counts[self._run]) >= FEWEST_STEPS else self._main_loop(node)
-        return None
+        """The outermost loop with most of the calls, unless they are in a part that most of its iterations skip."""
+
+        def heaviest(node: Node) -> Node | None:
+            least = MAIN_SHARE * _calls(self._joined.root, self._run)
+            return next((inner for inner in node.body if _calls(inner, self._run) >= least), None)
+
+        if not (node := heaviest(block)):
+            return None
+        is_steady = not (inner := heaviest(node)) or fmean(map(bool, inner.counts[self._run])) > MAIN_SHARE
+        is_steps = node.repeats and is_steady and max(node.counts[self._run]) >= FEWEST_STEPS
+        return node if is_steps else self._main_loop(node)
 
     def _body(self, nodes: Sequence[Node], indices: Sequence[int]) -> list[Statement]:
         """`indices` has the innermost loop's index, each time that the reference comes here."""
-        return [statement for node in nodes for statement in self._node(node, indices)]
+        statements = [statement for node in nodes for statement in self._node(node, indices)]
+        groups = (list(group) for _, group in groupby(statements, _likeness))
+        return [as_one(group) if len(group) > 1 else group[0] for group in groups]
 
     def _node(self, node: Node, indices: Sequence[int]) -> list[Statement]:
         counts = node.counts[self._run]
-        is_visit = (
-            node.is_line
-            and _family(node, self._run) == Family.FILE
-            and node.uses[self._run][0].pattern.kind == Kind.MOTIF
-        )
-        if is_visit:
-            node.counts = defaultdict(
-                list, {run: [float(count > 0) for count in own] for run, own in node.counts.items()}
-            )
         if node.is_line and _family(node, self._run) == Family.FILE:
-            if _file_bytes(node.uses[self._run]) < min(NOTABLE_FILE_SHARE * self._file_bytes, NOTABLE_FILE_BYTES):
-                self.calls_left_out += round(sum(len(one.sizes) * one.repeats for one in node.uses[self._run]))
+            uses = node.uses[self._run]
+            if _file_bytes(uses) < min(NOTABLE_FILE_SHARE * self._file_bytes, NOTABLE_FILE_BYTES):
+                self.calls_left_out += round(sum(len(one.sizes) * one.repeats for one in uses))
                 return []
+            # A motif opens the file, makes all those calls, and closes it.
+            for own in node.counts.values() if uses[0].pattern.kind == Kind.MOTIF else ():
+                own[:] = [float(count > 0) for count in own]
         numbers = {motif_number(line, self._run) for line in node.lines()}
         idle = {run for run in self._space.runs if numbers <= run.idle_motifs}
         count, condition = count_text(self._space, self._tables, node, indices, idle, node is self._steps)
@@ -155,6 +162,14 @@ class JobWriter:
                 }
                 body.append(Statement(Kind.MOTIF, uses[0].pattern.head, keys))
         return Statement(Kind.IF, self._space.is_run(run), body=body) if body else None
+
+
+def _likeness(line: Statement) -> object:
+    """Equal for motifs that can be one line with `iterations`."""
+    is_fixed = not any(re.search(r"\bi\b|lognormal", value) for value in line.args.values())
+    if line.kind != Kind.MOTIF or not is_fixed or line.args.keys() & {"if", "iterations"}:
+        return id(line)
+    return line.head, {key: value for key, value in line.args.items() if key not in TIME_KEYS}
 
 
 def _guarded(kind: Kind, head: str, body: list[Statement]) -> list[Statement]:
