@@ -186,6 +186,7 @@ private:
         std::optional<std::pair<double, double>> low;
         std::optional<std::pair<double, double>> high;
         Times::Detail detail{1, kept};
+        double last_error = 0;
         for (int64_t turn = 0; turn < tries; ++turn) {
             Verdict verdict = try_deck(draft, &detail);
             if (verdict.is_right() || !verdict.fault.empty()) {
@@ -194,9 +195,11 @@ private:
             const double error = error_of(verdict);
             best = turn == 0 || std::abs(error) < std::abs(error_of(best)) ? verdict : best;
             (error < 0 ? low : high) = {detail.noise, error};
-            if (!verdict.has_draws && (turn == 0 || error > 0)) {
+            const bool is_stuck = kept > 0 && turn > 0 && std::abs(error - last_error) < path_tolerance / 10;
+            if (is_stuck || (!verdict.has_draws && (turn == 0 || error > 0))) {
                 break;
             }
+            last_error = error;
             detail.noise = low && high
                                ? low->first + (high->first - low->first) *
                                                   std::clamp(low->second / (low->second - high->second), 0.15, 0.85)

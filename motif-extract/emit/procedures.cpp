@@ -76,9 +76,22 @@ public:
             make(best);
         }
         body_.insert(body_.begin(), procedures_.begin(), procedures_.end());
+        shorten_guards(body_);
     }
 
 private:
+    // A condition round one call becomes a key on it.
+    static void shorten_guards(std::vector<Statement> &list) {
+        for (Statement &statement : list) {
+            if (statement.kind == Kind::when && statement.otherwise.empty() && statement.body.size() == 1 &&
+                statement.body[0].kind == Kind::call) {
+                statement = Statement(statement.body[0].with("if", statement.head));
+            }
+            shorten_guards(statement.body);
+            shorten_guards(statement.otherwise);
+        }
+    }
+
     void describe(Statement &statement, Place &place) const {
         const auto fix = [&](const std::string &text) { place.hash = mix(place.hash, std::hash<std::string>()(text)); };
         const bool is_line =

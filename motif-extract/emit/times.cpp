@@ -11,7 +11,7 @@ namespace motifdeck::extract {
 namespace {
 
 // Shares of the run's compute. The first is well below the 2% that a rank's total may be off; the pace makes it up.
-constexpr double share_left_out = 0.003;
+constexpr double share_left_out = 0.006;
 // A detail is written if leaving it out would move this much.
 constexpr double notable_share = 0.01;
 // A table of ranks takes lines, so it needs more, and only the worst few get one.

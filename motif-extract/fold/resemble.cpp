@@ -328,7 +328,7 @@ private:
                                               [](const Pass &a, const Pass &b) { return a.times < b.times; });
         const bool shows_steps =
             !is_blind(move.anchor) && most_before > 1 && 2 * made.iterations > 3 * most_before &&
-            4 * made.tokens > 3 * all_tokens_ &&
+            2 * made.tokens > all_tokens_ &&
             4 * made.iterations * terms_[terms_.add_loop({{usual.sequence, 1}})].tokens > 3 * made.tokens;
         move.gain =
             (shows_steps ? cost_of(before) + 4 * line_cost : cost_of(before) * (100 - least_saving_percent) / 100) -

@@ -108,12 +108,22 @@ uint64_t StepWalker::gap_hash() const {
 }
 
 // Sizes that come back (A B A B) belong to different exchanges, as a solver's levels or fields do, and keep their lines
-// apart. Sizes that drift (A A B B C) are one exchange.
+// apart. Sizes that drift (A A B B C, or A B A B C D C D) are one exchange.
 std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps &steps, bool any_graph) {
     struct History {
-        std::set<uint32_t> seen;
+        // By sizes: the first and the last of the place's uses that have them.
+        std::map<uint32_t, std::pair<int64_t, int64_t>> seen;
         uint32_t last = 0;
+        int64_t uses = 0;
         int64_t returns = 0;
+
+        bool come_back() const {
+            const auto lasts = [&](const auto &sizes) {
+                return 3 * (sizes.second.second - sizes.second.first) >= uses;
+            };
+            return returns >= static_cast<int64_t>(seen.size()) &&
+                   2 * std::count_if(seen.begin(), seen.end(), lasts) >= static_cast<int64_t>(seen.size());
+        }
     };
     std::vector<Token> by_form;
     for (const Form &form : steps.forms) {
@@ -131,9 +141,10 @@ std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps 
         history_of.push_back(&histories[mix(token.kind, token.site)]);
     }
     for (const Step &step : steps.sequence) {
-        if (History &history = *history_of[step.form];
-            std::exchange(history.last, step.sizes) != step.sizes && history.seen.size() <= most_sizes_apart) {
-            history.returns += history.seen.insert(step.sizes).second ? 0 : 1;
+        if (History &history = *history_of[step.form]; history.seen.size() <= most_sizes_apart) {
+            const auto [sizes, is_new] = history.seen.try_emplace(step.sizes, history.uses, history.uses);
+            sizes->second.second = history.uses++;
+            history.returns += std::exchange(history.last, step.sizes) != step.sizes && !is_new ? 1 : 0;
         }
     }
     std::vector<Token> tokens;
@@ -143,7 +154,7 @@ std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps 
         Token token = by_form[step.form];
         const History &history = *history_of[step.form];
         if (history.seen.size() <= most_sizes_apart) {
-            const bool come_back = history.returns >= static_cast<int64_t>(history.seen.size());
+            const bool come_back = history.come_back();
             const Name *name = steps.forms[step.form].name;
             token.values = any_graph && name != nullptr ? 0 : step.sizes;
             token.kind = come_back && name != nullptr && (!any_graph || name->is_motif()) ? mix(token.kind, step.sizes)

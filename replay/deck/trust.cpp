@@ -17,6 +17,7 @@ constexpr Assumption assumptions[] = {
     {"one_run", "the deck comes from one run, so no formula was tested at another size"},
     {"even_grid", "the program takes the most even grid of ranks"},
     {"grid_changes", "the runs use different kinds of grid, and larger runs are like the largest"},
+    {"other_path", "some smaller runs take another path through the program, and are only summed up"},
     {"thin_axis", "no run has three ranks on every axis, so the direction or periodicity of some axis is a guess"},
     {"random_neighbors", "irregular neighbours are drawn at random, with the fitted degree, distance and sizes"},
     {"iteration_trend", "iteration counts that vary keep their spread, and follow their trend over the runs"},

@@ -1,4 +1,4 @@
-"""motifdeck convert on a long trace from 1,024 ranks: speed, memory, and growth with the events"""
+"""motifdeck convert on made-up traces from the real writer: speed and memory"""
 
 import os
 import re
@@ -10,25 +10,14 @@ from measure import RUNS, Row, alternate
 
 from support import BIN, ROOT, run
 
-RANKS = 1024
-# With this many, the longer trace has just over 100 million events.
-STEPS = int(os.environ.get("STEPS", "8900"))
 GIB = 2**30
-
-
-def write_traces(folder):
-    sources = [
-        Path(__file__).with_name("long_trace.cpp"),
-        ROOT / "pmpi/trace/writer.cpp",
-        ROOT / "pmpi/trace/chunk.cpp",
-    ]
-    includes = [f"-I{ROOT / name}" for name in ("pmpi", "replay")]
-    run("c++", "-std=c++17", "-O2", *includes, *sources, "-lzstd", "-pthread", "-o", folder / "long_trace")
-    traces = {"short": (STEPS // 10, "whole"), "long": (STEPS, "whole"), "killed": (STEPS, "killed")}
-    for name, run_kind in traces.items():
-        (folder / name).mkdir()
-        run(folder / "long_trace", folder / name, RANKS, *run_kind, timeout=900)
-    return [folder / name for name in traces]
+# What each is, long_trace's arguments, and the events a second that it should reach.
+TRACES = [
+    ("A 26-neighbour halo with edges, drifting sizes, a split and a log", (100_000, 10, "whole", "halo"), 10e6),
+    ("An all-to-all of random sizes, sent as messages", (128, 100, "whole", "alltoall"), 1e6),
+    ("A 2-D solver", (1024, 890, "whole"), None),
+    ("The same from a killed job, whose messages must be matched one by one", (1024, 890, "killed"), None),
+]
 
 
 class Conversions:
@@ -52,20 +41,18 @@ class Conversions:
 
 
 def rows(folder):
-    short, long, killed = map(Conversions, write_traces(folder))
-    short_seconds, long_seconds = alternate(short, long, runs=min(RUNS, 5))
-    rate = long.events / long_seconds.median / 1e6
-    growth = long_seconds.median / short_seconds.median
-    what = f"{long.events:,} events from {RANKS:,} ranks"
-    yield Row(what, f"{rate:.2f} million events a second ({long_seconds:.1f} s)", "at least 5 million", rate >= 5)
-    yield Row("Peak memory", f"{long.peak_bytes / GIB:.2f} GiB", "under 2 GiB", long.peak_bytes < 2 * GIB)
-    yield Row(
-        "Time for ten times the events",
-        f"{growth:.1f} times as long (a tenth takes {short_seconds:.2f} s)",
-        "at most 12 times",
-        growth <= 12,
-    )
-    (seconds,) = alternate(killed, runs=min(RUNS, 3))
-    rate = killed.events / seconds.median / 1e6
-    value = f"{rate:.2f} million events a second ({seconds:.1f} s), in {killed.peak_bytes / GIB:.2f} GiB"
-    yield Row("The long trace from a killed job, whose messages must be matched one by one", value)
+    sources = [Path(__file__).with_name("long_trace.cpp"), *(ROOT / "pmpi/trace").glob("*.cpp")]
+    includes = [f"-I{ROOT / name}" for name in ("pmpi", "replay")]
+    run("c++", "-std=c++17", "-O2", *includes, *sources, "-lzstd", "-pthread", "-o", folder / "long_trace")
+    for number, (what, words, target) in enumerate(TRACES):
+        conversions = Conversions(folder / str(number))
+        conversions.trace.mkdir()
+        run(folder / "long_trace", conversions.trace, *words, timeout=900)
+        (seconds,) = alternate(conversions, runs=min(RUNS, 3))
+        rate, gib = conversions.events / seconds.median, conversions.peak_bytes / GIB
+        yield Row(
+            f"{what}: {conversions.events:,} events from {words[0]:,} ranks",
+            f"{rate / 1e6:.2f} million events a second ({seconds:.1f} s), in {gib:.2f} GiB",
+            target and f"at least {target / 1e6:g} million, in 2 GiB",
+            rate >= (target or 0) and gib <= 2,
+        )

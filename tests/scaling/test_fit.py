@@ -103,6 +103,13 @@ def test_irregular_neighbours_become_a_symmetric_graph_of_the_same_degree():
     assert all((receiver, sender) in ours.pairs for sender, receiver in ours.pairs)
 
 
+def test_a_small_run_that_takes_another_path_is_set_apart_and_given_back():
+    truth = halo(extra="[MOTIF] unstructured neighbors=3 reach=3 bytes=999 iterations=9 if=ranks==6")
+    text = fitted(truth).text
+    assert summarise(ParsedDeck(text).expand(6)).messages == summarise(ParsedDeck(truth).expand(6)).messages
+    assert_same(text, truth, 72)
+
+
 def test_different_programs_are_refused():
     sweep = ParsedDeck("[MOTIF] sweep3d cells=60 k_block=10 iterations=3").expand(12)
     with pytest.raises(Error, match="runs of different programs"):

@@ -34,6 +34,13 @@ def test_plain_programs(name, tmp_path):
     assert replayed == {pair: (messages, pytest.approx(size, rel=0.01)) for pair, (messages, size) in real.items()}
 
 
+def test_gromacs_gives_a_deck_although_its_grid_changes(tmp_path):
+    command = workload("gromacs_water", tmp_path, 1)
+    for ranks in (4, 8, 12):
+        record(tmp_path / f"trace{ranks}", ranks, *command, "-nsteps", 60, cwd=tmp_path)
+    assert "The grid changes" in motifdeck("fit", *tmp_path.glob("trace*"), "-o", tmp_path / "any.deck").stdout
+
+
 def test_lammps(tmp_path):
     command = workload("lammps_melt", tmp_path, 1)
     script = (tmp_path / "melt.in").read_text()

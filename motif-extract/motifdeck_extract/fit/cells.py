@@ -83,6 +83,9 @@ def fit_cells(samples: tuple[Sample, ...], divides: bool) -> Cells | None:
     axes = len(samples[0][0])
     if not 0 < axes <= 2 or len({sample[2] for sample in samples}) < 2 or min(sample[2] for sample in samples) <= 0:
         return None
+    # A place along the axes decides the size, or else it follows the data.
+    if len({sample[:2] for sample in samples}) < len(samples):
+        return None
     has_size = all(sample[1] for sample in samples)
     shapes = [(tuple(p for p, _ in places), size, wanted) for places, size, wanted in samples]
     is_even = len({shape[:2] for shape in shapes}) == len(set(shapes))

@@ -45,7 +45,7 @@ def count_text(
     if (
         is_whole
         and len(cycles) == 1
-        and not (space.scaling and set(model) <= {space.reference.ranks, space.reference.ranks - 1} and model[0] > 7)
+        and not (space.is_single and set(model) <= {space.reference.ranks, space.reference.ranks - 1} and model[0] > 7)
     ):
         distinct = list(dict.fromkeys(model))
         if steps:

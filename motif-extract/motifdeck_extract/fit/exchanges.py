@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
@@ -25,7 +27,13 @@ def motif_number(node: Node, reference: Run) -> int | None:
     """The motif that is the line's in the reference, and in most of the uses of another run that has the line."""
     numbers = {number for one in node.uses[reference] for number in one.pattern.shapes or [None]}
     number = numbers.pop() if len(numbers) == 1 else None
-    others = [own for run, own in used(node).items() if run is not reference]
+    # Codes take short cuts on an axis of two ranks, so such a run cannot speak against one with three on each.
+    is_wide = min(reference.grid, default=0) > 2
+    others = [
+        own
+        for run, own in used(node).items()
+        if run is not reference and not (is_wide and min(run.grid, default=3) < 3)
+    ]
     agree = sum(fmean(number in one.pattern.shapes for one in own) > 0.5 for own in others)
     return number if 2 * agree >= len(others) else None
 
@@ -144,7 +152,8 @@ class ExchangeWriter:
             for run, own in uses.items()
         }
         peers = fmean(len(_pairs([pattern.rows])) for pattern in {one.pattern for one in uses[last]}) / last.ranks
-        each = max(round(messages[last] / peers), 1)
+        fewest = max(math.ceil(count / max(run.ranks - 1, 1) - 1e-9) for run, count in messages.items())
+        each = max(round(messages[last] / peers), fewest, 1)
         degrees = {run: count / each for run, count in messages.items()}
         degree = growth.of_neighbors(space, degrees)
         volume = growth.of_volume(space, {run: sizes[run] * messages[run] for run in uses})
@@ -198,7 +207,10 @@ def _variants(uses: Sequence[Occurrence]) -> list[int]:
     totals = {id(one.sizes): one.sizes for one in uses}
     keys = {at: (float(sizes.sum()), np.sort(sizes).tobytes()) for at, sizes in totals.items()}
     numbers = {key: number for number, key in enumerate(sorted(set(keys.values())))}
-    return [numbers[keys[id(one.sizes)]] for one in uses]
+    which = [numbers[keys[id(one.sizes)]] for one in uses]
+    # Sizes that are alike and do not come back are one set that drifts.
+    stays = len(list(itertools.groupby(which))) == len(numbers) > 2
+    return [0] * len(uses) if stays and max(numbers)[0] < 2 * min(numbers)[0] else which
 
 
 def _size_keys(texts: Mapping[Item, str]) -> dict[str, str]:

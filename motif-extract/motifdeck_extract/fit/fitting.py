@@ -2,7 +2,7 @@
 
 The widest run is the reference, and is folded into a tree. The others are searched for its motifs and parsed against
 that tree. Each number of the tree then gets a law, and the deck is counted on every run's ranks. Where it misses one,
-the numbers most to blame get that run's own values, until it gives all the runs back or is refused.
+the numbers most to blame get that run's own values. A smaller run that is still missed is set apart, and summed up.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,6 +68,10 @@ class Fit:
 class RunsMissedError(Error):
     """The best deck does not give the runs back."""
 
+    def __init__(self, message: str, run: Run) -> None:
+        super().__init__(message)
+        self.run = run
+
 
 Count = Callable[[Source], Totals]
 
@@ -108,18 +113,24 @@ def fit(
         run.set_served_aside(reference)
     recorded = {run: _with_neighborhoods(count(run.source), run) for run in runs}
 
-    def fitted(is_strict: bool) -> Fit:
+    def fitted(is_strict: bool, apart: Sequence[Run] = ()) -> Fit:
         joined = Joined(reference, is_strict)
-        for run in others:
+        for run in (run for run in others if run not in apart):
             joined.add(run)
             refuse_other_program(joined, run)
         refuse_other_inputs(runs, recorded)
-        return _Fitter(runs, joined, motifs, recorded, count, size, scaling, progress).fit(own_grids)
+        return _Fitter(apart, joined, motifs, recorded, count, size, scaling, progress).fit(own_grids)
 
-    try:
+    with suppress(RunsMissedError):
         return fitted(is_strict=False)
-    except RunsMissedError:
-        return fitted(is_strict=True)
+    apart: list[Run] = []
+    while True:
+        try:
+            return fitted(True, apart)
+        except RunsMissedError as error:
+            if error.run is reference or error.run in apart:
+                raise
+            apart.append(error.run)
 
 
 def _with_neighborhoods(totals: Totals, run: Run) -> Totals:
@@ -159,7 +170,7 @@ def _find_grid(runs: Sequence[Run], joined: Joined) -> Grid | None:
 class _Fitter:
     def __init__(
         self,
-        runs: Sequence[Run],
+        apart: Sequence[Run],
         joined: Joined,
         motifs: Sequence[Motif],
         recorded: Mapping[Run, Totals],
@@ -168,9 +179,13 @@ class _Fitter:
         scaling: str | None,
         progress: Progress | None,
     ) -> None:
-        self._runs, self._joined, self._motifs, self._recorded, self._count = runs, joined, motifs, recorded, count
-        self._size, self._scaling, self._progress = size, scaling, progress
-        self._grid = _find_grid(runs, joined)
+        self._apart, self._joined, self._motifs, self._recorded, self._count = apart, joined, motifs, recorded, count
+        self._runs = [run for run in recorded if run not in apart]
+        self._size, self._progress = size, progress
+        # For the lines that only one run has: a rank of a fixed problem sends less, the more ranks there are.
+        first, *_, last = (totals.bytes / run.ranks for run, totals in [*recorded.items()] * 2)
+        self._scaling = scaling or ("strong" if last < first else "weak")
+        self._grid = _find_grid(self._runs, joined)
         self._shares: dict[tuple[Node, Run], dict[str, float]] = {}
 
     def _share(self, node: Node, run: Run) -> dict[str, float]:
@@ -204,13 +219,13 @@ class _Fitter:
         space = Space(self._runs, self._joined.reference, self._grid, self._size, self._scaling)
         space.pinned = pinned
         writer = JobWriter(space, self._joined, self._motifs, with_strays)
-        job = writer.job()
+        job = writer.job(self._apart)
         job.notes = {"calls_left_out": str(writer.calls_left_out)} if writer.calls_left_out else {}
         # Draws go by line number, so the deck is counted as it will be written, but for the numbers in [FIT].
         job.fit = {"checked": "1"}
         deck = ParsedDeck(extract.with_procedures(Deck([job], seed).text()), "the fitted deck")
         comparisons = []
-        for run in self._runs:
+        for run in self._recorded:
             params = {self._size: run.size} if self._size else {}
             comparisons.append(
                 Comparison(
@@ -248,7 +263,8 @@ class _Fitter:
             raise RunsMissedError(
                 f"no deck gives the runs back: the best has {getattr(run.fitted, what):,.0f} {what} on {run.ranks} "
                 f"ranks, where {run.name} has {getattr(run.recorded, what):,.0f}. Leave that run out if the program "
-                "takes another path there, or use `motifdeck convert` for each rank count"
+                "takes another path there, or use `motifdeck convert` for each rank count",
+                list(self._recorded)[comparisons.index(run)],
             )
         return self._finish(space, deck, comparisons, miss, own_grids, max(strays.values()))
 
@@ -276,10 +292,11 @@ class _Fitter:
         strays: float,
     ) -> Fit:
         job, grid, reference = deck.jobs[0], self._grid, space.reference
-        counts = sorted({run.ranks for run in self._runs})
+        counts = sorted({run.ranks for run in self._recorded})
         notes = []
         kinds = {sum(extent > 1 for extent in own) for own in own_grids.values() if max(own, default=0) > 2}
-        if grid and reference.grid and not reference.stated_grid and (len(kinds) > 1 or grid.exceptions):
+        is_uneven = grid and any(sorted(own) != sorted(grid.rule.at(n) or ()) for n, own in grid.exceptions.items())
+        if reference.grid and not reference.stated_grid and (len(kinds) > 1 or is_uneven):
             space.assumed["grid_changes"] = None
             notes.append(
                 "The grid changes: "
@@ -290,14 +307,17 @@ class _Fitter:
         if grid:
             space.assumed["even_grid"] = None
             space.assumed.update({"thin_axis": None} if min(reference.grid, default=3) < 3 else {})
-        if self._scaling:
+        if self._apart:
+            space.assumed["other_path"] = None
+            notes.append(f"The program takes another path on {listed([run.ranks for run in self._apart])} ranks.")
+        if space.is_single:
             space.assumed = {f"{self._scaling}_scaling": None, "one_run": None} | space.assumed
         # What the runs leave open about structure has no formula to measure it by.
         unknown = (
             strays / 2
-            + 0.25 * ("grid_changes" in space.assumed)
+            + 0.25 * bool({"grid_changes", "other_path"} & space.assumed.keys())
             + 0.5 * bool(grid and grid.rivals)
-            + 0.05 * bool(self._scaling)
+            + 0.05 * space.is_single
         )
         near = max(self._error_at(space, ranks) for ranks in counts)
         needs = self._needs(job, space)

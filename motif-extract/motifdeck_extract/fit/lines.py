@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
@@ -139,10 +140,16 @@ def collective_line(space: Space, tables: Tables, node: Node, indices: Sequence[
 
 
 def _blocks(space: Space, tables: Tables, node: Node, uses: ByRun, members: Law, indices: Sequence[int]) -> str:
-    series = {run: [round(float(one.sizes.mean())) for one in own] for run, own in uses.items()}
-    model = series.get(space.reference) or list(series.values())[-1]
     head = node.uses[next(iter(uses))][0].pattern.head
     spreads = head.startswith("alltoall")
+
+    def block(run: Run, one: Occurrence) -> int:
+        """The line's groups may not be this use's, and the bytes in all must stay."""
+        peers = members.at(space.at(run.ranks)) if spreads else 1
+        return round(one.bytes / one.repeats / len(one.sizes) / peers)
+
+    series = {run: [block(run, one) for one in own] for run, own in uses.items()}
+    model = series.get(space.reference) or list(series.values())[-1]
     if all(own == model for own in series.values()) and (
         len(series) > 1 or head in ("bcast", "reduce", "allreduce", "scan", "exscan")
     ):
@@ -167,7 +174,7 @@ def _blocks(space: Space, tables: Tables, node: Node, uses: ByRun, members: Law,
             texts = [fitted(dict(zip(series, c, strict=True)), c[-1] * columns.count(c) / total) for c in distinct]
             return tables.choice(texts, [distinct.index(column) for column in columns], indices)
     if len(set(model)) == 1 or fmean(model) == 0:
-        return fitted({run: mean_size(own) for run, own in uses.items()}, 1)
+        return fitted({run: fmean(own) for run, own in series.items()}, 1)
     # The largest run's sizes, in proportion.
     factor = fitted({run: fmean(own) / fmean(model) for run, own in series.items()}, 1)
     return f"{tables.text('bytes', model, indices)}*({factor})"
@@ -204,3 +211,23 @@ def file_line(space: Space, node: Node, number: int, opens: list[Statement]) -> 
     file = {"file": f"{number}*ranks+rank", "new": str(number)}
     opens.append(Statement(Kind.OP, "open", file | ({"api": api} if api == "stdio" else {}) | access | guard))
     return [Statement(Kind.OP, pattern.head, {"handle": str(number), "bytes": size} | guard)]
+
+
+def summed_up(steps: Sequence[Occurrence], ranks: int) -> list[Statement]:
+    """For steps that no line has: one line for their messages, and one for each kind of collective."""
+    kinds: dict[str, list[Occurrence]] = defaultdict(list)
+    for one in steps:
+        if one.messages + one.collectives and not one.pattern.head.startswith("neighbor"):
+            kinds["unstructured" if one.messages else one.pattern.head].append(one)
+    lines = []
+    for head, uses in kinds.items():
+        calls, total = sum(one.messages + one.collectives for one in uses), sum(one.bytes for one in uses)
+        keys, each = {}, ranks
+        if head == "unstructured":
+            pairs = max(min(round(calls / sum(one.repeats for one in uses) / 2), math.comb(ranks, 2)), 1)
+            keys, each = {"neighbors": f"{2 * pairs / ranks:.6g}", "reach": "ranks"}, 2 * pairs
+        rounds = max(round(calls / each), 1)
+        size = round(total / (rounds * each) / (ranks if head.startswith("alltoall") else 1))
+        keys |= {} if head == "barrier" else {"bytes": str(size)}
+        lines.append(Statement(Kind.MOTIF, head, keys | {"iterations": str(rounds)}))
+    return lines

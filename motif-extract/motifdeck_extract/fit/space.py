@@ -51,6 +51,7 @@ class Quantity:
 class Space:
     def __init__(self, runs: Sequence[Run], reference: Run, grid: Grid | None, size: str | None, scaling: str | None):
         self.runs, self.reference, self.grid, self.size, self.scaling = runs, reference, grid, size, scaling
+        self.is_single = len({run.ranks for run in runs}) == 1
         self.axes = grid.names if grid else []
         self.quantities: list[Quantity] = []
         self.assumed: dict[str, None] = {}

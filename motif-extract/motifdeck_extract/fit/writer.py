@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from statistics import fmean
 
 from motifdeck_deck import Job, Kind, Statement
@@ -13,11 +13,11 @@ from motifdeck_extract.fit.counts import count_text
 from motifdeck_extract.fit.exchanges import ExchangeWriter, motif_number
 from motifdeck_extract.fit.formulas import share_shapes
 from motifdeck_extract.fit.join import Joined, Node
-from motifdeck_extract.fit.lines import collective_line, file_line, mean_size
+from motifdeck_extract.fit.lines import collective_line, file_line, mean_size, summed_up
 from motifdeck_extract.fit.runs import Family, Motif, Occurrence, Run, Service
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.space import Quantity, Space
-from motifdeck_extract.fit.timing import TIME_KEYS, Timing, as_one
+from motifdeck_extract.fit.timing import TIME_KEYS, Timing, as_one, time_text
 
 # A file access is kept if it has this share of the run's file bytes, or this many. The rest is input and logs.
 NOTABLE_FILE_SHARE, NOTABLE_FILE_BYTES = 0.1, 2**20
@@ -52,14 +52,23 @@ class JobWriter:
         self._file_bytes = _file_bytes(self._run.occurrences)
         self.calls_left_out = self._run.calls_left_out
 
-    def job(self) -> Job:
+    def job(self, apart: Sequence[Run]) -> Job:
+        """The runs `apart` are not in the tree, and each gets a block of its own."""
         body = self._body(self._joined.root.body, [0])
         body += self._body(list(self._joined.end.extras.values()), [0])
         body += [line for service in self._run.served for line in self._served(service)]
-        body += [block for run in self._space.runs if run in self._with_strays and (block := self._strays(run))]
+        for run in self._space.runs:
+            strays = summed_up(self._joined.strays[run], run.ranks) if run in self._with_strays else []
+            body += _guarded(Kind.IF, self._space.is_run(run), strays)
         body += [Statement(Kind.MOTIF, "compute", {"time": tail})] if (tail := self._timing.tail()) else []
         pace = self._timing.pace()
-        return Job("job1", self._opens + body, params=self._space.params, tables=self._tables.rows, pace=pace)
+        body = self._opens + body
+        for run in apart:
+            own = summed_up([*run.occurrences, *chain(*run.served.values())], run.ranks)
+            own.append(Statement(Kind.MOTIF, "compute", {"time": time_text(float(run.compute_ns.mean()))}))
+            body = [Statement(Kind.IF, self._space.is_run(run), body=own, otherwise=body)]
+            pace = f"if({self._space.is_run(run)},1,{pace})" if pace else ""
+        return Job("job1", body, params=self._space.params, tables=self._tables.rows, pace=pace)
 
     def _main_loop(self, block: Node) -> Node | None:
         """The outermost loop with most of the calls, unless they are in a part that most of its iterations skip."""
@@ -136,32 +145,6 @@ class JobWriter:
         count = space.add(Quantity("count", node, space.law(rounds, []), rounds, ["messages", "bytes"]), whole=True)
         line = Statement(Kind.MOTIF, "tree", keys)
         return [line] if count == "1" else _guarded(Kind.LOOP, count, [line])
-
-    def _strays(self, run: Run) -> Statement | None:
-        """What a smaller run does that no line of the reference has, summed up."""
-        kinds: dict[object, list[Occurrence]] = defaultdict(list)
-        for one in self._joined.strays[run]:
-            if one.messages + one.collectives:
-                kinds[one.pattern.label[:3]].append(one)
-        body = []
-        for uses in kinds.values():
-            calls, size = sum(one.messages + one.collectives for one in uses) / run.ranks, str(round(mean_size(uses)))
-            if uses[0].messages:
-                rounds = max(round(sum(one.repeats for one in uses)), 1)
-                rounds = max(min(rounds, round(calls)), -(-round(calls) // max(run.ranks - 1, 1)), 1)
-                keys = {
-                    "neighbors": f"{calls / rounds:.4g}",
-                    "reach": "ranks",
-                    "bytes": size,
-                    "iterations": str(rounds),
-                }
-                body.append(Statement(Kind.MOTIF, "unstructured", keys))
-            else:
-                keys = ({} if uses[0].pattern.head == "barrier" else {"bytes": size}) | {
-                    "iterations": str(round(calls))
-                }
-                body.append(Statement(Kind.MOTIF, uses[0].pattern.head, keys))
-        return Statement(Kind.IF, self._space.is_run(run), body=body) if body else None
 
 
 def _likeness(line: Statement) -> object:
