@@ -20,6 +20,7 @@ constexpr double path_tolerance = 0.025;
 // average out, so the tries are as many as cost this many calls.
 constexpr int64_t calls_to_search = 8'000'000;
 constexpr int64_t most_tries = 12;
+constexpr const char *other_path = "its critical path has another length";
 
 // The steps that lie between two moments on the first rank's clock, as each rank's range of calls.
 std::vector<std::pair<int64_t, int64_t>> calls_between(const Source &run, int64_t from_ns, int64_t to_ns,
@@ -99,14 +100,18 @@ public:
         path_ = options_.exact ? CriticalPath() : critical_path(tape_, {}, progress_);
         std::vector<GridFit> grids = find_grids(tape_);
         Namer namer(tape_, grids.empty() ? std::nullopt : std::optional(std::move(grids[0].placement)), options_.exact);
-        std::string fault = attempt(&namer, options_.exact);
+        const KeepTimes keep = options_.exact ? KeepTimes::exact : KeepTimes::by_use;
+        std::string fault = attempt(&namer, keep);
+        if (fault == other_path) {
+            fault = attempt(&namer, KeepTimes::by_call);
+        }
         if (!fault.empty()) {
             result_.fallbacks.push_back("messages are written as plain operations, because with motifs " + fault);
-            fault = attempt(nullptr, options_.exact);
+            fault = attempt(nullptr, keep);
         }
         if (!fault.empty() && !options_.exact) {
             result_.fallbacks.push_back("every size and time is kept, because with summaries " + fault);
-            fault = attempt(nullptr, true);
+            fault = attempt(nullptr, KeepTimes::exact);
         }
         if (!fault.empty()) {
             for (const std::string &fallback : result_.fallbacks) {
@@ -148,9 +153,10 @@ private:
     };
 
     // Gives what is wrong with the deck, or nothing.
-    std::string attempt(Namer *namer, bool exact) {
+    std::string attempt(Namer *namer, KeepTimes keep) {
+        const bool exact = keep == KeepTimes::exact;
         const Steps steps = find_steps(tape_, namer, {}, progress_);
-        const std::unique_ptr<Model> model = build_model(tape_, steps, exact, progress_);
+        const std::unique_ptr<Model> model = build_model(tape_, steps, keep, progress_);
         result_.motif_messages = model->motif_messages;
         result_.motif_bytes = model->motif_bytes;
         auto draft = std::make_unique<Draft>(*model, exact, exact, progress_);
@@ -168,7 +174,7 @@ private:
                 (has_all_times || std::abs(verdict.slow) > std::max(path_tolerance, 2 * std::abs(verdict.ideal)))) {
                 draft = std::make_unique<Draft>(*model, true, false, progress_);
             } else if (has_all_times) {
-                return "its critical path has another length";
+                return other_path;
             } else {
                 kept = std::max<size_t>(2 * kept, 1);
             }
@@ -196,7 +202,9 @@ private:
             best = turn == 0 || std::abs(error) < std::abs(error_of(best)) ? verdict : best;
             (error < 0 ? low : high) = {detail.noise, error};
             const bool is_stuck = kept > 0 && turn > 0 && std::abs(error - last_error) < path_tolerance / 10;
-            if (is_stuck || (!verdict.has_draws && (turn == 0 || error > 0))) {
+            const bool is_in_sizes = draft.has_summaries && std::abs(verdict.ideal) <= path_tolerance &&
+                                     std::abs(verdict.slow) > 2 * path_tolerance;
+            if (is_stuck || is_in_sizes || (!verdict.has_draws && (turn == 0 || error > 0))) {
                 break;
             }
             last_error = error;

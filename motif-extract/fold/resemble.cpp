@@ -233,7 +233,8 @@ private:
                 }
             };
             note(*term, 1);
-            for (; !term->is_line && 8 * term->tokens > all_tokens_ / static_cast<int64_t>(sequence.size());) {
+            const bool is_large = 8 * term->tokens > all_tokens_ / static_cast<int64_t>(sequence.size());
+            while (is_large && !term->is_line) {
                 const Sequence &body = terms_.sequence(term->passes[0].sequence);
                 note(terms_[body[0]], 2);
                 anchors.push_back({&Term::shape, terms_[body.back()].shape, true, false, terms_[body[0]].shape});
@@ -267,7 +268,7 @@ private:
             std::remove_if(
                 anchors.begin(), anchors.end(),
                 [&](const Anchor &anchor) {
-                    return !numbers(mix(anchor.value, (anchor.is_last ? 1 : 0) + (anchor.opens_lines ? 2 : 0))).is_new;
+                    return !numbers(mix(anchor.value, anchor.first_shape + (anchor.opens_lines ? 2 : 0))).is_new;
                 }),
             anchors.end());
         anchors.resize(std::min(anchors.size(), most_anchors));
@@ -361,18 +362,6 @@ private:
         std::stable_sort(moves.begin(), moves.end(), [](const Move &a, const Move &b) {
             return std::tie(a.steps, a.gain) > std::tie(b.steps, b.gain);
         });
-        // Calls from different sites share a line only where their sites make no loop nearly as short.
-        const auto sited =
-            std::find_if(moves.begin(), moves.end(), [](const Move &move) { return !is_blind(move.anchor); });
-        if (sited != moves.end()) {
-            const auto hides_it = [best = *sited](const Move &move) {
-                const auto overlap =
-                    static_cast<int64_t>(std::min(move.end, best.end) - std::max(move.first, best.first));
-                return is_blind(move.anchor) && 2 * overlap > static_cast<int64_t>(best.end - best.first) &&
-                       4 * move.gain < 5 * best.gain;
-            };
-            moves.erase(std::remove_if(moves.begin(), moves.end(), hides_it), moves.end());
-        }
         int64_t scale = INT64_MAX / 4;
         for (const Move &move : moves) {
             scale = std::min(scale, move.scale);

@@ -29,9 +29,9 @@ void each_node(Tree &tree, Visit &&visit) {
 
 class Gatherer {
 public:
-    Gatherer(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, bool exact)
-        : model_(model), tape_(tape), steps_(steps), lines_(lines), exact_(exact),
-          log_of_(2 * tape.ranks.size(), no_id), exchanges_(model.shared->nodes.size()) {
+    Gatherer(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, KeepTimes keep)
+        : model_(model), tape_(tape), steps_(steps), lines_(lines), keep_(keep), log_of_(2 * tape.ranks.size(), no_id),
+          exchanges_(model.shared->nodes.size()) {
         std::set<std::pair<Id, Id>> seen;
         for (size_t at = 0; at < lines.size(); ++at) {
             if (seen.emplace(lines[at], steps.sequence[at].form).second) {
@@ -165,12 +165,13 @@ private:
         sizes.by_item.resize(name.items.size());
         ExchangeTimes compute(plan);
         bool is_first = true;
+        std::vector<int64_t> later_ns;
         each_action(tape_, part, [&](const Action &action) {
             const TapeReader::Sizes call = numbers_->sizes(action);
-            if (exact_) {
+            if (keep_ == KeepTimes::exact) {
                 times[std::exchange(is_first, false) ? first_time : later_times].column.push(call.gap_ns);
-            } else {
-                compute.add(action.event, call.gap_ns);
+            } else if (compute.add(action.event, call.gap_ns) == later_times && keep_ == KeepTimes::by_call) {
+                later_ns.push_back(call.gap_ns);
             }
             if (action.event.sends()) {
                 Field &field = line.fields[*item];
@@ -186,8 +187,10 @@ private:
         ++sizes.use;
         const auto sums_ns = compute.sums();
         const int64_t uses[] = {1, plan.later_calls, plan.inner_uses[0], plan.inner_uses[1]};
-        for (size_t field = 0; field < time_field_count && !exact_; ++field) {
-            if (uses[field] > 0) {
+        for (size_t field = 0; field < time_field_count && keep_ != KeepTimes::exact; ++field) {
+            if (field == later_times && static_cast<int64_t>(later_ns.size()) == uses[field]) {
+                std::for_each(later_ns.begin(), later_ns.end(), [&](int64_t ns) { times[field].column.push(ns); });
+            } else if (uses[field] > 0) {
                 times[field].column.push((sums_ns[field] + uses[field] / 2) / uses[field], uses[field]);
             }
         }
@@ -294,7 +297,7 @@ private:
     const Tape &tape_;
     const Steps &steps_;
     const std::vector<Id> &lines_;
-    bool exact_;
+    KeepTimes keep_;
     // By peer and direction.
     std::vector<Id> log_of_;
     // By node.
@@ -316,9 +319,9 @@ private:
 
 } // namespace
 
-void gather_numbers(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, bool exact,
+void gather_numbers(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, KeepTimes keep,
                     const Progress &progress) {
-    Gatherer gatherer(model, tape, steps, lines, exact);
+    Gatherer gatherer(model, tape, steps, lines, keep);
     for (int64_t rank = 0; rank < model.ranks; ++rank) {
         progress("Gathering values", rank, model.ranks);
         gatherer.add_rank(rank);

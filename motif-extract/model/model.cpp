@@ -59,18 +59,18 @@ struct LineFinder {
 
 } // namespace
 
-void ExchangeTimes::add(const Event &call, int64_t gap_ns) {
+size_t ExchangeTimes::add(const Event &call, int64_t gap_ns) {
     const bool is_first = !std::exchange(is_taken_[first_time], true);
     size_t field = is_first ? first_time : later_times;
-    if (plan_.inner_uses[0] > 1 && !is_first) {
-        // The blocks of a sweep that is one burst.
-        field = time_before_send;
-    } else if (call.sends() && plan_.inner_uses[0] == 1 && !std::exchange(is_taken_[time_before_send], true)) {
+    // The blocks of a sweep that is one burst.
+    const bool is_block = plan_.inner_uses[0] > 1 && !is_first;
+    if (is_block || (call.sends() && plan_.inner_uses[0] == 1 && !std::exchange(is_taken_[time_before_send], true))) {
         field = time_before_send;
     } else if (call.op == Op::wait && plan_.inner_uses[1] == 1 && !std::exchange(is_taken_[time_before_wait], true)) {
         field = time_before_wait;
     }
     sums_[field] += gap_ns;
+    return field;
 }
 
 std::array<int64_t, time_field_count> ExchangeTimes::sums() const {
@@ -137,6 +137,7 @@ std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps 
     }
     std::unordered_map<uint64_t, History> histories;
     std::vector<History *> history_of;
+    history_of.reserve(by_form.size());
     for (const Token &token : by_form) {
         history_of.push_back(&histories[mix(token.kind, token.site)]);
     }
@@ -195,11 +196,11 @@ std::vector<Id> fold_model(Model &model, const Tape &tape, const Steps &steps) {
     return std::move(finder.lines);
 }
 
-std::unique_ptr<Model> build_model(const Tape &tape, const Steps &steps, bool exact, const Progress &progress) {
+std::unique_ptr<Model> build_model(const Tape &tape, const Steps &steps, KeepTimes keep, const Progress &progress) {
     auto model = std::make_unique<Model>();
     model->ranks = tape.size();
     progress("Finding loops", 0, 1);
-    gather_numbers(*model, tape, steps, fold_model(*model, tape, steps), exact, progress);
+    gather_numbers(*model, tape, steps, fold_model(*model, tape, steps), keep, progress);
     return model;
 }
 

@@ -37,7 +37,8 @@ enum TimeField : uint32_t { first_time, later_times, time_before_send, time_befo
 class ExchangeTimes {
 public:
     explicit ExchangeTimes(const Name::Plan &plan) : plan_(plan) {}
-    void add(const Event &call, int64_t gap_ns);
+    // Gives the field that takes it.
+    size_t add(const Event &call, int64_t gap_ns);
     std::array<int64_t, time_field_count> sums() const;
 
 private:
@@ -101,12 +102,16 @@ struct Model {
 // The steps' tokens, and the sequence of them. With `any_graph`, exchanges that are no motif are all of one kind.
 std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps &steps, bool any_graph = false);
 
-// It points into the tape and the steps. With `exact`, a motif's later times are kept one by one.
-std::unique_ptr<Model> build_model(const Tape &tape, const Steps &steps, bool exact, const Progress &progress);
+// How the times between a motif's calls are kept: as their mean at each use; one by one where the line has as many
+// calls as the run; or one by one, for lines that have the run's very calls.
+enum class KeepTimes : uint8_t { by_use, by_call, exact };
+
+// It points into the tape and the steps.
+std::unique_ptr<Model> build_model(const Tape &tape, const Steps &steps, KeepTimes keep, const Progress &progress);
 
 // Its two halves. The first gives the shared line of each step.
 std::vector<Id> fold_model(Model &model, const Tape &tape, const Steps &steps);
-void gather_numbers(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, bool exact,
+void gather_numbers(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, KeepTimes keep,
                     const Progress &progress);
 
 // Goes through one rank's tape in step with the shared sequence.

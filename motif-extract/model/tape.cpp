@@ -161,8 +161,9 @@ private:
         } else if (!has_shares(event.op) && event.list.size() + event.recv_list.size() > 0) {
             hash += mix(hash_of(event.list), hash_of(event.recv_list));
         }
-        if (is_neighbor(event.op)) {
-            hash += mix(hash_of(comms_[event.comm].destinations), hash_of(comms_[event.comm].sources));
+        // One communicator looks different from each side, and from each place in a graph.
+        if (const Comm &comm = comms_[event.comm]; comm.remote.size() > 0 || is_neighbor(event.op)) {
+            hash += mix(comm.members[0], mix(hash_of(comm.destinations), hash_of(comm.sources)));
         }
         const Action *&known = actions_[chain(hash, 0)];
         if (known == nullptr) {

@@ -70,7 +70,7 @@ std::shared_ptr<const Source> without_io(std::shared_ptr<const Source> run) {
     });
 }
 
-std::shared_ptr<const Source> stretch_of(std::shared_ptr<const Source> run,
+std::shared_ptr<const Source> stretch_of(const std::shared_ptr<const Source> &run,
                                          std::vector<std::pair<int64_t, int64_t>> calls) {
     const auto cut = std::make_shared<Filtered>(
         run, [run, calls = std::move(calls)](std::unique_ptr<EventStream> stream, int64_t rank) {

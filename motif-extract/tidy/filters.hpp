@@ -10,7 +10,7 @@ std::shared_ptr<const Source> without_io(std::shared_ptr<const Source> run);
 
 // Each rank's calls from the first of its pair up to the second, with the communicators, windows and files that
 // earlier calls left open.
-std::shared_ptr<const Source> stretch_of(std::shared_ptr<const Source> run,
+std::shared_ptr<const Source> stretch_of(const std::shared_ptr<const Source> &run,
                                          std::vector<std::pair<int64_t, int64_t>> calls);
 
 // A program may end without receiving a small message. The sends that a dry run dropped for that get a receive at their

@@ -7,8 +7,6 @@ from motifdeck import summarise
 from motifdeck.formats import open_input
 from support import corpus_runs, counted, motifdeck, replay
 
-# Its coarse levels talk to every rank in all its runs, so they cannot show where that ends.
-BEYOND_FIT = {"amg"}
 # A third of what a deck of plain calls takes.
 MOST_LINES = {"amg": 1984, "openfoam": 211, "qe": 274}
 
@@ -20,14 +18,15 @@ def test_a_real_code(code):
     assert row["bundles"], row
     assert row["lines"] <= MOST_LINES.get(code, 80 if is_regular else 100)
     assert not is_regular or row["motifs"] >= 0.95
-    assert row["scales"] or code in BEYOND_FIT, row
+    assert row["scales"], row
     assert row["fit_lines"] <= (80 if is_regular else 250)
     for found in row["unseen"].values():
         assert max(abs(found["bytes"]), abs(found["messages"])) <= found["claimed"]
         assert not is_regular or found["claimed"] <= 0.1
 
 
-@pytest.mark.parametrize("code", ARCHIVES)
+# Open MPI's counters miss AMG's persistent sends.
+@pytest.mark.parametrize("code", [code for code in ARCHIVES if code != "amg"])
 def test_a_default_deck_replays_with_the_recorded_traffic(code, tmp_path):
     trace = corpus_runs(code, tmp_path)[0]
     run = summarise(open_input(trace).source)

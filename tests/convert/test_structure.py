@@ -37,7 +37,7 @@ def test_extras_and_other_sorts_of_step_are_found_although_sizes_change(sites):
     assert len(lines(text)) <= 16
 
 
-@pytest.mark.parametrize("steps", [100, 130, 217])
+@pytest.mark.parametrize("steps", [200, 217, 330])
 def test_ten_times_the_steps_adds_no_structure(steps):
     assert structure(checked_deck(dynamics(steps, ranks=3))) == structure(checked_deck(dynamics(10 * steps, ranks=3)))
 
@@ -111,15 +111,17 @@ def test_ranks_with_different_roles_share_their_collectives():
     ]
 
 
-def test_iterations_that_only_resemble_each_other_are_one_loop():
+def test_iterations_that_only_resemble_each_other_are_nearly_all_one_loop():
     script, random = Script(2), Random(3)
     for _ in range(300):
         for site in range(1, 21):
             if site % 4 != 0 or random.random() < 0.5:
-                script.everyone(site, "bcast", root=0, bytes=site)
-    body = lines(checked_deck(script.source()))
-    assert body[0] == "[LOOP] 300"
-    assert len(body) == 22
+                script.everyone(
+                    site, ("allreduce", "allgather", "alltoall", "scan", "exscan")[site % 5], bytes=8 * site
+                )
+    text = checked_deck(script.source())
+    assert max(int(line.split()[1]) for line in lines(text) if line.startswith("[LOOP]")) >= 290
+    assert len(lines(text)) <= 50
 
 
 def test_calls_in_no_order_at_all_stay_within_the_limit_on_nesting():

@@ -50,8 +50,12 @@ class Growth(NamedTuple):
 
 def of_neighbors(space: Space, seen: Mapping[Run, float]) -> Growth:
     run, degree = list(seen.items())[-1]
-    curves = [curve for curve in NEIGHBORS if degree <= SLACK * curve.at(run.ranks)] or NEIGHBORS[-2:]
-    return _through_largest(space, seen, [*curves, LEVEL])
+    sides, faces, touching, *wider = NEIGHBORS
+    curves = [curve for curve in (sides, faces) if degree <= SLACK * curve.at(run.ranks)]
+    # The steeper curves would run far off, so all the runs must lie on them.
+    shares = [[own / curve.at(max(one.ranks, 2)) for one, own in seen.items()] for curve in wider]
+    wider = [curve for curve, own in zip(wider, shares, strict=True) if min(own) >= 1 / SLACK and len(own) > 1]
+    return _through_largest(space, seen, [*curves, touching, *wider, LEVEL])
 
 
 def of_volume(space: Space, seen: Mapping[Run, float]) -> Growth:
