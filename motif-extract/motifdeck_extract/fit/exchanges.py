@@ -48,7 +48,21 @@ class ExchangeWriter:
     def lines(self, node: Node, indices: Sequence[int]) -> list[Statement]:
         """One line, or one for each set of sizes, of which one runs each time."""
         number = motif_number(node, self._space.reference)
-        return (self._named(node, number, indices) if number is not None else []) or [self._random(node)]
+        return (self._named(node, number, indices) if number is not None else []) or self._graphs(node, indices)
+
+    def _graphs(self, node: Node, indices: Sequence[int]) -> list[Statement]:
+        """A line that goes through a few unlike graphs, as a solver's levels do, draws one for each."""
+        line, model = self._random(node), [one.pattern for one in node.uses[self._space.reference]]
+        graphs = list(dict.fromkeys(model))
+        are_unlike = len(_pairs([one.rows for one in graphs])) > 1.5 * max(len(_pairs([one.rows])) for one in graphs)
+        if line.head != "unstructured" or len(graphs) > MOST_VARIANTS or not are_unlike:
+            return [line]
+        lines = []
+        for number, graph in enumerate(graphs):
+            seed = int(line.args.get("seed", 0)) + number * len(self._irregular)
+            when = self._tables.text("when", [one is graph for one in model], indices)
+            lines.append(Statement(line.kind, line.head, line.args | {"seed": str(seed), "if": when}))
+        return lines
 
     def _named(self, node: Node, number: int, indices: Sequence[int]) -> list[Statement]:
         space, motif = self._space, self._motifs[number]
