@@ -110,6 +110,11 @@ def test_a_small_run_that_takes_another_path_is_set_apart_and_given_back():
     assert_same(text, truth, 72)
 
 
+def test_small_runs_that_each_hide_an_axis():
+    truth = "[MOTIF] halo3d periodic=yes calls=irecv+send+wait bytes=800 iterations=5"
+    assert summarise(ParsedDeck(fitted(truth, counts=(4, 6, 8)).text).expand(64)).messages == 64 * 6 * 5
+
+
 def test_different_programs_are_refused():
     sweep = ParsedDeck("[MOTIF] sweep3d cells=60 k_block=10 iterations=3").expand(12)
     with pytest.raises(Error, match="runs of different programs"):

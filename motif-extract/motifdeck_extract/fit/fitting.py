@@ -95,8 +95,8 @@ def fit(
     if len({len(run.stated_grid or ()) for run in runs}) > 1:
         raise Error("give every run's grid the same number of axes; an axis may have 1 rank")
     reference = max(
-        runs,
-        key=lambda run: (2 * run.ranks > runs[-1].ranks and sum(e > 2 for e in run.grid), run.ranks, run.size or 0),
+        (run for run in runs if 2 * run.ranks > runs[-1].ranks),
+        key=lambda run: (len(run.grid), sum(extent > 2 for extent in run.grid), run.ranks, run.size or 0),
     )
     own_grids = {run: run.grid for run in runs}
     reference.read(fold=True)

@@ -144,10 +144,12 @@ class Motif:
 
     def shapes_on(self, run: Run) -> Iterator[Shape]:
         ranks, grid = run.ranks, run.grid
-        if self.place == "grid" and grid:
+        if self.place in ("grid", "strided") and not grid:
+            return
+        if self.place == "grid":
             yield Shape(grid, run.members)
             yield from [Shape(grid, run.members, True)] * (1 in grid and "periodic" in self.args)
-        elif self.place == "strided" and grid:
+        elif self.place == "strided":
             cells = coordinates(np.arange(ranks), grid)
             for strides in itertools.product(*([s for s in (1, 2, 4, 8) if n % s == 0] for n in grid)):
                 kept = [at % s == (s - 1) * last for at, s, last in zip(cells, strides, self.last, strict=True)]
