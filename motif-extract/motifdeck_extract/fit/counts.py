@@ -61,8 +61,8 @@ def count_text(
     if is_whole and all(len(set(own)) == 1 for own in series.values()):
         seen = {run: own[0] for run, own in series.items()}
         follows = shapes[len(space.axes) + 1 if model[0] < space.reference.ranks else 2 * len(space.axes) + 2]
-        law = space.law(seen, [], shapes, dict.fromkeys(("weak", "strong"), follows))
-        law = exact_law(shapes, space.points(seen), 1e-9) or law
+        assumed = dict.fromkeys(("weak", "strong"), follows)
+        law = exact_law(shapes, space.points(seen), 1e-9) or space.law(seen, [], shapes, assumed)
         space.assumed.update({} if law.is_exact or law.text.isdigit() else {"iteration_trend": None})
         return add(law, seen, whole=True), condition
     if is_whole and len({len(own) for own in series.values()}) == 1:

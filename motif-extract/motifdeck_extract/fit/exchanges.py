@@ -11,9 +11,9 @@ import numpy as np
 
 from motifdeck_deck import Kind, Statement
 from motifdeck_extract.fit import growth
-from motifdeck_extract.fit.formulas import Law, Values, number_text, other_shapes, product, share_shapes
+from motifdeck_extract.fit.formulas import Law, Values, number_text, other_shapes, product
 from motifdeck_extract.fit.join import Node
-from motifdeck_extract.fit.lines import MOST_VARIANTS, line_grid, mean_size, role_size, used
+from motifdeck_extract.fit.lines import MOST_VARIANTS, gather_line, line_grid, mean_size, role_size, used
 from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Run
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.sizes import Item, Sizer, Uses
@@ -54,8 +54,9 @@ class ExchangeWriter:
         """A line that goes through a few unlike graphs, as a solver's levels do, draws one for each."""
         line, model = self._random(node), [one.pattern for one in node.uses[self._space.reference]]
         graphs = list(dict.fromkeys(model))
-        are_unlike = len(_pairs([one.rows for one in graphs])) > 1.5 * max(len(_pairs([one.rows])) for one in graphs)
-        if line.head != "unstructured" or len(graphs) > MOST_VARIANTS or not are_unlike:
+        if line.head != "unstructured" or len(graphs) > MOST_VARIANTS:
+            return [line]
+        if len(_pairs([one.rows for one in graphs])) <= 1.5 * max(len(_pairs([one.rows])) for one in graphs):
             return [line]
         lines = []
         for number, graph in enumerate(graphs):
@@ -151,15 +152,11 @@ class ExchangeWriter:
         space, uses = self._space, used(node)
         last = list(uses)[-1]
         rows = [one.pattern.rows for own in uses.values() for one in own]
+        reaches_all = all(len(own[0].sizes) >= run.ranks - 1 for run, own in uses.items())
+        for end in (1, 0):
+            if reaches_all and all((part[:, end] == 0).all() for part in rows):
+                return gather_line(space, node, end == 0, other_shapes(space.axes, space.size))
         sizes = {run: mean_size(own) for run, own in uses.items()}
-        shapes = share_shapes(space.axes, space.size)
-        for end, direction in ((1, {}), (0, {"direction": "down"})):
-            if all((part[:, end] == 0).all() for part in rows) and all(
-                len(own[0].sizes) >= run.ranks - 1 for run, own in uses.items()
-            ):
-                law = space.law(sizes, shapes, other_shapes(space.axes, space.size), {"strong": shapes[0]})
-                size = space.add(Quantity("gathered bytes", node, law, sizes, ["bytes"]))
-                return Statement(Kind.MOTIF, "tree", {"shape": "flat"} | direction | {"bytes": size})
         space.assumed["random_neighbors"] = None
         messages = {
             run: sum(one.messages for one in own) / sum(one.repeats for one in own) / run.ranks

@@ -183,8 +183,8 @@ class _Fitter:
         self._runs = [run for run in recorded if run not in apart]
         self._size, self._progress = size, progress
         # For the lines that only one run has: a rank of a fixed problem sends less, the more ranks there are.
-        first, *_, last = (totals.bytes / run.ranks for run, totals in [*recorded.items()] * 2)
-        self._scaling = scaling or ("strong" if last < first else "weak")
+        sent = [totals.bytes / run.ranks for run, totals in recorded.items()]
+        self._scaling = scaling or ("strong" if sent[-1] < sent[0] else "weak")
         self._grid = _find_grid(self._runs, joined)
         self._shares: dict[tuple[Node, Run], dict[str, float]] = {}
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from motifdeck_deck import Kind, Statement
 from motifdeck_extract.fit.formulas import (
     Law,
+    Shape,
     constant,
     count_shapes,
     exact_law,
@@ -231,3 +232,13 @@ def summed_up(steps: Sequence[Occurrence], ranks: int) -> list[Statement]:
         keys |= {} if head == "barrier" else {"bytes": str(size)}
         lines.append(Statement(Kind.MOTIF, head, keys | {"iterations": str(rounds)}))
     return lines
+
+
+def gather_line(space: Space, node: Node, is_down: bool, others: Sequence[Shape] = ()) -> Statement:
+    """Rank 0 and each other rank, in one direction. `others` are shapes for the size that count only if exact."""
+    sizes = {run: mean_size(own) for run, own in used(node).items()}
+    shapes = share_shapes(space.axes, space.size)
+    law = space.law(sizes, shapes, others, {"strong": shapes[0]})
+    size = space.add(Quantity("gathered bytes", node, law, sizes, ["bytes"]))
+    direction = {"direction": "down"} if is_down else {}
+    return Statement(Kind.MOTIF, "tree", {"shape": "flat"} | direction | {"bytes": size})

@@ -44,8 +44,6 @@ class Quantity:
     """The totals that it multiplies: some of messages, bytes and collectives."""
     part: float = 1
     """Its share of its node's."""
-    is_pinned: bool = False
-    """Whether the deck gives each recorded run its own value."""
 
 
 class Space:
@@ -119,9 +117,9 @@ class Space:
 
     def add(self, quantity: Quantity, whole: bool = False) -> str:
         """Note a quantity, and give its formula. A `whole` one is rounded."""
-        quantity.is_pinned = len(self.quantities) in self.pinned
+        is_pinned = len(self.quantities) in self.pinned
         self.quantities.append(quantity)
-        if not quantity.is_pinned:
+        if not is_pinned:
             return quantity.law.text
         values = (quantity.seen.get(run, 0) for run in self.runs)
         own = ",".join(number_text(round(value) if whole else value) for value in values)

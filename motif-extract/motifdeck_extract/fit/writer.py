@@ -11,9 +11,8 @@ from statistics import fmean
 from motifdeck_deck import Job, Kind, Statement
 from motifdeck_extract.fit.counts import count_text
 from motifdeck_extract.fit.exchanges import ExchangeWriter, motif_number
-from motifdeck_extract.fit.formulas import share_shapes
 from motifdeck_extract.fit.join import Joined, Node
-from motifdeck_extract.fit.lines import collective_line, file_line, mean_size, summed_up
+from motifdeck_extract.fit.lines import collective_line, file_line, gather_line, summed_up
 from motifdeck_extract.fit.runs import Family, Motif, Occurrence, Run, Service
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.space import Quantity, Space
@@ -137,13 +136,8 @@ class JobWriter:
         uses = {run: run.served[service] for run in space.runs if run.served[service]}
         node = Node(True, uses=defaultdict(list, uses))
         rounds = {run: sum(one.messages for one in own) / (run.ranks - 1) for run, own in uses.items()}
-        sizes = {run: mean_size(own) for run, own in uses.items()}
-        shapes = share_shapes(space.axes, space.size)
-        law = space.law(sizes, shapes, (), {"strong": shapes[0]})
-        keys = {"shape": "flat"} | ({"direction": "down"} if service[1] == 0 else {})
-        keys["bytes"] = space.add(Quantity("gathered bytes", node, law, sizes, ["bytes"]))
+        line = gather_line(space, node, service[1] == 0)
         count = space.add(Quantity("count", node, space.law(rounds, []), rounds, ["messages", "bytes"]), whole=True)
-        line = Statement(Kind.MOTIF, "tree", keys)
         return [line] if count == "1" else _guarded(Kind.LOOP, count, [line])
 
 
