@@ -6,9 +6,9 @@ import pytest
 
 from motifdeck.commands.fit import count
 from motifdeck.summary import summarise
-from motifdeck_deck import Error, ParsedDeck
+from motifdeck_deck import Error, ParsedDeck, source_from_events
 from motifdeck_extract.fit import Recording, fit
-from support import motifdeck, refused
+from support import expand, motifdeck, refused
 
 HALO = """[PARAMS] n=360 py,px=grid(ranks,2)
 [LOOP] 30
@@ -113,6 +113,11 @@ def test_a_small_run_that_takes_another_path_is_set_apart_and_given_back():
 def test_small_runs_that_each_hide_an_axis():
     truth = "[MOTIF] halo3d periodic=yes calls=irecv+send+wait bytes=800 iterations=5"
     assert summarise(ParsedDeck(fitted(truth, counts=(4, 6, 8)).text).expand(64)).messages == 64 * 6 * 5
+
+
+def test_logs_without_call_sites_join_by_structure():
+    logs = [Recording(f"log{ranks}", source_from_events(expand(halo(), ranks))) for ranks in (6, 9, 12, 20)]
+    assert_same(fit(logs, count).text, halo(), 72)
 
 
 def test_different_programs_are_refused():
