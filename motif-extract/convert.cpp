@@ -9,6 +9,7 @@
 #include "tidy/tidy.hpp"
 
 #include <cmath>
+#include <future>
 
 namespace motifdeck::extract {
 namespace {
@@ -34,7 +35,8 @@ std::vector<std::pair<int64_t, int64_t>> calls_between(const Source &run, int64_
     const auto calls_by = [&](int64_t ns) {
         return std::lower_bound(ends_ns.begin(), ends_ns.end(), ns) - ends_ns.begin();
     };
-    const Tape tape = read_tape(run, progress);
+    Team alone;
+    const Tape tape = read_tape(run, progress, alone);
     Namer namer(tape, std::nullopt, false);
     const Steps steps = find_steps(tape, &namer, {}, progress);
     // Ranks that share nothing can be cut anywhere, so each goes by its share of the first rank's calls.
@@ -70,21 +72,28 @@ std::vector<std::pair<int64_t, int64_t>> calls_between(const Source &run, int64_
 }
 
 std::shared_ptr<const Source> chosen_part(std::shared_ptr<const Source> run, const ConvertOptions &options,
-                                          const Progress &progress) {
-    run = tidy(options.io ? run : without_io(run), options.exact, progress);
+                                          const Progress &progress, Team &team) {
+    run = tidy(options.io ? run : without_io(run), options.exact, progress, team);
     if (options.from_ns > 0 || options.to_ns < INT64_MAX) {
-        run = tidy(stretch_of(run, calls_between(*run, options.from_ns, options.to_ns, progress)), true, progress);
+        run = tidy(stretch_of(run, calls_between(*run, options.from_ns, options.to_ns, progress)), true, progress, team);
     }
     return run;
 }
 
+// Collective. The text is the leader's.
+Tape expanded_deck(std::string text, const Progress &progress, Team &team) {
+    text = team.announce(std::move(text));
+    // If one process cannot read the deck, none can.
+    const auto deck = std::make_shared<Deck>(parse_deck(std::exchange(text, {}), "the deck"));
+    return read_tape(*expand_job(deck, 0, deck->jobs[0].ranks), progress, team);
+}
+
+// It runs on the leader.
 class Converter {
 public:
-    Converter(const std::shared_ptr<const Source> &recorded, const ConvertOptions &options, const Progress &progress)
-        : options_(options), progress_(progress) {
-        const auto run = chosen_part(recorded, options, progress);
-        tape_ = read_tape(*run, progress);
-        result_.run = run->info();
+    Converter(Tape tape, const RunInfo &run, const ConvertOptions &options, const Progress &progress, Team &team)
+        : options_(options), progress_(progress), team_(team), tape_(std::move(tape)) {
+        result_.run = run;
         result_.messages = tape_.messages;
         result_.bytes = tape_.bytes;
         for (const RankTape &rank : tape_.ranks) {
@@ -97,7 +106,10 @@ public:
 
     // Falls back to plainer forms until one passes its check.
     Conversion run() {
-        path_ = options_.exact ? CriticalPath() : critical_path(tape_, {}, progress_);
+        // The run's own path is not needed until a deck has been expanded.
+        const bool is_beside = thread_count() > 1 && !options_.exact;
+        path_ = std::async(is_beside ? std::launch::async : std::launch::deferred,
+                           [this] { return critical_path(tape_, {}, {}); });
         std::vector<GridFit> grids = find_grids(tape_);
         Namer namer(tape_, grids.empty() ? std::nullopt : std::optional(std::move(grids[0].placement)), options_.exact);
         const KeepTimes keep = options_.exact ? KeepTimes::exact : KeepTimes::by_use;
@@ -130,9 +142,11 @@ private:
             Sizes sizes(model.size_keys, model.transfers, model.ranks, exact_sizes, progress);
             has_summaries = sizes.has_summaries();
             body = write_body(model, sizes, exact_times ? nullptr : &times, tables);
+            tables_text = tables.take_text();
         }
         Times times;
         Tables tables;
+        std::string tables_text;
         std::vector<Statement> body;
         bool has_summaries;
     };
@@ -191,7 +205,7 @@ private:
         // Noises that were too low and too high, with their errors.
         std::optional<std::pair<double, double>> low;
         std::optional<std::pair<double, double>> high;
-        Times::Detail detail{1, kept};
+        Times::Detail detail{draft.times.noise_for_slowest(), kept};
         double last_error = 0;
         for (int64_t turn = 0; turn < tries; ++turn) {
             Verdict verdict = try_deck(draft, &detail);
@@ -212,7 +226,7 @@ private:
                                ? low->first + (high->first - low->first) *
                                                   std::clamp(low->second / (low->second - high->second), 0.15, 0.85)
                            : low       ? 1.8 * detail.noise
-                           : turn == 0 ? 0.5
+                           : turn == 0 ? 0.5 * detail.noise
                                        : 0;
         }
         return best;
@@ -227,29 +241,29 @@ private:
         job.body = draft.body;
         verdict.has_draws = detail != nullptr && draft.times.fill(job.body, *detail, tables);
         make_procedures(job.body);
-        job.tables = Tables(tables).take();
+        const std::string time_tables = tables.take_text();
         // Draws go by line number, so the pace has its line from the start.
         job.pace = verdict.has_draws ? "1" : "";
-        result_.text = print_deck(deck);
         Tape expanded;
         try {
-            expanded = read_tape(
-                *expand_job(std::make_shared<Deck>(parse_deck(result_.text, "the deck")), 0, job.ranks), progress_);
+            expanded = expanded_deck(print_deck(deck) + draft.tables_text + time_tables, progress_, team_);
         } catch (const Error &error) {
             return {error.what()};
         }
         verdict.fault = difference(tape_, expanded, detail == nullptr);
-        if (!verdict.fault.empty() || detail == nullptr) {
+        const bool has_path = verdict.fault.empty() && detail != nullptr;
+        const std::vector<double> paces = has_path ? set_paces(expanded, job, tables, verdict) : std::vector<double>();
+        result_.text = print_deck(deck) + draft.tables_text + time_tables + tables.take_text();
+        if (!has_path) {
             return verdict;
         }
-        const std::vector<double> paces = set_paces(expanded, job, tables, verdict);
-        result_.text = print_deck(deck);
         const CriticalPath path = critical_path(expanded, paces, progress_);
-        verdict.fault = path.is_matched || !path_.is_matched ? "" : "a receive does not have the size of its send";
+        const CriticalPath &wanted = path_.get();
+        verdict.fault = path.is_matched || !wanted.is_matched ? "" : "a receive does not have the size of its send";
         // Times are rounded to nanoseconds.
         const auto rounding_ns = static_cast<double>(tape_.ranks[0].calls);
-        verdict.ideal = (path.ideal_ns - path_.ideal_ns) / (path_.ideal_ns + rounding_ns / path_tolerance + 1);
-        verdict.slow = (path.slow_ns - path_.slow_ns) / (path_.slow_ns + rounding_ns / path_tolerance + 1);
+        verdict.ideal = (path.ideal_ns - wanted.ideal_ns) / (wanted.ideal_ns + rounding_ns / path_tolerance + 1);
+        verdict.slow = (path.slow_ns - wanted.slow_ns) / (wanted.slow_ns + rounding_ns / path_tolerance + 1);
         return verdict;
     }
 
@@ -274,7 +288,6 @@ private:
         }
         if (std::count(paces.begin(), paces.end(), 1) < tape_.size()) {
             job.pace = tables.add("pace", entries) + "/100";
-            job.tables = tables.take();
         }
         return paces;
     }
@@ -301,15 +314,25 @@ private:
 
     const ConvertOptions &options_;
     const Progress &progress_;
+    Team &team_;
     Tape tape_;
-    CriticalPath path_;
+    std::shared_future<CriticalPath> path_;
     Conversion result_;
 };
 
 } // namespace
 
-Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress) {
-    return Converter(run, options, progress).run();
+Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress,
+                   Team &team) {
+    const auto chosen = chosen_part(run, options, progress, team);
+    Tape tape = read_tape(*chosen, progress, team);
+    while (!team.leads()) {
+        try {
+            expanded_deck({}, progress, team);
+        } catch (const Error &) { // NOLINT(bugprone-empty-catch): the leader has the same, and tries another deck
+        }
+    }
+    return Converter(std::move(tape), chosen->info(), options, progress, team).run();
 }
 
 } // namespace motifdeck::extract

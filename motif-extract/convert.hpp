@@ -2,7 +2,7 @@
 #pragma once
 
 #include "deck/deck.hpp"
-#include "deck/source.hpp"
+#include "team/team.hpp"
 
 namespace motifdeck::extract {
 
@@ -32,7 +32,7 @@ struct Conversion {
     std::vector<std::string> fallbacks;
 };
 
-// The deck has been expanded and compared with the tidied run. Throws Error.
-Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress);
+// The deck has been expanded and compared with the tidied run. Collective. Throws Error, or in a follower Dismissed.
+Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress, Team &team);
 
 } // namespace motifdeck::extract

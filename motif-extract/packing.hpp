@@ -4,19 +4,39 @@
 #include "deck/deck.hpp"
 #include "deck/random.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <tsl/robin_map.h>
+#include <utility>
 
 namespace motifdeck::extract {
 
 // Appends a number in as few bytes as its magnitude needs.
-inline void pack(std::string &bytes, int64_t value) {
+template <typename Bytes>
+void pack(Bytes &bytes, int64_t value) {
     uint64_t rest = (static_cast<uint64_t>(value) << 1U) ^ (value < 0 ? ~uint64_t{0} : 0);
     for (; rest >= 0x80; rest >>= 7U) {
         bytes.push_back(static_cast<char>(rest | 0x80U));
     }
     bytes.push_back(static_cast<char>(rest));
+}
+
+// A count, and then the numbers.
+template <typename Numbers>
+void pack_all(std::string &bytes, const Numbers &numbers) {
+    pack(bytes, static_cast<int64_t>(numbers.size()));
+    for (const auto number : numbers) {
+        pack(bytes, static_cast<int64_t>(number));
+    }
+}
+
+// A count, and then the items' bytes as they lie in memory.
+template <typename Item>
+void pack_raw(std::string &bytes, const Item *items, size_t count) {
+    static_assert(std::is_trivially_copyable_v<Item>);
+    pack(bytes, static_cast<int64_t>(count));
+    bytes.append(reinterpret_cast<const char *>(items), count * sizeof(Item));
 }
 
 class Unpacker {
@@ -33,6 +53,20 @@ public:
                 return static_cast<int64_t>((bits >> 1U) ^ -(bits & 1U));
             }
         }
+    }
+
+    // The reverse of pack_all and of pack_raw.
+    std::vector<int64_t> all() {
+        std::vector<int64_t> numbers(next());
+        std::generate(numbers.begin(), numbers.end(), [&] { return next(); });
+        return numbers;
+    }
+    template <typename Items>
+    Items raw() {
+        Items items(next(), typename Items::value_type());
+        const size_t bytes = items.size() * sizeof(items[0]);
+        std::copy_n(std::exchange(at_, at_ + bytes), bytes, reinterpret_cast<char *>(items.data()));
+        return items;
     }
 
 private:

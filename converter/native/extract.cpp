@@ -13,12 +13,12 @@ using AnySource = std::shared_ptr<Source>;
 
 py::dict convert_source(const AnySource &source, bool exact, bool io, int64_t from_ns, std::optional<int64_t> to_ns,
                         const std::vector<std::pair<std::string, std::string>> &notes, const std::string &comment,
-                        const py::object &progress) {
+                        const py::object &progress, Team &team) {
     ConvertOptions options{exact, io, from_ns, to_ns.value_or(INT64_MAX), {}, comment};
     for (const auto &[key, value] : notes) {
         options.notes.push_back({key, value});
     }
-    const Conversion done = convert(source, options, python_progress(progress));
+    const Conversion done = convert(source, options, python_progress(progress), team);
     using namespace py::literals;
     return py::dict("text"_a = done.text, "ranks"_a = done.run.ranks, "events"_a = done.events,
                     "omitted"_a = done.run.omitted, "messages"_a = done.messages, "bytes"_a = done.bytes,
@@ -90,14 +90,22 @@ py::tuple sketch_out(const Tape &tape, const Numbers &extents, const Numbers &me
 
 void motifdeck::bind_extract(py::module_ module) {
     using namespace extract;
+    py::register_exception<Dismissed>(module, "Dismissed");
+    py::class_<Team>(module, "Team")
+        .def(py::init<>())
+        .def(py::init<const std::string &, const std::string &>())
+        .def_property_readonly("size", &Team::size)
+        .def_property_readonly("leads", &Team::leads)
+        .def("disband", &Team::disband);
     module.def("convert", &convert_source);
     module.def("tidy", [](const AnySource &source, bool exact, const py::object &progress) {
-        return tidy(source, exact, python_progress(progress));
+        Team alone;
+        return tidy(source, exact, python_progress(progress), alone);
     });
     py::class_<Tape>(module, "Tape")
-        .def(py::init([](const AnySource &source, const py::object &callback) {
+        .def(py::init([](const AnySource &source, const py::object &callback, Team &team) {
             const Progress progress = python_progress(callback);
-            return read_tape(*tidy(source, false, progress), progress);
+            return read_tape(*tidy(source, false, progress, team), progress, team);
         }))
         .def("grids", &grids_of)
         .def("sketch", &sketch_out);
@@ -108,7 +116,9 @@ void motifdeck::bind_extract(py::module_ module) {
     });
     module.def("critical_path", [](const AnySource &source, const py::object &callback) {
         const Progress progress = python_progress(callback);
-        const CriticalPath path = critical_path(read_tape(*tidy(source, false, progress), progress), {}, progress);
+        Team alone;
+        const Tape tape = read_tape(*tidy(source, false, progress, alone), progress, alone);
+        const CriticalPath path = critical_path(tape, {}, progress);
         return std::pair(path.ideal_ns, path.slow_ns);
     });
 }

@@ -1,5 +1,6 @@
 #include "emit/tables.hpp"
 
+#include "deck/print.hpp"
 #include "deck/random.hpp"
 
 #include <algorithm>
@@ -54,14 +55,20 @@ std::vector<Row> shared_rows(const std::vector<TableEntry> &entries) {
 
 } // namespace
 
+std::string Tables::new_table(std::string_view key, std::vector<Row> rows) {
+    const Table table{std::string(key) + std::to_string(++count_), std::move(rows)};
+    text_ += print_table(table);
+    return table.name;
+}
+
 std::string Tables::add_lists(std::string_view key, std::vector<Row> rows) {
     uint64_t hash = 0;
     for (const Row &row : rows) {
         hash = mix(mix(hash, row.ranks.highest()), mix(none, hash_runs(row.runs)));
     }
-    const auto [known, is_new] = lists_.try_emplace(hash, std::string(key) + std::to_string(tables_.size() + 1));
+    const auto [known, is_new] = lists_.try_emplace(hash);
     if (is_new) {
-        tables_.push_back({known->second, std::move(rows)});
+        known->second = new_table(key, std::move(rows));
         free_.try_emplace(hash, Free{known->second, none});
     }
     return known->second;
@@ -77,10 +84,7 @@ std::string Tables::add(std::string_view key, const std::vector<TableEntry> &ent
     const bool may_share = !has_place || ends_at_start;
     const auto known = free_.find(hash);
     const bool is_shared = may_share && known != free_.end() && known->second.used_in != part_;
-    std::string name = is_shared ? known->second.name : std::string(key) + std::to_string(tables_.size() + 1);
-    if (!is_shared) {
-        tables_.push_back({name, shared_rows(entries)});
-    }
+    std::string name = is_shared ? known->second.name : new_table(key, shared_rows(entries));
     if (may_share) {
         free_[hash] = {name, has_place ? part_ : none};
     }

@@ -25,10 +25,14 @@ public:
     std::string add_lists(std::string_view key, std::vector<Row> rows);
     // The lines from here on run only after those before have ended.
     void next_part() { ++part_; }
-    std::vector<Table> take() { return std::move(tables_); }
+    // The text of the tables that have been added since the last call.
+    std::string take_text() { return std::exchange(text_, {}); }
 
 private:
-    std::vector<Table> tables_;
+    std::string new_table(std::string_view key, std::vector<Row> rows);
+
+    std::string text_;
+    size_t count_ = 0;
     // Lines can share a table that keeps no place, or that the last of them has left at its start.
     struct Free {
         std::string name;

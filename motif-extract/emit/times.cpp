@@ -14,6 +14,8 @@ namespace {
 constexpr double share_left_out = 0.006;
 // A detail is written if leaving it out would move this much.
 constexpr double notable_share = 0.01;
+// Noise is drawn where one deviation of it, on every use, would move this much.
+constexpr double least_noise_share = 0.001;
 // A table of ranks takes lines, so it needs more, and only the worst few get one.
 constexpr double imbalanced_share = 0.03;
 constexpr size_t most_imbalanced = 3;
@@ -35,15 +37,35 @@ std::string short_number(double value, int digits) {
     return text;
 }
 
-// The deviation over the mean, in the log-normal distribution whose Gini coefficient is erf(sigma / 2), after sigma has
-// been multiplied by `factor`. Beyond a sigma of 2, a few draws hold nearly all the time.
-double relative_deviation(double gini, double factor) {
-    double low = 0;
-    double high = 2;
+// Where a rising function reaches `wanted`, or the nearer end.
+template <typename Rising>
+double solved(Rising &&rising, double wanted, double low, double high) {
     for (int round = 0; round < 20; ++round) {
-        (std::erf((low + high) / 4) < gini ? low : high) = (low + high) / 2;
+        (rising((low + high) / 2) < wanted ? low : high) = (low + high) / 2;
     }
-    return std::sqrt(std::expm1(std::pow(std::min(low * factor, 2.0), 2)));
+    return low;
+}
+
+// That of the log-normal distribution with this Gini coefficient, times `factor`. Beyond 2, a few draws hold nearly
+// all the time.
+double sigma_of(double gini, double factor) {
+    return std::min(factor * solved([](double sigma) { return std::erf(sigma / 2); }, gini, 0, 2), 2.0);
+}
+
+// That distribution's deviation over its mean.
+double relative_deviation(double gini, double factor) {
+    return std::sqrt(std::expm1(std::pow(sigma_of(gini, factor), 2)));
+}
+
+// The expected largest of n log-normal draws with a mean of 1: the integral of n * pdf(x) * cdf(x + sigma)^(n - 1).
+double expected_largest(double n, double sigma) {
+    constexpr double step = 0.125;
+    double sum = 0;
+    for (int at = -48; at <= 56; ++at) {
+        const double x = at * step;
+        sum += std::exp(-x * x / 2) * std::pow(std::erfc(-(x + sigma) / M_SQRT2) / 2, n - 1);
+    }
+    return n * step * sum / std::sqrt(2 * M_PI);
 }
 
 double half_difference(const std::vector<double> &first, const std::vector<double> &second, size_t lag, bool levelled) {
@@ -188,24 +210,52 @@ std::string Times::add(const Column &column, Nest &nest) {
     double around_ranks_ns = 0;
     double around_levels_ns = 0;
     auto sum = key.whole.sums.begin();
+    // With fewer uses, a rank's own mean hides most of its noise.
+    constexpr int64_t fewest_uses = 8;
+    const auto has_other_uses = [&](const Sum &other) { return other.count != sum->count || other.count < fewest_uses; };
+    std::vector<double> slowest(std::any_of(sum, key.whole.sums.end(), has_other_uses) ? 0 : sum->count);
     for (const Column::Series &series : column.series()) {
         const Runs runs = series.runs();
+        const double mean_ns = sum->ns / static_cast<double>(sum->count);
+        auto use = slowest.begin();
         for (const Run &run : runs) {
+            for (int64_t time = 0; time < run.times && use != slowest.end(); ++time, ++use) {
+                *use = std::max(*use, static_cast<double>(run.value) / std::max(mean_ns, 1.0));
+            }
             key.irregularity_ns +=
                 std::abs(static_cast<double>(run.value) - key.whole.mean_ns()) * static_cast<double>(run.times);
-            around_ranks_ns += std::abs(static_cast<double>(run.value) - sum->ns / static_cast<double>(sum->count)) *
-                               static_cast<double>(run.times);
+            around_ranks_ns += std::abs(static_cast<double>(run.value) - mean_ns) * static_cast<double>(run.times);
         }
         if (sum++->count >= 12 && std::isfinite(around_levels_ns)) {
             key.stretches.push_back({series.rank, none, levels_of(runs, around_levels_ns)});
         }
     }
+    key.slowest = std::accumulate(slowest.begin(), slowest.end(), 0.0) / std::max<double>(slowest.size(), 1);
     // Noise has levels too, by chance, but they explain little of it.
     if (key.stretches.size() < column.series().size() || 3 * around_levels_ns > around_ranks_ns ||
         around_ranks_ns < 0.1 * key.whole.total_ns) {
         key.stretches = {};
     }
     return std::to_string(keys_.size() - 1);
+}
+
+double Times::noise_for_slowest() const {
+    const double total_ns = std::accumulate(by_rank_ns_.begin(), by_rank_ns_.end(), 0.0);
+    const auto sum_over_keys = [&](const auto &slowest) {
+        double sum_ns = 0;
+        for (const Key &key : keys_) {
+            const bool counts = key.slowest > 0 && key.whole.total_ns >= notable_share * total_ns;
+            sum_ns += counts ? key.whole.total_ns * (slowest(key) - 1) : 0;
+        }
+        return sum_ns;
+    };
+    const auto excess_ns = [&](double noise) {
+        return sum_over_keys([&](const Key &key) {
+            return expected_largest(static_cast<double>(key.whole.sums.size()), sigma_of(key.whole.between_ranks, noise));
+        });
+    };
+    const double wanted_ns = sum_over_keys([](const Key &key) { return key.slowest; });
+    return wanted_ns > notable_share * total_ns ? solved(excess_ns, wanted_ns, 0.25, 4) : 1;
 }
 
 class Times::Writer {
@@ -324,7 +374,7 @@ private:
         const bool is_notable = piece.total_ns >= notable_share * total_ns_;
         const double own = is_notable ? relative_deviation(piece.between_ranks, detail_.noise) : 0;
         std::string text = is_by_rank ? by_rank(piece) : time_text(piece.mean_ns());
-        if (own >= 0.005 && piece.total_ns > 0) {
+        if (own * piece.total_ns > least_noise_share * total_ns_) {
             text = is_by_rank ? text + "*lognormal(1," + short_number(own, 2) + ")"
                               : "lognormal(" + text + "," + time_text(with_digits(own * piece.mean_ns(), 2)) + ")";
             has_draws = true;

@@ -27,6 +27,9 @@ public:
         // How many of the most irregular keys keep each of their times.
         size_t kept = 0;
     };
+    // The noise with which the slowest rank at each use would be as slow as it was. That is right for ranks that all
+    // wait for each other, and 1 is right for ranks that wait in pairs.
+    double noise_for_slowest() const;
     // Writes the times into the statements. Returns whether any is drawn at random.
     bool fill(std::vector<Statement> &body, const Detail &detail, Tables &tables) const;
 
@@ -58,6 +61,8 @@ private:
         bool picks = false;
         // The sum of the distances from the mean.
         double irregularity_ns = 0;
+        // The mean over the uses of the longest time on any rank, each against its rank's mean; 0 if not known.
+        double slowest = 0;
         // If the times stay level for long stretches and then change, those levels.
         std::vector<TableEntry> stretches;
 

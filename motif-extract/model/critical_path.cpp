@@ -1,10 +1,8 @@
 #include "model/critical_path.hpp"
 
 #include "deck/check/pending.hpp"
-#include "transfers.hpp"
 
 #include <cmath>
-#include <numeric>
 
 namespace motifdeck::extract {
 namespace {
@@ -36,7 +34,7 @@ public:
     PathFinder(const Tape &tape, const std::vector<double> &paces) : tape_(tape) {
         ranks_.reserve(tape.ranks.size());
         for (int64_t rank = 0; rank < tape.size(); ++rank) {
-            ranks_.emplace_back(tape.ranks[rank], rank, paces.empty() ? 1 : paces[rank]);
+            ranks_.emplace_back(tape.ranks[rank], paces.empty() ? 1 : paces[rank]);
             ready_.push_back(rank);
         }
     }
@@ -61,17 +59,19 @@ public:
     }
 
 private:
-    // The sends that no receive has met yet, or the receives that no send has.
-    struct Queue {
+    // The sends that no receive has met yet, or the receives that no send has. A rank's channel to a communicator only
+    // counts its collectives there.
+    struct Channel {
         Id first = no_id;
         Id last = no_id;
         bool holds_sends = false;
+        uint32_t collectives = 0;
     };
     struct Rank {
-        Rank(const RankTape &own, int64_t rank, double factor) : tape(own), numbers(own, rank), pace(factor) {}
+        Rank(const RankTape &own, double factor) : tape(own), numbers(own.numbers), pace(factor) {}
 
         const RankTape &tape;
-        TapeReader numbers;
+        Unpacker numbers;
         double pace;
         size_t entry = 0;
         size_t call = 0;
@@ -85,9 +85,10 @@ private:
         std::vector<Id> awaited;
         bool awaits_link = false;
         int32_t next_waiter = none;
-        // By sender, communicator and tag; and the count of collectives by communicator.
-        ByHash<Queue> incoming;
-        ByHash<int64_t> collectives;
+        // For each burst that it has made, the channels that this uses, in order; and the next of those to use.
+        std::vector<Id> channels;
+        ByHash<Id> first_channels;
+        size_t next_channel = 0;
     };
 
     // Turns are short, so that no rank runs far ahead and piles up messages.
@@ -105,7 +106,10 @@ private:
             if (turn == longest_turn) {
                 return ready_.push_back(number);
             }
-            const Burst &burst = tape_.bursts[tape_.ranks[number].entries[rank.entry].burst];
+            const Burst &burst = tape_.bursts[rank.tape.entries[rank.entry].burst];
+            if (rank.call == 0) {
+                find_channels(number, burst);
+            }
             do {
                 step(number, burst, *burst.actions[rank.call++]);
             } while (rank.call < burst.actions.size() &&
@@ -118,18 +122,35 @@ private:
         }
     }
 
+    // Looking channels up costs more than all the rest, so it is done once for each of a rank's bursts.
+    void find_channels(int64_t number, const Burst &burst) {
+        Rank &rank = ranks_[number];
+        const auto [first, is_new] = rank.first_channels.try_emplace(burst.number * hash_factor(0), rank.channels.size());
+        rank.next_channel = first->second;
+        const auto add = [&](uint64_t comm, int64_t tag, int64_t src, int64_t dst) {
+            rank.channels.push_back(channel_numbers_(chain(chain(comm + tag * hash_factor(1), src), dst)).number);
+            grown_to(channels_, rank.channels.back());
+        };
+        for (size_t at = 0; is_new && at < burst.actions.size(); ++at) {
+            const Action &action = *burst.actions[at];
+            if (action.event.sends()) {
+                add(action.comm.id, action.event.tag, number, number + action.to_offset);
+            }
+            if (action.event.receives()) {
+                add(action.comm.id, action.event.recv_tag, number + action.from_offset, number);
+            } else if (burst.is == Burst::Is::collective) {
+                add(action.comm.id, none, number, none);
+            }
+        }
+    }
+
+    Channel &next_channel(Rank &rank) { return channels_[rank.channels[rank.next_channel++]]; }
+
     void step(int64_t number, const Burst &burst, const Action &action) {
         Rank &rank = ranks_[number];
         const Event &event = action.event;
-        TapeReader::Sizes sizes{};
-        if (burst.is == Burst::Is::messages) {
-            sizes = rank.numbers.sizes(action);
-        } else {
-            const Event &whole = rank.numbers.event(action);
-            sizes = {whole.worker == 0 ? whole.gap_ns : 0, whole.bytes, whole.recv_bytes};
-            sizes.sent += has_shares(event.op) ? std::accumulate(whole.list.begin(), whole.list.end(), int64_t{0}) : 0;
-        }
-        const double gap_ns = rank.pace * static_cast<double>(sizes.gap_ns);
+        const CallSizes sizes = next_sizes(rank.numbers, action);
+        const double gap_ns = event.worker == 0 ? rank.pace * static_cast<double>(sizes.gap_ns) : 0;
         rank.now = {rank.now.ideal + gap_ns, rank.now.slow + gap_ns};
         Id arrival = no_id;
         if (event.op == Op::wait) {
@@ -139,14 +160,14 @@ private:
             return;
         }
         if (event.sends()) {
-            rank.leaving.push_back(meet(number, number + action.to_offset, action, true, sizes.sent));
+            rank.leaving.push_back(meet(next_channel(rank), true, sizes.sent));
             rank.link_free_ns =
                 std::max(rank.link_free_ns, rank.now.slow) + slow_ns_per_byte * static_cast<double>(sizes.sent);
             rank.last_sent = rank.now;
             rank.awaits_link = rank.awaits_link || (event.request == none && burst.actions.size() == 1);
         }
         if (event.receives()) {
-            arrival = meet(number + action.from_offset, number, action, false, sizes.received);
+            arrival = meet(next_channel(rank), false, sizes.received);
         } else if (burst.is == Burst::Is::collective) {
             arrival = join(rank, action, sizes.sent);
         }
@@ -212,9 +233,7 @@ private:
         announce(ranks_[stuck].awaited.back());
     }
 
-    Id meet(int64_t src, int64_t dst, const Action &action, bool sends, int64_t bytes) {
-        const int64_t tag = sends ? action.event.tag : action.event.recv_tag;
-        Queue &queue = ranks_[dst].incoming[chain(action.comm.id + tag * hash_factor(1), src)];
+    Id meet(Channel &queue, bool sends, int64_t bytes) {
         if (queue.first != no_id && queue.holds_sends != sends) {
             const Id met = std::exchange(queue.first, arrivals_[queue.first].next);
             path_.is_matched = path_.is_matched && arrivals_[met].bytes == bytes;
@@ -229,13 +248,14 @@ private:
 
     Id join(Rank &rank, const Action &action, int64_t bytes) {
         const auto members = static_cast<int32_t>(action.comm.members.size());
-        const uint64_t key = chain(action.comm.id, rank.collectives[action.comm.id]++);
+        const uint64_t key = chain(action.comm.id, next_channel(rank).collectives++);
         const auto [found, is_first] = meetings_.try_emplace(key, 0);
         const Id number = found.value() = is_first ? make(members) : found->second;
         Arrival &end = arrivals_[number];
         end.missing = (is_first ? members : end.missing) - 1;
         const Op op = action.event.op;
-        const double hops = std::log2(members);
+        hops_ = members == hops_.first ? hops_ : std::pair(members, std::log2(members));
+        const double hops = hops_.second;
         const bool to_each = op == Op::alltoall || op == Op::allgather || op == Op::gather || op == Op::scatter;
         const double copies = members == 1 ? 0 : to_each ? members - 1 : has_shares(op) ? 1 : hops;
         end.at.reach({rank.now.ideal,
@@ -269,7 +289,11 @@ private:
     std::deque<int64_t> ready_;
     std::vector<Arrival> arrivals_;
     Id free_ = no_id;
+    Numbering channel_numbers_;
+    std::vector<Channel> channels_;
     ByHash<Id> meetings_;
+    // The last collective's members, and their logarithm.
+    std::pair<int32_t, double> hops_ = {1, 0};
     CriticalPath path_;
 };
 

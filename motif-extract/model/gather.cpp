@@ -167,7 +167,7 @@ private:
         bool is_first = true;
         std::vector<int64_t> later_ns;
         each_action(tape_, part, [&](const Action &action) {
-            const TapeReader::Sizes call = numbers_->sizes(action);
+            const CallSizes call = numbers_->sizes(action);
             if (keep_ == KeepTimes::exact) {
                 times[std::exchange(is_first, false) ? first_time : later_times].column.push(call.gap_ns);
             } else if (compute.add(action.event, call.gap_ns) == later_times && keep_ == KeepTimes::by_call) {

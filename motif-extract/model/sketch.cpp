@@ -167,7 +167,7 @@ private:
         } else {
             ExchangeTimes compute(form.name->plan(tape_, part));
             each_action(tape_, part, [&](const Action &action) {
-                const TapeReader::Sizes call = numbers.sizes(action);
+                const CallSizes call = numbers.sizes(action);
                 compute.add(action.event, call.gap_ns);
                 sizes.insert(sizes.end(), action.event.sends() && is_first_[at] ? 1 : 0,
                              static_cast<double>(call.sent));
@@ -247,7 +247,7 @@ private:
             wait.list = slots;
             run.rank(rank).push(wait);
         }
-        const Tape tape = read_tape(run, {});
+        const Tape tape = read_tape(run);
         Namer namer(tape, grid_, false);
         const Steps steps = find_steps(tape, &namer, hints_, {});
         if (steps.sequence.size() == 1 && steps.forms[steps.sequence[0].form].parts.size() == requests.size()) {

@@ -3,12 +3,10 @@
 #include "deck/check/pending.hpp"
 #include "deck/error.hpp"
 #include "deck/vocabulary.hpp"
-#include "parallel.hpp"
-#include "transfers.hpp"
+#include "model/tape_store.hpp"
 
 #include <array>
 #include <cstring>
-#include <mutex>
 
 namespace motifdeck::extract {
 namespace {
@@ -43,6 +41,14 @@ const std::array<Members, op_count> members_of = [] {
     return all;
 }();
 
+constexpr auto member_factors = [] {
+    std::array<uint64_t, 16> factors{};
+    for (size_t at = 0; at < factors.size(); ++at) {
+        factors[at] = hash_factor(10 + at);
+    }
+    return factors;
+}();
+
 bool is_message_call(const Event &event) {
     return event.op >= Op::send && event.op <= Op::probe && event.count == 0 && !event.has(Flag::cancelled);
 }
@@ -57,55 +63,35 @@ uint64_t hash_words(const Event &event, bool essence) {
     return hash;
 }
 
-void describe(Burst &burst) {
-    // Calls of one sort in a row form a group, in which order does not count.
-    const auto sort_of = [](const Event &event) {
-        return event.request != none ? Op::compute : event.op == Op::probe ? Op::recv : event.op;
-    };
-    std::map<std::tuple<int64_t, uint64_t, int64_t, bool>, int64_t> uses;
-    uint64_t group = 0;
-    uint64_t messages = 0;
-    int reactions = 0;
-    bool has_tested = false;
-    for (size_t at = 0; at < burst.actions.size(); ++at) {
-        const Action &action = *burst.actions[at];
-        const Event &event = action.event;
-        burst.identity = chain(burst.identity, action.identity);
-        group += action.essence;
-        if (at + 1 == burst.actions.size() || sort_of(burst.actions[at + 1]->event) != sort_of(event)) {
-            burst.essence = chain(burst.essence, mix(std::exchange(group, 0), static_cast<uint64_t>(sort_of(event))));
+// A rank's numbers. Each call makes room for its own at once, as a check for each byte would cost more than the byte.
+class NumberWriter {
+public:
+    void make_room(size_t numbers) {
+        constexpr size_t longest_number = 10;
+        if (const size_t used = at_ - bytes_.data(); used + longest_number * numbers > bytes_.size()) {
+            bytes_.resize(2 * (used + longest_number * numbers));
+            at_ = bytes_.data() + used;
         }
-        if (event.sends()) {
-            ++uses[{action.to_offset, action.comm.id, event.tag, true}];
-            messages += mix(action.to_offset, 1);
-            reactions += std::exchange(has_tested, false) ? 1 : 0;
-        }
-        if (event.receives()) {
-            --uses[{action.from_offset, action.comm.id, event.recv_tag, false}];
-            messages += mix(action.from_offset, 2);
-        }
-        has_tested = has_tested || (event.op == Op::wait && event.has(Flag::polled));
     }
-    for (const auto &[channel, sent] : uses) {
-        burst.uses.push_back({std::get<0>(channel), std::get<1>(channel), std::get<2>(channel), sent});
-        (sent > 0 ? burst.sends : burst.receives) = true;
+    void add(int64_t number) {
+        struct {
+            char *at;
+            void push_back(char byte) { *at++ = byte; }
+        } place{at_};
+        pack(place, number);
+        at_ = place.at;
     }
-    burst.is_reactive = reactions >= 2;
-    burst.essence = burst.is_reactive ? messages : burst.essence;
-}
+    std::string take() { return {bytes_.data(), std::exchange(at_, bytes_.data())}; }
 
-// What the threads share.
-struct Store {
-    Tape tape;
-    ByHash<const Action *> actions;
-    ByHash<Id> bursts;
-    std::mutex mutex;
+private:
+    std::vector<char> bytes_;
+    char *at_ = nullptr;
 };
 
 // One for each thread. It remembers what it has looked up, so that the store is seldom locked.
 class TapeWriter {
 public:
-    TapeWriter(Store &store, int64_t ranks) : store_(store), comms_(ranks), traffic_of_(ranks, no_id) {}
+    TapeWriter(TapeStore &store, int64_t ranks) : store_(store), comms_(ranks), traffic_of_(ranks, no_id) {}
 
     void read(const Source &run, int64_t rank) {
         rank_ = rank;
@@ -113,7 +99,6 @@ public:
         own_ = RankTape();
         requests_.clear();
         live_requests_ = 0;
-        int64_t messages = 0;
         const auto stream = run.events(rank);
         while (const Event *event = stream->next()) {
             own_.compute_ns += event->gap_ns;
@@ -123,12 +108,12 @@ public:
             }
             const Action &action = action_of(*event);
             write_numbers(*event, action);
-            messages += event->sends() ? 1 : 0;
+            own_.messages += event->sends() ? 1 : 0;
             add(action);
             comms_.follow(*event);
         }
         give_up_burst();
-        finish(messages);
+        finish();
     }
 
 private:
@@ -148,14 +133,16 @@ private:
                 hash_factor(1);
         hash += (event.to == none ? no_peer : event.to - rank_) * hash_factor(2) + event.request * hash_factor(3) +
                 (event.from == none ? no_peer : event.from - rank_) * hash_factor(4) + comms_[event.comm].id;
+        // The products do not wait for each other, as a chain's would.
+        const uint64_t *factor = member_factors.data();
         for (const Member member : members_of[static_cast<size_t>(event.op)].fixed) {
-            hash = chain(hash, event.*member);
+            hash += event.*member * *factor++;
         }
         uint64_t waited = 0;
         if (event.op == Op::wait) {
             for (const int64_t slot : event.list) {
                 waited += grown_to(requests_, slot).essence;
-                hash += mix(slot, 5);
+                hash += chain(5, slot) * hash_factor(5);
             }
             hash += waited + (static_cast<int64_t>(event.list.size()) == live_requests_ ? 1 : 0);
         } else if (!has_shares(event.op) && event.list.size() + event.recv_list.size() > 0) {
@@ -165,20 +152,23 @@ private:
         if (const Comm &comm = comms_[event.comm]; comm.remote.size() > 0 || is_neighbor(event.op)) {
             hash += mix(comm.members[0], mix(hash_of(comm.destinations), hash_of(comm.sources)));
         }
-        const Action *&known = actions_[chain(hash, 0)];
-        if (known == nullptr) {
-            const std::lock_guard lock(store_.mutex);
-            const Action *&stored = store_.actions[chain(hash, 0)];
-            known = stored = stored != nullptr ? stored : &new_action(event, waited);
-        }
-        return *known;
+        hash = chain(hash, 0);
+        const auto known = actions_.find(hash);
+        return known != actions_.end() ? *known->second
+                                       : *(actions_[hash] = &store_.add_action(new_action(event, hash, waited)));
     }
 
-    const Action &new_action(const Event &event, uint64_t waited) {
+    __attribute__((noinline)) Action new_action(const Event &event, uint64_t hash, uint64_t waited) {
         if (event.op == Op::plugin) {
             throw Error("a plugin's calls are not known until it runs; record its replay, and convert that trace");
         }
-        Action &action = store_.tape.actions.emplace_back();
+        Action action;
+        action.hash = hash;
+        for (const Member member : members_of[static_cast<size_t>(event.op)].on_tape) {
+            action.sent_at = member == &Event::bytes ? action.numbers : action.sent_at;
+            action.received_at = member == &Event::recv_bytes ? action.numbers : action.received_at;
+            ++action.numbers;
+        }
         action.event = event;
         action.event.list = action.event.recv_list = List();
         action.event.to = std::min<int64_t>(event.to, 0);
@@ -209,17 +199,18 @@ private:
 
     void write_numbers(const Event &event, const Action &action) {
         ++own_.calls;
-        pack(own_.numbers, event.gap_ns + (event.worker == 0 ? std::exchange(own_.tail_ns, 0) : 0));
+        numbers_.make_room(3 + action.numbers + event.list.size() + event.recv_list.size());
+        numbers_.add(event.gap_ns + (event.worker == 0 ? std::exchange(own_.tail_ns, 0) : 0));
         for (const Member member : members_of[static_cast<size_t>(event.op)].on_tape) {
-            pack(own_.numbers, event.*member);
+            numbers_.add(event.*member);
             if (!has_messages(event.op) && !has_shares(event.op)) {
                 own_.kept = chain(own_.kept, event.*member);
             }
         }
         if (has_shares(event.op)) {
             for (const List list : {event.list, event.recv_list}) {
-                pack(own_.numbers, static_cast<int64_t>(list.size()));
-                std::for_each(list.begin(), list.end(), [&](int64_t bytes) { pack(own_.numbers, bytes); });
+                numbers_.add(static_cast<int64_t>(list.size()));
+                std::for_each(list.begin(), list.end(), [&](int64_t bytes) { numbers_.add(bytes); });
             }
             each_share(event, action.comm, rank_, [&](int64_t peer, bool sending, int64_t bytes) {
                 share_totals_ += mix(peer, sending ? 1 : 0) * bytes;
@@ -256,7 +247,7 @@ private:
             give_up_burst();
             const bool is_joint = is_collective(event.op) || event.op == Op::comm_dup || event.op == Op::comm_split ||
                                   event.op == Op::comm_graph;
-            pending_ = {&action};
+            pending_.push_back(&action);
             return end_burst(is_joint && action.comm.remote.size() == 0 ? Burst::Is::collective : Burst::Is::local);
         }
         pending_.push_back(&action);
@@ -266,29 +257,19 @@ private:
     }
 
     void give_up_burst() {
+        if (pending_.empty()) {
+            return;
+        }
         for (const Action *action : std::exchange(pending_, {})) {
-            pending_ = {action};
+            pending_.push_back(action);
             end_burst(Burst::Is::local);
         }
     }
 
     void end_burst(Burst::Is is) {
-        uint64_t hash = static_cast<uint64_t>(is);
-        for (const Action *action : pending_) {
-            hash = chain(hash, reinterpret_cast<uintptr_t>(action));
-        }
-        const auto [known, is_new] = bursts_.try_emplace(hash);
+        const auto [known, is_new] = bursts_.try_emplace(burst_hash(is, pending_));
         if (is_new) {
-            const std::lock_guard lock(store_.mutex);
-            const auto [stored, is_first] = store_.bursts.try_emplace(hash, static_cast<Id>(store_.tape.bursts.size()));
-            if (is_first) {
-                Burst &burst = store_.tape.bursts.emplace_back();
-                burst.is = is;
-                burst.number = stored->second;
-                burst.actions = pending_;
-                describe(burst);
-            }
-            known.value() = stored->second;
+            known.value() = store_.add_burst(is, pending_);
         }
         own_.entries.push_back({known->second, std::exchange(sizes_, 0)});
         pending_.clear();
@@ -296,29 +277,26 @@ private:
         ++burst_serial_;
     }
 
-    void finish(int64_t messages) {
-        int64_t bytes = 0;
+    void finish() {
         for (const RankTape::Traffic &traffic : own_.sent) {
             traffic_of_[traffic.peer] = no_id;
-            bytes += traffic.bytes;
         }
         std::sort(own_.sent.begin(), own_.sent.end(), [](const auto &a, const auto &b) { return a.peer < b.peer; });
         own_.kept += std::exchange(share_totals_, 0);
-        own_.numbers.shrink_to_fit();
+        own_.numbers = numbers_.take();
         own_.entries.shrink_to_fit();
-        const std::lock_guard lock(store_.mutex);
-        store_.tape.messages += messages;
-        store_.tape.bytes += bytes;
-        store_.tape.ranks[rank_] = std::move(own_);
+        own_.sent.shrink_to_fit();
+        store_.add_rank(rank_, std::move(own_));
     }
 
-    Store &store_;
+    TapeStore &store_;
     ByHash<const Action *> actions_;
     ByHash<Id> bursts_;
 
     int64_t rank_ = 0;
     Comms comms_;
     RankTape own_;
+    NumberWriter numbers_;
     // By peer: its place in own_.sent.
     std::vector<Id> traffic_of_;
     uint64_t share_totals_ = 0;
@@ -335,19 +313,29 @@ private:
 
 } // namespace
 
-Tape read_tape(const Source &run, const Progress &progress, const std::vector<int64_t> *only) {
-    Store store;
+Tape read_tape(const Source &run, const Progress &progress, Team &team) {
     const int64_t ranks = run.info().ranks;
-    store.tape.ranks.resize(ranks);
-    std::vector<std::unique_ptr<TapeWriter>> writers(only != nullptr ? 1 : thread_count());
-    each_rank(only != nullptr ? static_cast<int64_t>(only->size()) : ranks, only == nullptr && run.is_thread_safe(),
-              "Reading calls", progress, [&](int64_t at, size_t thread) {
-                  if (!writers[thread]) {
-                      writers[thread] = std::make_unique<TapeWriter>(store, ranks);
-                  }
-                  writers[thread]->read(run, only != nullptr ? (*only)[at] : at);
-              });
-    return std::move(store.tape);
+    TapeStore store(ranks);
+    std::vector<std::unique_ptr<TapeWriter>> writers(thread_count());
+    const auto read_rank = [&](int64_t rank, size_t thread) {
+        if (!writers[thread]) {
+            writers[thread] = std::make_unique<TapeWriter>(store, ranks);
+        }
+        writers[thread]->read(run, rank);
+    };
+    team.collect([&] { team.each_rank(ranks, run.is_thread_safe(), "Reading calls", progress, read_rank); },
+                 [&] { return store.packed(); }, [&](const std::string &other) { store.add_packed(other); });
+    return store.take();
+}
+
+Tape read_tape(const Source &run, const std::vector<int64_t> *only) {
+    const int64_t ranks = run.info().ranks;
+    TapeStore store(ranks);
+    TapeWriter writer(store, ranks);
+    for (int64_t at = 0; at < (only != nullptr ? static_cast<int64_t>(only->size()) : ranks); ++at) {
+        writer.read(run, only != nullptr ? (*only)[at] : at);
+    }
+    return store.take();
 }
 
 const Event &TapeReader::event(const Action &action) {

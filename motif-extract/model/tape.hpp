@@ -10,30 +10,42 @@
 #pragma once
 
 #include "deck/comms.hpp"
-#include "deck/source.hpp"
 #include "packing.hpp"
+#include "team/team.hpp"
+#include "transfers.hpp"
 
 #include <deque>
 
 namespace motifdeck::extract {
 
-// An event without the numbers that tend to change from one time to the next.
-struct Action {
+// The part of an action that can be copied byte for byte.
+struct ActionFacts {
     // Its `to` and `from` are 0 or none, and only say whether there is such a peer.
     Event event;
     int64_t to_offset = 0;
     int64_t from_offset = 0;
-    std::vector<int64_t> list;
-    std::vector<int64_t> recv_list;
-    Comm comm;
     bool waits_for_all = false;
 
-    // Hashes. Actions of one kind have the same operation and words, and so can share a deck line.
+    // How many numbers follow its gap on the tape, but for lists, and the places of `bytes` and `recv_bytes` there.
+    int8_t numbers = 0;
+    int8_t sent_at = none;
+    int8_t received_at = none;
+
+    // Hashes. This one tells it from all other actions.
+    uint64_t hash = 0;
+    // Actions of one kind have the same operation and words, and so can share a deck line.
     uint64_t kind = 0;
     // All but the call site.
     uint64_t identity = 0;
     // What a default deck must keep. That of a wait is the sum over its requests.
     uint64_t essence = 0;
+};
+
+// An event without the numbers that tend to change from one time to the next.
+struct Action : ActionFacts {
+    std::vector<int64_t> list;
+    std::vector<int64_t> recv_list;
+    Comm comm;
 };
 
 struct Burst {
@@ -66,7 +78,17 @@ struct Entry {
     uint32_t sizes;
 };
 
-struct RankTape {
+struct RankTotals {
+    int64_t calls = 0;
+    int64_t messages = 0;
+    int64_t compute_ns = 0;
+    // Compute after the last call.
+    int64_t tail_ns = 0;
+    // A hash of the numbers that even a default deck keeps as they are.
+    uint64_t kept = 0;
+};
+
+struct RankTape : RankTotals {
     struct Traffic {
         int64_t peer;
         int64_t bytes;
@@ -77,13 +99,6 @@ struct RankTape {
     std::vector<Entry> entries;
     // Each call's gap, and then its sizes, offset and file.
     std::string numbers;
-    // Compute after the last call.
-    int64_t tail_ns = 0;
-
-    int64_t calls = 0;
-    int64_t compute_ns = 0;
-    // A hash of the numbers that even a default deck keeps as they are.
-    uint64_t kept = 0;
     // In order of peer.
     std::vector<Traffic> sent;
 };
@@ -103,8 +118,33 @@ struct Tape {
     int64_t size() const { return static_cast<int64_t>(ranks.size()); }
 };
 
-// With `only`, the other ranks are left empty. Throws Error.
-Tape read_tape(const Source &run, const Progress &progress, const std::vector<int64_t> *only = nullptr);
+// Collective; only the leader gets the tape. Both throw Error.
+Tape read_tape(const Source &run, const Progress &progress, Team &team);
+// On this thread. With `only`, the other ranks are left empty.
+Tape read_tape(const Source &run, const std::vector<int64_t> *only = nullptr);
+
+struct CallSizes {
+    int64_t gap_ns;
+    // With all the shares that a vector collective sends.
+    int64_t sent;
+    int64_t received;
+};
+
+// Reads the next call's numbers, for less than the whole event costs.
+inline CallSizes next_sizes(Unpacker &from, const Action &action) {
+    CallSizes sizes{from.next(), 0, 0};
+    for (int8_t at = 0; at < action.numbers; ++at) {
+        const int64_t number = from.next();
+        sizes.sent = at == action.sent_at ? number : sizes.sent;
+        sizes.received = at == action.received_at ? number : sizes.received;
+    }
+    for (int side = 0; side < 2 && has_shares(action.event.op); ++side) {
+        for (int64_t left = from.next(); left > 0; --left) {
+            sizes.sent += from.next() * (side == 0 ? 1 : 0);
+        }
+    }
+    return sizes;
+}
 
 // Reads one rank's numbers, a call at a time.
 class TapeReader {
@@ -113,20 +153,7 @@ public:
 
     // The whole event, valid until the next.
     const Event &event(const Action &action);
-
-    // For a call in a burst of messages, faster.
-    struct Sizes {
-        int64_t gap_ns;
-        int64_t sent;
-        int64_t received;
-    };
-    Sizes sizes(const Action &action) {
-        const Op op = action.event.op;
-        Sizes sizes{from_.next(), 0, 0};
-        sizes.sent = op == Op::send || op == Op::sendrecv ? from_.next() : 0;
-        sizes.received = op == Op::recv || op == Op::sendrecv ? from_.next() : 0;
-        return sizes;
-    }
+    CallSizes sizes(const Action &action) { return next_sizes(from_, action); }
 
 private:
     Unpacker from_;

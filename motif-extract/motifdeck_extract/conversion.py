@@ -40,11 +40,12 @@ def convert(
     to_seconds: float | None = None,
     notes: Mapping[str, object] | None = None,
     comment: str = "",
+    team: extract.Team | None = None,
 ) -> Conversion:
     """With `exact`, the deck keeps every size, time and order. `notes` and `comment` go into it as they are."""
     pairs = [(key, str(value)) for key, value in (notes or {}).items()]
     stretch = round(from_seconds * 1e9), None if to_seconds is None else round(to_seconds * 1e9)
-    return Conversion(**extract.convert(source, exact, io, *stretch, pairs, comment, progress))
+    return Conversion(**extract.convert(source, exact, io, *stretch, pairs, comment, progress, team or extract.Team()))
 
 
 def tidy(source: Source, progress: Progress | None = None, *, exact: bool = False) -> Source:

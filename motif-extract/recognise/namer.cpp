@@ -267,7 +267,7 @@ Tape expansion_of(const Proposal &proposal, int64_t ranks, const std::vector<int
     job.body = {proposal.line};
     job.tables = proposal.tables;
     try {
-        return read_tape(*expand_job(deck, 0, ranks), {}, only);
+        return read_tape(*expand_job(deck, 0, ranks), only);
     } catch (const Error &) {
         return {};
     }

@@ -3,7 +3,6 @@
 #include "deck/check/agreement.hpp"
 #include "deck/check/rank_calls.hpp"
 #include "packing.hpp"
-#include "parallel.hpp"
 
 #include <atomic>
 
@@ -95,11 +94,11 @@ private:
 
 } // namespace
 
-bool runs_in_lockstep(const Source &run, const Progress &progress) {
+bool runs_in_lockstep(const Source &run, const Progress &progress, Team &team) {
     const int64_t ranks = run.info().ranks;
     std::atomic<bool> is_in_doubt = !run.info().complete;
     std::atomic<uint64_t> balance = 0;
-    each_rank(ranks, run.is_thread_safe(), "Matching messages", progress, [&](int64_t rank, size_t /*thread*/) {
+    const auto enter_rank = [&](int64_t rank, size_t /*thread*/) {
         if (is_in_doubt) {
             return;
         }
@@ -114,8 +113,14 @@ bool runs_in_lockstep(const Source &run, const Progress &progress) {
         if (ledger.is_in_doubt()) {
             is_in_doubt = true;
         }
-    });
-    return !is_in_doubt && balance == 0;
+    };
+    team.collect([&] { team.each_rank(ranks, run.is_thread_safe(), "Matching messages", progress, enter_rank); },
+                 [&] { return is_in_doubt ? "" : std::to_string(balance); },
+                 [&](const std::string &other) {
+                     is_in_doubt = is_in_doubt || other.empty();
+                     balance += other.empty() ? 0 : std::stoull(other);
+                 });
+    return !team.announce(!is_in_doubt && balance == 0 ? "yes" : "").empty();
 }
 
 } // namespace motifdeck::extract

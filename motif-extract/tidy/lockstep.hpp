@@ -5,11 +5,11 @@
 // the rank that is furthest behind waits only for calls that have been made, and so no rank waits for ever.
 #pragma once
 
-#include "deck/source.hpp"
+#include "team/team.hpp"
 
 namespace motifdeck::extract {
 
 // Also requires each pair's messages to match in order, with equal sizes. False proves nothing.
-bool runs_in_lockstep(const Source &run, const Progress &progress);
+bool runs_in_lockstep(const Source &run, const Progress &progress, Team &team);
 
 } // namespace motifdeck::extract

@@ -313,7 +313,7 @@ private:
 } // namespace
 
 void Chances::merge(const Chances &other) {
-    for (const auto member : {&Chances::varying, &Chances::reactive, &Chances::waited, &Chances::spinning}) {
+    for (const auto member : site_sets) {
         (this->*member).insert((other.*member).begin(), (other.*member).end());
     }
     for (const auto &[site, tests] : other.tested_at) {

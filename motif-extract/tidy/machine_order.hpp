@@ -26,6 +26,8 @@ struct Chances {
     Sites waited;
     Sites spinning;
 
+    static constexpr Sites Chances::*site_sets[] = {&Chances::varying, &Chances::reactive, &Chances::waited,
+                                                    &Chances::spinning};
     void merge(const Chances &other);
     // The tests of the second row.
     Sites lucky_tests() const;

@@ -1,5 +1,7 @@
 #include "tidy/survey.hpp"
 
+#include "packing.hpp"
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -40,6 +42,51 @@ private:
 };
 
 std::unique_ptr<EventStream> Survey::events(int64_t rank) const { return std::make_unique<Stream>(*this, rank); }
+
+std::string Survey::packed() const {
+    std::string bytes;
+    for (const auto member : Chances::site_sets) {
+        pack_all(bytes, chances_.*member);
+    }
+    pack(bytes, static_cast<int64_t>(chances_.tested_at.size()));
+    for (const auto &[site, tests] : chances_.tested_at) {
+        pack(bytes, site);
+        pack_all(bytes, tests);
+    }
+    for (const auto &[use, users] : uses_) {
+        for (const auto &[rank, file] : users.file_by_rank) {
+            pack_all(bytes, std::array<int64_t, 5>{use.first, use.second, users.earliest, rank, file});
+        }
+    }
+    return bytes;
+}
+
+void Survey::add(const std::string &packed) {
+    Unpacker from(packed);
+    const auto add_sites = [&](Sites &sites) {
+        const std::vector<int64_t> more = from.all();
+        sites.insert(more.begin(), more.end());
+    };
+    for (const auto member : Chances::site_sets) {
+        add_sites(chances_.*member);
+    }
+    for (int64_t left = from.next(); left > 0; --left) {
+        add_sites(chances_.tested_at[from.next()]);
+    }
+    while (!from.done()) {
+        const std::vector<int64_t> use = from.all();
+        Users &users = uses_[{use[0], use[1]}];
+        users.earliest = std::min(users.earliest, use[2]);
+        users.file_by_rank[use[3]] = use[4];
+    }
+}
+
+void Survey::share(Team &team) {
+    if (team.size() > 1) {
+        team.collect([] {}, [&] { return packed(); }, [&](const std::string &other) { add(other); });
+        add(team.announce(packed()));
+    }
+}
 
 std::unordered_map<int64_t, int64_t> Survey::file_numbers() const {
     std::multimap<std::pair<int64_t, int64_t>, const Users *> in_order;

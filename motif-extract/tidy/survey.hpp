@@ -2,6 +2,7 @@
 #pragma once
 
 #include "deck/vocabulary.hpp"
+#include "team/team.hpp"
 #include "tidy/machine_order.hpp"
 
 #include <mutex>
@@ -32,9 +33,14 @@ public:
     // New numbers for the files, in an order that makes a file for each rank come out as a base plus the rank.
     std::unordered_map<int64_t, int64_t> file_numbers() const;
     const Chances &chances() const { return chances_; }
+    // Collective. Gives each process what the others have seen of their ranks.
+    void share(Team &team);
 
 private:
     class Stream;
+    std::string packed() const;
+    void add(const std::string &packed);
+
     const Source &run_;
     // A rank's first use of a file: the call site, and how many new files that site had used before.
     using Use = std::pair<uint32_t, int64_t>;

@@ -31,10 +31,12 @@ bool slows_the_work(const Event &polls) {
 // A run with what one dry run found put right.
 class Tidied : public Source {
 public:
-    Tidied(std::shared_ptr<const Source> run, const Progress &progress) : run_(std::move(run)), info_(run_->info()) {
-        const Survey survey(*run_);
+    Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team &team) : run_(std::move(run)), info_(run_->info()) {
+        Survey survey(*run_);
         findings_.amendments.resize(info_.ranks);
-        if (!runs_in_lockstep(survey, progress)) {
+        if (runs_in_lockstep(survey, progress, team)) {
+            survey.share(team);
+        } else {
             findings_ = dry_run(survey, false, progress);
         }
         tags_ = choose_tags(std::move(findings_.matches));
@@ -168,17 +170,17 @@ std::unique_ptr<EventStream> Tidied::events(int64_t rank) const { return std::ma
 
 } // namespace
 
-std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress) {
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress, Team &team) {
     const bool threads = has_threads(*run);
     std::shared_ptr<const Source> serial = threads ? one_thread(run, Returned::by_the_clock) : run;
-    auto tidied = std::make_shared<Tidied>(serial, progress);
+    auto tidied = std::make_shared<Tidied>(serial, progress, team);
     if (threads && tidied->dropped_any()) {
         serial = one_thread(run, Returned::when_its_thread_calls_again);
-        tidied = std::make_shared<Tidied>(serial, progress);
+        tidied = std::make_shared<Tidied>(serial, progress, team);
     }
     if (run->info().complete && tidied->dropped_any()) {
         serial = with_strays_received(serial, tidied->findings());
-        tidied = std::make_shared<Tidied>(serial, progress);
+        tidied = std::make_shared<Tidied>(serial, progress, team);
     }
     if (run->info().complete && tidied->dropped_any()) {
         throw Error(std::to_string(tidied->findings().dropped_events) +
@@ -188,7 +190,7 @@ std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exac
     }
     if (!exact && !tidied->dropped_any() && tidied->chances().has_any()) {
         // Another order must not bring a deadlock, or sends that now count on buffering.
-        auto settled = std::make_shared<Tidied>(without_machine_order(serial, tidied->chances()), progress);
+        auto settled = std::make_shared<Tidied>(without_machine_order(serial, tidied->chances()), progress, team);
         if (!settled->dropped_any() &&
             settled->findings().buffered_bytes.size() <= tidied->findings().buffered_bytes.size()) {
             tidied = std::move(settled);
@@ -196,7 +198,7 @@ std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exac
     }
     // A dropped call may have been the partner that another was let to go on without.
     while (tidied->dropped_any()) {
-        tidied = std::make_shared<Tidied>(std::move(tidied), progress);
+        tidied = std::make_shared<Tidied>(std::move(tidied), progress, team);
     }
     return tidied;
 }

@@ -1,7 +1,7 @@
 // Turns a run as recorded into a run that can be replayed anywhere.
 #pragma once
 
-#include "deck/source.hpp"
+#include "team/team.hpp"
 
 namespace motifdeck::extract {
 
@@ -12,6 +12,6 @@ namespace motifdeck::extract {
 // - sends that relied on MPI's buffering marked as detached;
 // - tags and files renumbered, keeping every match, to a few small numbers that repeat with the loops.
 // Wait lists are sorted. See canonical_tags for the tags.
-std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress);
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress, Team &team);
 
 } // namespace motifdeck::extract

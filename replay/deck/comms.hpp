@@ -13,8 +13,10 @@ class Group {
 public:
     Group() = default;
     explicit Group(int64_t size) : size_(size) {}
+    Group(int64_t first, int64_t size) : first_(first), size_(size) {}
     explicit Group(List ranks);
 
+    bool is_consecutive() const { return !table_; }
     int64_t size() const { return size_; }
     int64_t operator[](int64_t index) const { return table_ ? table_->ranks[index] : first_ + index; }
     // The rank's place in the group, or none.

@@ -4,23 +4,14 @@
 
 namespace motifdeck {
 
-const std::string *Statement::find(std::string_view key) const {
-    for (const Arg &arg : args) {
-        if (arg.key == key) {
-            return &arg.value;
-        }
-    }
-    return nullptr;
-}
-
 Statement &Statement::with(std::string key, std::string value) {
-    for (Arg &arg : args) {
-        if (arg.key == key) {
-            arg.value = std::move(value);
-            return *this;
-        }
+    constexpr size_t usual_keys = 5;
+    if (const std::string *old = find(key)) {
+        *const_cast<std::string *>(old) = std::move(value);
+    } else {
+        args.reserve(usual_keys);
+        args.push_back({std::move(key), std::move(value)});
     }
-    args.push_back({std::move(key), std::move(value)});
     return *this;
 }
 

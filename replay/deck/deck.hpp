@@ -32,7 +32,15 @@ struct Statement {
     int line = 0;
 
     // The key's value, or null.
-    const std::string *find(std::string_view key) const;
+    const std::string *find(std::string_view key) const {
+        for (const Arg &arg : args) {
+            // Most searches fail, and seldom on the first letter and the length together.
+            if (arg.key.size() == key.size() && (key.empty() || (arg.key[0] == key[0] && arg.key == key))) {
+                return &arg.value;
+            }
+        }
+        return nullptr;
+    }
     Statement &with(std::string key, std::string value);
     Statement &with(std::string key, int64_t value);
 };

@@ -5,6 +5,7 @@
 #include "deck/text.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace motifdeck {
 namespace {
@@ -165,6 +166,29 @@ void print_within(const Formula &formula, int weakest, std::string &text) {
 } // namespace
 
 Formula parse_formula(std::string_view text) { return FormulaParser(text).whole(); }
+
+std::shared_ptr<const Formula> remembered_formula(std::string_view text) {
+    constexpr size_t longest_text = 256;
+    constexpr size_t most_texts = 16384;
+    struct Known {
+        std::string text;
+        Formula formula;
+    };
+    // The keys point into the values.
+    thread_local std::unordered_map<std::string_view, std::shared_ptr<const Formula>> formulas;
+    if (const auto found = formulas.find(text); found != formulas.end()) {
+        return found->second;
+    }
+    const auto known = std::make_shared<const Known>(Known{std::string(text), parse_formula(text)});
+    std::shared_ptr<const Formula> formula(known, &known->formula);
+    if (formulas.size() == most_texts) {
+        formulas.clear();
+    }
+    if (text.size() <= longest_text) {
+        formulas.emplace(known->text, formula);
+    }
+    return formula;
+}
 
 std::string print_formula(const Formula &formula) {
     std::string text;

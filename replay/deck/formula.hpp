@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,8 @@ struct Formula {
 
 // Knows the grammar only: whether names and functions exist is for Scope. Throws Error, without a place.
 Formula parse_formula(std::string_view text);
+// The same, without reading again a short text that this thread has read lately. Each rank reads the same texts.
+std::shared_ptr<const Formula> remembered_formula(std::string_view text);
 // With only the parentheses that it needs.
 std::string print_formula(const Formula &formula);
 // Appends each name that the formula uses.

@@ -73,11 +73,11 @@ void add_op_keys(const OpName &name, std::vector<KeyInfo> &keys) {
 } // namespace
 
 Callee find_callee(Kind kind, std::string_view name) {
-    const Motif *motif = find_motif(name);
+    const std::optional<OpName> found = find_op(name);
+    const Motif *motif = kind == Kind::op && found ? nullptr : find_motif(name);
     if (kind == Kind::motif && motif != nullptr) {
         return {motif};
     }
-    const std::optional<OpName> found = find_op(name);
     if (found && (kind == Kind::op || is_also_motif(found->op))) {
         return {nullptr, *found};
     }

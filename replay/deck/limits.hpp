@@ -17,7 +17,8 @@ constexpr int64_t max_bytes = int64_t{1} << 40;
 constexpr int64_t max_number = int64_t{1} << 53;
 constexpr int64_t max_slots = int64_t{1} << 22;
 constexpr int64_t max_tag = (int64_t{1} << 31) - 1;
-// In one a..b of a table, so that a short file cannot fill the memory.
+// In one a..b of a table, and in one (a b)*n, so that a short file cannot fill the memory.
 constexpr int64_t max_range_values = 64;
+constexpr int64_t max_group_runs = 512;
 
 } // namespace motifdeck

@@ -115,11 +115,11 @@ std::string row_label(const Row &row) {
     return (label.empty() ? "*" : label) + ":";
 }
 
-// The word for the runs from `at` on, which moves past them.
-std::string take_values(const std::vector<Run> &runs, size_t &at) {
+// The word for the runs from `at` on, which moves past them but not past `end`.
+std::string take_values(const std::vector<Run> &runs, size_t &at, size_t end) {
     const Run &run = runs[at];
     int64_t count = 0;
-    while (at + count < runs.size() && count < max_range_values && runs[at + count].times == 1 &&
+    while (at + count < end && count < max_range_values && runs[at + count].times == 1 &&
            runs[at + count].value == run.value + count) {
         ++count;
     }
@@ -129,6 +129,43 @@ std::string take_values(const std::vector<Run> &runs, size_t &at) {
     }
     ++at;
     return std::to_string(run.value) + (run.times == 1 ? "" : "*" + std::to_string(run.times));
+}
+
+// The length and the count of the group from `at` on that spares most runs; a count of 1 if none is worth its signs.
+std::pair<size_t, size_t> group_at(const std::vector<Run> &runs, size_t at) {
+    constexpr size_t longest_group = 48;
+    constexpr size_t fewest_spared = 4;
+    const size_t end = std::min<size_t>(runs.size(), at + max_group_runs);
+    std::pair<size_t, size_t> best = {1, 1};
+    size_t most_spared = fewest_spared - 1;
+    for (size_t length = 2; length <= longest_group && at + length + most_spared < end; ++length) {
+        size_t next = at + length;
+        while (next < end && runs[next].value == runs[next - length].value &&
+               runs[next].times == runs[next - length].times) {
+            ++next;
+        }
+        if (const size_t times = next - at < 2 * length ? 1 : (next - at) / length; length * (times - 1) > most_spared) {
+            most_spared = length * (times - 1);
+            best = {length, times};
+        }
+    }
+    return best;
+}
+
+void print_row(LineWriter &line, const Row &row) {
+    for (size_t at = 0; at < row.runs.size();) {
+        const size_t first = at;
+        const auto [length, times] = group_at(row.runs, first);
+        do {
+            const bool is_first = at == first;
+            std::string word = take_values(row.runs, at, times > 1 ? first + length : row.runs.size());
+            if (times > 1) {
+                word = (is_first ? "(" : "") + word + (at == first + length ? ")*" + std::to_string(times) : "");
+            }
+            line.add(is_first && first == 0 ? row_label(row) : "", word.size() + 1).add(word);
+        } while (at < first + length);
+        at += length * (times - 1);
+    }
 }
 
 void print_job(std::string &text, const Job &job) {
@@ -162,11 +199,7 @@ std::string print_table(const Table &table) {
         LineWriter line(text, 0, "[TABLE]");
         line.add(table.name);
         for (const Row &row : table.rows) {
-            for (size_t at = 0; at < row.runs.size();) {
-                const bool is_first = at == 0;
-                const std::string word = take_values(row.runs, at);
-                line.add(is_first ? row_label(row) : "", word.size() + 1).add(word);
-            }
+            print_row(line, row);
         }
     }
     return text;

@@ -143,6 +143,9 @@ private:
         const std::string *on = statement.find("on");
         const std::string *condition = statement.find("if");
         const std::string *iterations = statement.find("iterations");
+        if (on == nullptr && condition == nullptr && iterations == nullptr) {
+            return once();
+        }
         const Part nothing = [] {};
         const Part repeated = [&] { iterations != nullptr ? compile_loop(*iterations, nullptr, once) : once(); };
         const Part guarded = [&] { condition != nullptr ? compile_if(*condition, repeated, nothing) : repeated(); };
@@ -172,6 +175,10 @@ private:
     }
 
     void compile_motif(const Statement &statement, const Motif &motif) {
+        const auto makes_group = [](const MotifKey &key) { return key.name == "along"; };
+        if (state_.elsewhere && std::none_of(motif.keys.begin(), motif.keys.end(), makes_group)) {
+            return;
+        }
         CallContext &context = state_.context;
         const std::vector<Statement> body = motif.expand(MotifLine(program_, statement, motif, context.line));
         const std::string *gap = options_.only_io ? nullptr : statement.find("gap");

@@ -130,16 +130,8 @@ void Scope::bind(const std::string &name, size_t place) {
 void Scope::bind(const std::vector<Arg> &arguments) {
     const size_t end = bound_.size();
     for (const Arg &arg : arguments) {
-        bound_.push_back({arg.key, nullptr, parse_formula(arg.value), end});
+        bound_.push_back({arg.key, nullptr, remembered_formula(arg.value), end});
     }
-}
-
-const Node *Scope::value(std::string_view text, const Use &use) {
-    const std::vector<const Node *> all = items(text, use);
-    if (all.size() != 1) {
-        throw Error("expected one value, but " + shown(text) + " is a list");
-    }
-    return all[0];
 }
 
 } // namespace motifdeck

@@ -76,10 +76,11 @@ private:
         std::string name;
         // Null for a procedure's argument, which is a formula.
         const Node *node = nullptr;
-        Formula argument = {};
+        std::shared_ptr<const Formula> argument = {};
         size_t callers_end = 0;
     };
     Node *make(Term term);
+    const Node *read(std::string_view text, const Use &use);
 
     const JobNames &names_;
     int64_t rank_;

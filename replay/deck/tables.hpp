@@ -4,8 +4,6 @@
 #include "deck/deck.hpp"
 #include "deck/entries.hpp"
 
-#include <unordered_map>
-
 namespace motifdeck {
 
 // Throws Error.
@@ -22,8 +20,8 @@ public:
 
 private:
     const Table *table_;
-    // By pair, or by rank paired with none.
-    std::unordered_map<int64_t, const Row *> rows_;
+    // In order of pair; a rank is paired with none.
+    std::vector<std::pair<int64_t, const Row *>> rows_;
     // Rows with long ranges of ranks, which are not listed one by one.
     std::vector<const Row *> wide_;
     const Row *rest_ = nullptr;

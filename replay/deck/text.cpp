@@ -71,6 +71,12 @@ bool is_name(std::string_view text) {
     return !text.empty() && is_letter(text[0]) && std::all_of(text.begin(), text.end(), is_name_char);
 }
 
+bool is_plain_number(std::string_view text) {
+    constexpr size_t most_digits = 15;
+    return !text.empty() && text.size() <= most_digits &&
+           std::all_of(text.begin(), text.end(), [](char c) { return is_digit(c); });
+}
+
 bool is_label(std::string_view text) {
     return !text.empty() && is_name_char(text[0]) &&
            std::all_of(text.begin(), text.end(), [](char c) { return is_name_char(c) || c == '-' || c == '.'; });

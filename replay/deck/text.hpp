@@ -34,5 +34,7 @@ std::string suggestion(std::string_view word, const std::vector<std::string_view
 double take_number(std::string_view &text);
 // Throws Error unless the text is digits alone, with a value of at most `highest`.
 int64_t whole_number(std::string_view text, int64_t highest);
+// Digits alone, and so few that a double holds the number exactly.
+bool is_plain_number(std::string_view text);
 
 } // namespace motifdeck

@@ -76,6 +76,22 @@ public:
         return items;
     }
 
+    // A list of several items is one node.
+    const Node *read(const Formula &formula) {
+        count_terms(1);
+        if (++depth_ > max_value_depth) {
+            throw Error("a value may nest at most " + std::to_string(max_value_depth) + " deep");
+        }
+        using Form = Formula::Form;
+        const Node *node = formula.form == Form::number ? scope_.constant(formula.number)
+                           : formula.form == Form::name ? lookup(formula.text)
+                           : formula.form == Form::call ? call(formula.text, formula.args)
+                           : formula.form == Form::list ? joined(items_of(formula.args))
+                                                        : operate(formula);
+        --depth_;
+        return node;
+    }
+
     bool used_rank = false;
 
 private:
@@ -109,21 +125,6 @@ private:
         }
         Node *node = scope_.make(Term::list);
         node->args = std::move(items);
-        return node;
-    }
-
-    const Node *read(const Formula &formula) {
-        count_terms(1);
-        if (++depth_ > max_value_depth) {
-            throw Error("a value may nest at most " + std::to_string(max_value_depth) + " deep");
-        }
-        using Form = Formula::Form;
-        const Node *node = formula.form == Form::number ? scope_.constant(formula.number)
-                           : formula.form == Form::name ? lookup(formula.text)
-                           : formula.form == Form::call ? call(formula.text, formula.args)
-                           : formula.form == Form::list ? joined(items_of(formula.args))
-                                                        : operate(formula);
-        --depth_;
         return node;
     }
 
@@ -230,7 +231,7 @@ private:
 
     const Node *argument(const Scope::Binding &binding) {
         const size_t outer = std::exchange(visible_arguments_, binding.callers_end);
-        const Node *node = read(binding.argument);
+        const Node *node = read(*binding.argument);
         visible_arguments_ = outer;
         return node;
     }
@@ -284,7 +285,7 @@ private:
         }
         const size_t outer_visible = std::exchange(visible_params_, param.order);
         const bool outer_used_rank = std::exchange(used_rank, false);
-        items = whole(parse_formula(param.text));
+        items = whole(*remembered_formula(param.text));
         if (param.items != 0 && items.size() != param.items) {
             throw Error(std::to_string(param.items) + " names need as many values, but " + shown(param.text) + " has " +
                         std::to_string(items.size()));
@@ -312,16 +313,28 @@ private:
     bool shared_ = false;
 };
 
-std::vector<const Node *> Scope::items(std::string_view text, const Use &use) {
-    constexpr size_t most_plain_digits = 15;
-    if (!text.empty() && text.size() <= most_plain_digits && std::all_of(text.begin(), text.end(), is_digit)) {
+const Node *Scope::read(std::string_view text, const Use &use) {
+    if (is_plain_number(text)) {
         used_rank_ = false;
-        return {constant(static_cast<double>(whole_number(text, max_number)))};
+        return constant(static_cast<double>(whole_number(text, max_number)));
     }
     ValueReader reader(*this, use);
-    std::vector<const Node *> items = reader.whole(parse_formula(text));
+    const Node *node = reader.read(*remembered_formula(text));
     used_rank_ = reader.used_rank;
-    return items;
+    return node;
+}
+
+std::vector<const Node *> Scope::items(std::string_view text, const Use &use) {
+    const Node *node = read(text, use);
+    return node->term == Term::list ? node->args : std::vector{node};
+}
+
+const Node *Scope::value(std::string_view text, const Use &use) {
+    const Node *node = read(text, use);
+    if (node->term == Term::list) {
+        throw Error("expected one value, but " + shown(text) + " is a list");
+    }
+    return node;
 }
 
 } // namespace motifdeck

@@ -115,7 +115,9 @@ void Communicators::create(const Event &event, MPI_Request *request) {
     auto made = std::make_unique<Communicator>();
     if (event.op == Op::comm_dup) {
         *made = parent;
-        check_mpi(request != nullptr ? MPI_Comm_idup(parent.handle, &made->handle, request)
+        // Open MPI makes copies in the order in which their parents were made, so one of our stand-in for MPI_COMM_SELF
+        // would wait for every other that is under way, and so for other ranks.
+        check_mpi(request != nullptr ? MPI_Comm_idup(parent.is_self ? MPI_COMM_SELF : parent.handle, &made->handle, request)
                                      : MPI_Comm_dup(parent.handle, &made->handle));
     } else if (event.op == Op::comm_merge) {
         create_merged(parent, event, *made);
@@ -129,6 +131,7 @@ void Communicators::create(const Event &event, MPI_Request *request) {
             check_mpi(MPI_Comm_split(parent.handle, split_colour(event), place, &made->handle));
         } else if (event.made != none && event.op == Op::comm_group) {
             create_from_members(parent, event.list, &made->handle);
+            made->is_self = event.list.size() == 1;
         } else if (event.made != none) {
             create_inter(parent, event, &made->handle);
         }

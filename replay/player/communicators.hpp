@@ -8,6 +8,8 @@ namespace motifdeck {
 struct Communicator : Comm {
     MPI_Comm handle = MPI_COMM_NULL;
     bool whole_job = false;
+    // It stands for MPI_COMM_SELF, or a copy of that.
+    bool is_self = false;
     // Made before the timed phase, and kept for all of a congestor's rounds.
     bool lasting = false;
 

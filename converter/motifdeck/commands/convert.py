@@ -9,9 +9,11 @@ import typer
 
 from motifdeck import output
 from motifdeck.formats import Input, open_input
+from motifdeck.launch import launched_team
 from motifdeck.progress import progress_bar
 from motifdeck.units import format_bytes
 from motifdeck_deck import Error, Source
+from motifdeck_native.extract import Team
 
 if TYPE_CHECKING:
     from motifdeck_extract import Conversion
@@ -20,6 +22,7 @@ EXAMPLES = """
 motifdeck convert run.trace -o run.deck
 motifdeck convert run.trace -o exact.deck --exact
 motifdeck convert run.trace -o solver.deck --no-io --from 30 --to 90
+mpirun -n 32 motifdeck convert large.trace -o large.deck
 motifdeck convert run.darshan -o io.deck --ranks 16 --volume 0.01
 motifdeck convert run.darshan mpi.trace -o both.deck
 """
@@ -62,30 +65,45 @@ def _report(done: "Conversion", complete: bool) -> str:
 
 
 def _from_events(
-    path: Path, source: Source, exact: bool, part: Part, notes: Mapping[str, object] | None = None, comment: str = ""
+    path: Path, source: Source, exact: bool, part: Part, team: Team, notes: Mapping[str, object] | None = None, comment: str = ""
 ) -> tuple[str, str]:
     from motifdeck_extract import convert
 
     try:
         with progress_bar() as progress:
-            done = convert(source, exact, progress, **part._asdict(), notes=notes, comment=comment)
+            done = convert(source, exact, progress, **part._asdict(), notes=notes, comment=comment, team=team)
     except Error as error:
         raise error if str(path) in str(error) else Error(f"{path}: {error}") from None
     return done.text, _report(done, source.complete)
 
 
-def _from_darshan(inputs: list[Input], exact: bool, part: Part, ranks: int | None, volume: float) -> tuple[str, str]:
+def _from_darshan(inputs: list[Input], exact: bool, part: Part, team: Team, ranks: int | None, volume: float) -> tuple[str, str]:
     from motifdeck.formats.darshan import prepare
 
     prepared = prepare(inputs, ranks, volume)
     for warning in prepared.warnings:
         _warn(warning)
     if prepared.source is not None:
-        return _from_events(inputs[0].path, prepared.source, exact, part, prepared.notes, prepared.comment)
+        return _from_events(inputs[0].path, prepared.source, exact, part, team, prepared.notes, prepared.comment)
     if part != Part():
         raise Error("--no-io, --from and --to need a run's calls, and this log has only counters")
     assert prepared.deck is not None
     return prepared.deck.text(), " from the log's counters"
+
+
+def _deck_of(paths: list[Path], exact: bool, part: Part, team: Team, ranks: int | None, volume: float) -> tuple[str, str]:
+    """The deck, and what to say of it."""
+    inputs = [open_input(path) for path in paths]
+    first = inputs[0]
+    if any(given.kind == "darshan" for given in inputs):
+        return _from_darshan(inputs, exact, part, team, ranks, volume)
+    if len(inputs) > 1:
+        raise Error("give one run, or a Darshan log and a trace of the same run; `motifdeck fit` takes several runs")
+    if first.source is None:
+        raise Error(f"{first.path} is not a recorded run; give a trace, or an OTF2, DUMPI or Darshan log")
+    if ranks is not None or volume != 1:
+        raise Error("--ranks and --volume shrink only a Darshan log; `motifdeck fit` scales traces")
+    return _from_events(first.path, first.source, exact, part, team)
 
 
 def run(
@@ -113,20 +131,11 @@ def run(
         raise typer.BadParameter("give seconds from the run's start, with --from before --to", param_hint="--from")
     part = Part(not no_io, start, end)
     output.refuse_input(out, paths)
-    with output.new_file(out, force) as staged:
-        inputs = [open_input(path) for path in paths]
-        first = inputs[0]
-        if any(given.kind == "darshan" for given in inputs):
-            text, report = _from_darshan(inputs, exact, part, ranks, volume)
-        elif len(inputs) > 1:
-            raise Error(
-                "give one run, or a Darshan log and a trace of the same run; `motifdeck fit` takes several runs"
-            )
-        elif first.source is None:
-            raise Error(f"{first.path} is not a recorded run; give a trace, or an OTF2, DUMPI or Darshan log")
-        elif ranks is not None or volume != 1:
-            raise Error("--ranks and --volume shrink only a Darshan log; `motifdeck fit` scales traces")
-        else:
-            text, report = _from_events(first.path, first.source, exact, part)
-        staged.write_text(text)
-    print(f"Wrote {out}: {len(text.splitlines()):,} lines{report}")
+    with launched_team() as team:
+        if not team.leads:
+            _deck_of(paths, exact, part, team, ranks, volume)
+            return
+        with output.new_file(out, force) as staged:
+            text, report = _deck_of(paths, exact, part, team, ranks, volume)
+            staged.write_text(text)
+        print(f"Wrote {out}: {len(text.splitlines()):,} lines{report}")

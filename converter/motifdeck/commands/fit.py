@@ -10,12 +10,13 @@ import typer
 
 from motifdeck import output
 from motifdeck.formats import open_input
+from motifdeck.launch import launched_team
 from motifdeck.progress import progress_bar
 from motifdeck.units import aligned, format_bytes, format_count, format_seconds
 from motifdeck_deck import Error, ParsedDeck, Source
 
 if TYPE_CHECKING:
-    from motifdeck_extract.fit import Fit, Totals
+    from motifdeck_extract.fit import Fit, Recording, Totals
 
 EXAMPLES = """
 motifdeck fit run8.trace run12.trace run18.trace run27.trace -o any.deck
@@ -87,6 +88,20 @@ def _report(done: "Fit") -> str:
     return "\n".join(map(_clipped, parts))
 
 
+def _recording(path: Path, size: float | None, grid: tuple[int, ...] | None) -> "Recording":
+    from motifdeck_extract.fit import Recording
+
+    source = open_input(path).source
+    if source is None:
+        raise Error(f"{path} is not a recorded run; give traces, or OTF2 or DUMPI logs")
+    if not source.complete:
+        raise Error(
+            f"{path} did not run to its end, so its counts cannot be compared with other runs'; "
+            "record it again, or use `motifdeck convert` for a deck of what it has"
+        )
+    return Recording(str(path), source, size, grid)
+
+
 class Scaling(str, Enum):
     WEAK = "weak"
     STRONG = "strong"
@@ -110,25 +125,23 @@ def run(
     force: output.Force = False,
 ) -> None:
     """Turn runs at several scales into one deck that runs on any number of ranks."""
-    from motifdeck_extract.fit import Recording, fit
+    from motifdeck_extract.fit import fit
 
     name, sizes = _sizes(size, len(paths))
     grids = _grids(grid or [], len(paths))
     output.refuse_input(out, paths)
-    with output.new_file(out, force) as staged:
-        recordings = []
-        for path, own_size, own_grid in zip(paths, sizes, grids, strict=True):
-            source = open_input(path).source
-            if source is None:
-                raise Error(f"{path} is not a recorded run; give traces, or OTF2 or DUMPI logs")
-            if not source.complete:
-                raise Error(
-                    f"{path} did not run to its end, so its counts cannot be compared with other runs'; "
-                    "record it again, or use `motifdeck convert` for a deck of what it has"
-                )
-            recordings.append(Recording(str(path), source, own_size, own_grid))
-        with progress_bar() as progress:
-            done = fit(recordings, count, name, scaling.value if scaling else None, progress)
-        staged.write_text(done.text)
-    runs = f"{len(paths)} run{'s' * (len(paths) != 1)}"
-    print(f"Wrote {out}: {len(done.text.splitlines()):,} lines from {runs}\n\n{_report(done)}")
+    with launched_team() as team:
+
+        def fitted() -> "Fit":
+            recordings = list(map(_recording, paths, sizes, grids))
+            with progress_bar() as progress:
+                return fit(recordings, count, name, scaling.value if scaling else None, progress, team)
+
+        if not team.leads:
+            fitted()
+            return
+        with output.new_file(out, force) as staged:
+            done = fitted()
+            staged.write_text(done.text)
+        runs = f"{len(paths)} run{'s' * (len(paths) != 1)}"
+        print(f"Wrote {out}: {len(done.text.splitlines()):,} lines from {runs}\n\n{_report(done)}")

@@ -82,6 +82,7 @@ def fit(
     size: str | None = None,
     scaling: str | None = None,
     progress: Progress | None = None,
+    team: extract.Team | None = None,
 ) -> Fit:
     """`size` names the recordings' problem size. `scaling`, weak or strong, is for runs on one rank count."""
     if len({one.source.ranks for one in recordings}) == 1 and not scaling:
@@ -91,7 +92,12 @@ def fit(
         )
     if len({one.source.ranks for one in recordings}) > 1 and scaling:
         raise Error("--scaling is for runs on one rank count; these show their own scaling, so leave it out")
-    runs = sorted((Run(one, progress) for one in recordings), key=lambda run: (run.ranks, run.size or 0))
+    team = team or extract.Team()
+    tapes = [extract.Tape(one.source, progress, team) for one in recordings]
+    if not team.leads:
+        raise extract.Dismissed
+    runs = [Run(one, tape, progress) for one, tape in zip(recordings, tapes, strict=True)]
+    runs.sort(key=lambda run: (run.ranks, run.size or 0))
     if len({len(run.stated_grid or ()) for run in runs}) > 1:
         raise Error("give every run's grid the same number of axes; an axis may have 1 rank")
     reference = max(

@@ -212,12 +212,12 @@ def _strides(members: Sequence[int], extents: Extents, grid: Extents) -> tuple[b
 
 
 class Run:
-    def __init__(self, recording: Recording, progress: Progress | None) -> None:
+    def __init__(self, recording: Recording, tape: extract.Tape, progress: Progress | None) -> None:
         self.name, self.source, self.size = recording.name, recording.source, recording.size
         self.ranks = recording.source.ranks
         self._progress = progress
         self.served: dict[Service, list[Occurrence]] = {}
-        self._tape = extract.Tape(recording.source, progress)
+        self._tape = tape
         self._grids = [(tuple(own), tuple(members), share, ways) for own, members, share, ways in self._tape.grids()]
         self.stated_grid = recording.grid
         if recording.grid and math.prod(recording.grid) != self.ranks:

@@ -164,6 +164,7 @@ std::vector<Statement> Exchange::write(const Legs &legs, size_t first, size_t en
                 overlap_.reset();
             }
             std::vector<Statement> calls;
+            calls.reserve(legs.list.size() * pass.size());
             for (size_t index = 0; index < legs.list.size(); ++index) {
                 for (const Call call : pass) {
                     write_call(call, legs, index, calls);
@@ -216,7 +217,7 @@ void Exchange::write_call(Call call, const Legs &legs, size_t index, std::vector
         body.push_back(transfer(sends ? "send" : "recv", message, sends));
         take_before_send(sends && !looped, body.back());
     } else {
-        body.push_back(transfer(sends ? "isend" : "irecv", message, sends).with("request", request));
+        body.emplace_back(transfer(sends ? "isend" : "irecv", message, sends)).with("request", request);
         pass_on(body.back(), "persistent");
         take_before_send(sends && !looped, body.back());
         posted_ = true;

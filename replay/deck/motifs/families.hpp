@@ -19,6 +19,9 @@ namespace library {
 
 template <typename Item>
 void append(std::vector<Item> &list, std::vector<Item> more) {
+    if (list.empty()) {
+        return list.swap(more);
+    }
     list.insert(list.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
 }
 

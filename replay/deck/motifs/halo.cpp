@@ -96,11 +96,10 @@ struct HaloLeg {
 };
 
 std::vector<Direction> read_arriving(const MotifCall &call, const std::vector<Direction> &directions, size_t axes) {
-    std::set<Direction> sent;
-    for (const Direction &direction : directions) {
-        if (!sent.insert(direction).second) {
-            call.fail("neighbors lists " + directions_text({direction}) + " twice");
-        }
+    std::vector<Direction> sorted = directions;
+    std::sort(sorted.begin(), sorted.end());
+    if (const auto twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end()) {
+        call.fail("neighbors lists " + directions_text({*twice}) + " twice");
     }
     const std::string word = lower(call.word("receive"));
     if (word == "opposite") {
@@ -110,6 +109,7 @@ std::vector<Direction> read_arriving(const MotifCall &call, const std::vector<Di
     if (given ? call.word("twins") == "once" || call.word("by_axis") == "yes" : word != "same") {
         call.fail("receive must be opposite, same, or (without by_axis and twins) a list of directions such as -x,+x");
     }
+    std::set<Direction> sent(sorted.begin(), sorted.end());
     std::vector<Direction> arriving = given ? read_directions(call, "receive", axes) : directions;
     for (Direction &side : arriving) {
         side = reversed(side);
@@ -165,10 +165,14 @@ std::vector<std::vector<HaloLeg>> halo_stages(const HaloShape &shape, const Grid
         if (!once || done.count(reversed(direction)) == 0) {
             const Direction arriving = once ? direction : shape.arriving[turn];
             legs.push_back({{peer(direction), direction}, {peer(reversed(arriving)), arriving}});
-            done.insert(direction);
+            if (once) {
+                done.insert(direction);
+            }
         }
     }
-    tag_by_direction(legs);
+    if (grid.periodic != 0) {
+        tag_by_direction(legs);
+    }
     std::vector<std::vector<HaloLeg>> stages;
     for (const HaloLeg &leg : legs) {
         if (stages.empty() ||
@@ -208,6 +212,7 @@ std::vector<Statement> expand_halo(const MotifCall &call) {
     std::vector<Statement> body;
     for (const std::vector<HaloLeg> &stage : halo_stages(shape, grid, grid.place)) {
         std::vector<Leg> legs;
+        legs.reserve(stage.size() * messages);
         for (const HaloLeg &leg : stage) {
             const bool even = grid.coordinate(grid.place, leading_axis(leg.out.travel)) % 2 == 0;
             legs.insert(legs.end(), messages, {message(leg.out), message(leg.in), even ? "1" : "0"});

@@ -1,0 +1,158 @@
+#include "model/tape_store.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace motifdeck::extract {
+namespace {
+
+void describe(Burst &burst) {
+    // Calls of one sort in a row form a group, in which order does not count.
+    const auto sort_of = [](const Event &event) {
+        return event.request != none ? Op::compute : event.op == Op::probe ? Op::recv : event.op;
+    };
+    std::map<std::tuple<int64_t, uint64_t, int64_t, bool>, int64_t> uses;
+    uint64_t group = 0;
+    uint64_t messages = 0;
+    int reactions = 0;
+    bool has_tested = false;
+    for (size_t at = 0; at < burst.actions.size(); ++at) {
+        const Action &action = *burst.actions[at];
+        const Event &event = action.event;
+        burst.identity = chain(burst.identity, action.identity);
+        group += action.essence;
+        if (at + 1 == burst.actions.size() || sort_of(burst.actions[at + 1]->event) != sort_of(event)) {
+            burst.essence = chain(burst.essence, mix(std::exchange(group, 0), static_cast<uint64_t>(sort_of(event))));
+        }
+        if (event.sends()) {
+            ++uses[{action.to_offset, action.comm.id, event.tag, true}];
+            messages += mix(action.to_offset, 1);
+            reactions += std::exchange(has_tested, false) ? 1 : 0;
+        }
+        if (event.receives()) {
+            --uses[{action.from_offset, action.comm.id, event.recv_tag, false}];
+            messages += mix(action.from_offset, 2);
+        }
+        has_tested = has_tested || (event.op == Op::wait && event.has(Flag::polled));
+    }
+    for (const auto &[channel, sent] : uses) {
+        burst.uses.push_back({std::get<0>(channel), std::get<1>(channel), std::get<2>(channel), sent});
+        (sent > 0 ? burst.sends : burst.receives) = true;
+    }
+    burst.is_reactive = reactions >= 2;
+    burst.essence = burst.is_reactive ? messages : burst.essence;
+}
+
+void pack_group(std::string &bytes, const Group &group) {
+    std::vector<int64_t> ranks(group.is_consecutive() ? 0 : group.size());
+    for (size_t at = 0; at < ranks.size(); ++at) {
+        ranks[at] = group[static_cast<int64_t>(at)];
+    }
+    pack_all(bytes, ranks);
+    pack_all(bytes, std::array{group[0], group.size()});
+}
+
+Group unpack_group(Unpacker &from) {
+    const std::vector<int64_t> ranks = from.all();
+    const std::vector<int64_t> range = from.all();
+    return ranks.empty() ? Group(range[0], range[1]) : Group(List(ranks));
+}
+
+} // namespace
+
+const Action &TapeStore::add_action(Action action) {
+    const std::lock_guard lock(mutex_);
+    const Action *&stored = actions_[action.hash];
+    return *(stored = stored != nullptr ? stored : &tape_.actions.emplace_back(std::move(action)));
+}
+
+Id TapeStore::add_burst(Burst::Is is, const std::vector<const Action *> &actions) {
+    const std::lock_guard lock(mutex_);
+    const auto [stored, is_new] = bursts_.try_emplace(burst_hash(is, actions), static_cast<Id>(tape_.bursts.size()));
+    if (is_new) {
+        Burst &burst = tape_.bursts.emplace_back();
+        burst.is = is;
+        burst.number = stored->second;
+        burst.actions = actions;
+        describe(burst);
+    }
+    return stored->second;
+}
+
+void TapeStore::add_rank(int64_t rank, RankTape own) {
+    const std::lock_guard lock(mutex_);
+    tape_.messages += own.messages;
+    for (const RankTape::Traffic &traffic : own.sent) {
+        tape_.bytes += traffic.bytes;
+    }
+    tape_.ranks[rank] = std::move(own);
+}
+
+std::string TapeStore::packed() {
+    std::string bytes;
+    pack(bytes, static_cast<int64_t>(tape_.actions.size()));
+    for (const Action &action : tape_.actions) {
+        pack_raw(bytes, static_cast<const ActionFacts *>(&action), 1);
+        for (const auto *list : {&action.list, &action.recv_list, &action.comm.destinations, &action.comm.sources}) {
+            pack_all(bytes, *list);
+        }
+        pack(bytes, static_cast<int64_t>(action.comm.id));
+        pack_group(bytes, action.comm.members);
+        pack_group(bytes, action.comm.remote);
+    }
+    pack(bytes, static_cast<int64_t>(tape_.bursts.size()));
+    for (const Burst &burst : tape_.bursts) {
+        pack(bytes, static_cast<int64_t>(burst.is));
+        std::vector<uint64_t> hashes(burst.actions.size());
+        std::transform(burst.actions.begin(), burst.actions.end(), hashes.begin(),
+                       [](const Action *action) { return action->hash; });
+        pack_all(bytes, hashes);
+    }
+    for (int64_t rank = 0; rank < tape_.size(); ++rank) {
+        if (const RankTape own = std::move(tape_.ranks[rank]); own.calls + own.compute_ns > 0) {
+            pack(bytes, rank);
+            pack_raw(bytes, static_cast<const RankTotals *>(&own), 1);
+            pack_raw(bytes, own.entries.data(), own.entries.size());
+            pack_raw(bytes, own.numbers.data(), own.numbers.size());
+            pack_raw(bytes, own.sent.data(), own.sent.size());
+        }
+    }
+    return bytes;
+}
+
+void TapeStore::add_packed(const std::string &bytes) {
+    Unpacker from(bytes);
+    for (int64_t left = from.next(); left > 0; --left) {
+        Action action;
+        static_cast<ActionFacts &>(action) = from.raw<std::vector<ActionFacts>>()[0];
+        for (auto *list : {&action.list, &action.recv_list, &action.comm.destinations, &action.comm.sources}) {
+            *list = from.all();
+        }
+        action.comm.id = from.next();
+        action.comm.members = unpack_group(from);
+        action.comm.remote = unpack_group(from);
+        add_action(std::move(action));
+    }
+    // By the sender's number for it.
+    std::vector<Id> bursts(from.next());
+    for (Id &burst : bursts) {
+        const auto is = static_cast<Burst::Is>(from.next());
+        std::vector<const Action *> actions;
+        for (const int64_t hash : from.all()) {
+            actions.push_back(actions_.at(hash));
+        }
+        burst = add_burst(is, actions);
+    }
+    while (!from.done()) {
+        const int64_t rank = from.next();
+        RankTape own;
+        static_cast<RankTotals &>(own) = from.raw<std::vector<RankTotals>>()[0];
+        own.entries = from.raw<std::vector<Entry>>();
+        own.numbers = from.raw<std::string>();
+        own.sent = from.raw<std::vector<RankTape::Traffic>>();
+        std::for_each(own.entries.begin(), own.entries.end(), [&](Entry &entry) { entry.burst = bursts[entry.burst]; });
+        add_rank(rank, std::move(own));
+    }
+}
+
+} // namespace motifdeck::extract
