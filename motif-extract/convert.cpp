@@ -158,12 +158,11 @@ private:
         // By how much the critical paths are too long, as shares.
         double ideal = 0;
         double slow = 0;
-        bool has_draws = false;
         bool has_totals = true;
 
-        bool is_right() const {
-            return fault.empty() && has_totals && std::max(std::abs(ideal), std::abs(slow)) <= path_tolerance;
-        }
+        double error() const { return std::abs(ideal) > std::abs(slow) ? ideal : slow; }
+        bool is_right() const { return fault.empty() && has_totals && std::abs(error()) <= path_tolerance; }
+        bool is_in_sizes() const { return std::abs(ideal) <= path_tolerance && std::abs(slow) > 2 * path_tolerance; }
     };
 
     // Gives what is wrong with the deck, or nothing.
@@ -198,34 +197,31 @@ private:
     // More noise makes a longer path, but for the luck of the draws. Gives the last try if it is right, else the best.
     Verdict search_noise(const Draft &draft, size_t kept) {
         const int64_t tries = std::clamp<int64_t>(calls_to_search / result_.events, 3, most_tries);
-        const auto error_of = [](const Verdict &verdict) {
-            return std::abs(verdict.ideal) > std::abs(verdict.slow) ? verdict.ideal : verdict.slow;
-        };
         Verdict best;
         // Noises that were too low and too high, with their errors.
         std::optional<std::pair<double, double>> low;
         std::optional<std::pair<double, double>> high;
-        Times::Detail detail{draft.times.noise_for_slowest(), kept};
-        double last_error = 0;
+        Times::Detail detail{needs_no_noise_ ? 0 : draft.times.noise_for_slowest(), kept};
+        double last_error = INFINITY;
         for (int64_t turn = 0; turn < tries; ++turn) {
             Verdict verdict = try_deck(draft, &detail);
             if (verdict.is_right() || !verdict.fault.empty()) {
                 return verdict;
             }
-            const double error = error_of(verdict);
-            best = turn == 0 || std::abs(error) < std::abs(error_of(best)) ? verdict : best;
+            const double error = verdict.error();
+            best = turn == 0 || std::abs(error) < std::abs(best.error()) ? verdict : best;
             (error < 0 ? low : high) = {detail.noise, error};
-            const bool is_stuck = kept > 0 && turn > 0 && std::abs(error - last_error) < path_tolerance / 10;
-            const bool is_in_sizes = draft.has_summaries && std::abs(verdict.ideal) <= path_tolerance &&
-                                     std::abs(verdict.slow) > 2 * path_tolerance;
-            if (is_stuck || is_in_sizes || (!verdict.has_draws && (turn == 0 || error > 0))) {
+            needs_no_noise_ = detail.noise == 0 && error > 0;
+            // Tables of times are long, so noise is given up before the first of them only once it changes nothing.
+            const bool is_stuck = std::abs(error - last_error) <= (kept > 0 ? path_tolerance / 10 : 0);
+            if (is_stuck || needs_no_noise_ || (draft.has_summaries && verdict.is_in_sizes())) {
                 break;
             }
             last_error = error;
             detail.noise = low && high
                                ? low->first + (high->first - low->first) *
                                                   std::clamp(low->second / (low->second - high->second), 0.15, 0.85)
-                           : low       ? 1.8 * detail.noise
+                           : low       ? std::max(1.8 * detail.noise, 0.5)
                            : turn == 0 ? 0.5 * detail.noise
                                        : 0;
         }
@@ -239,11 +235,11 @@ private:
         Job &job = deck.jobs.emplace_back(empty_job());
         Tables tables = draft.tables;
         job.body = draft.body;
-        verdict.has_draws = detail != nullptr && draft.times.fill(job.body, *detail, tables);
+        const bool has_draws = detail != nullptr && draft.times.fill(job.body, *detail, tables);
         make_procedures(job.body);
         const std::string time_tables = tables.take_text();
         // Draws go by line number, so the pace has its line from the start.
-        job.pace = verdict.has_draws ? "1" : "";
+        job.pace = has_draws ? "1" : "";
         Tape expanded;
         try {
             expanded = expanded_deck(print_deck(deck) + draft.tables_text + time_tables, progress_, team_);
@@ -317,6 +313,8 @@ private:
     Team &team_;
     Tape tape_;
     std::shared_future<CriticalPath> path_;
+    // Whether the last try was too long even with no noise.
+    bool needs_no_noise_ = false;
     Conversion result_;
 };
 

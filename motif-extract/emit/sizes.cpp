@@ -20,6 +20,8 @@ namespace {
 
 // Rows this short are worth keeping as they are.
 constexpr size_t most_exact_runs = 4;
+// But not if they drift: each size stays for this many messages, on average, and none starts the row again.
+constexpr int64_t fewest_in_drift = 8;
 
 // One end's transfers in one class.
 struct End {
@@ -207,7 +209,9 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
         const bool in_step = same_sizes && sender.channels == receiver.channels && (!is_one_ended || whole.is_in_motif);
         const int64_t unit = std::max<int64_t>(whole.unit, 1);
         Runs row = shortest_cycle(sender.sizes);
-        if ((row.size() > most_exact_runs || !same_sizes) && whole.keep == Keep::histogram) {
+        const bool drifts = in_step && row.size() > 2 && row.size() == sender.sizes.size() &&
+                            count >= fewest_in_drift * static_cast<int64_t>(row.size());
+        if ((row.size() > most_exact_runs || drifts || !same_sizes) && whole.keep == Keep::histogram) {
             const BucketMeans means(sender.sizes, unit);
             row = means(sender.sizes);
             row = shortest_cycle(in_step ? gather_equal_sizes(level_buckets(row, unit)) : row);

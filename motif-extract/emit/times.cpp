@@ -213,14 +213,16 @@ std::string Times::add(const Column &column, Nest &nest) {
     // With fewer uses, a rank's own mean hides most of its noise.
     constexpr int64_t fewest_uses = 8;
     const auto has_other_uses = [&](const Sum &other) { return other.count != sum->count || other.count < fewest_uses; };
+    const bool is_balanced = key.whole.imbalance_ns() < imbalanced_share * key.whole.total_ns;
     std::vector<double> slowest(std::any_of(sum, key.whole.sums.end(), has_other_uses) ? 0 : sum->count);
     for (const Column::Series &series : column.series()) {
         const Runs runs = series.runs();
         const double mean_ns = sum->ns / static_cast<double>(sum->count);
+        const double usual_ns = std::max(is_balanced ? key.whole.mean_ns() : mean_ns, 1.0);
         auto use = slowest.begin();
         for (const Run &run : runs) {
             for (int64_t time = 0; time < run.times && use != slowest.end(); ++time, ++use) {
-                *use = std::max(*use, static_cast<double>(run.value) / std::max(mean_ns, 1.0));
+                *use = std::max(*use, static_cast<double>(run.value) / usual_ns);
             }
             key.irregularity_ns +=
                 std::abs(static_cast<double>(run.value) - key.whole.mean_ns()) * static_cast<double>(run.times);

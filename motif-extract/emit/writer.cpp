@@ -1,6 +1,7 @@
 #include "emit/writer.hpp"
 
-#include "deck/text.hpp"
+#include "deck/formula.hpp"
+#include "deck/keys.hpp"
 #include "deck/vocabulary.hpp"
 #include "emit/conditions.hpp"
 #include "emit/groups.hpp"
@@ -22,6 +23,47 @@ std::string joined(const std::vector<std::string> &items) {
         text += (text.empty() ? "" : ",") + item;
     }
     return text;
+}
+
+// Whether a value reads the iteration of the loop round these statements, or that loop's `index`.
+bool reads_iteration(const Statements &statements, const std::string &index, bool sees_i = true) {
+    return std::any_of(statements.begin(), statements.end(), [&](const Statement &line) {
+        bool reads = sees_i && line.kind == Kind::every;
+        for (const KeyInfo &key : keys_of(line)) {
+            const std::string *value = key.name.empty() ? &line.head : line.find(key.name);
+            std::vector<std::string> names;
+            if (value != nullptr && is_formula(key.meaning)) {
+                add_names(parse_formula(*value), names);
+            }
+            const bool is_outer = line.find("iterations") == nullptr || key.name == "iterations" || key.name == "if";
+            reads = reads || std::any_of(names.begin(), names.end(), [&](const std::string &name) {
+                        return name == index || (name == "i" && sees_i && is_outer);
+                    });
+        }
+        return reads || reads_iteration(line.body, index, sees_i && line.kind != Kind::loop) ||
+               reads_iteration(line.otherwise, index, sees_i);
+    });
+}
+
+// A rank's own calls hang before its next step, so those before a loop come into it, under i==0. This takes them out.
+Statements take_opening(Statement &loop) {
+    const auto is_first_time = [](const std::string *condition) { return condition != nullptr && *condition == "i==0"; };
+    if (loop.body.size() < 2) {
+        return {};
+    }
+    Statement &first = loop.body[0];
+    Statements opening = first.kind == Kind::when && is_first_time(&first.head) && first.otherwise.empty()
+                             ? first.body
+                             : Statements(is_first_time(first.find("if")) ? 1 : 0, first);
+    if (first.kind != Kind::when && !opening.empty()) {
+        std::vector<Arg> &args = opening[0].args;
+        args.erase(std::find_if(args.begin(), args.end(), [](const Arg &arg) { return arg.key == "if"; }));
+    }
+    if (opening.empty() || reads_iteration(opening, loop.find("index") != nullptr ? *loop.find("index") : "")) {
+        return {};
+    }
+    loop.body.erase(loop.body.begin());
+    return opening;
 }
 
 class JobWriter {
@@ -83,6 +125,9 @@ private:
         loop.body = write_nodes(tree, node.body);
         if (const std::string index = nest_.leave(); !index.empty()) {
             loop.with("index", index);
+        }
+        if (counts.constant() > 0) {
+            extend(statements, take_opening(loop));
         }
         const auto is_bare_line = [](const Statement &line) {
             return (line.kind == Kind::op || line.kind == Kind::motif) && line.find("iterations") == nullptr &&
@@ -196,6 +241,39 @@ private:
         }
     }
 
+    // A wait's requests as the first of each stretch of numbers, and the stretches' lengths; if that takes fewer items.
+    bool write_spans(const Column &column, size_t longest, Statement &line) {
+        constexpr size_t longest_plain_list = 4;
+        std::map<int64_t, Runs> stretches;
+        size_t most = 0;
+        for (const Column::Series &series : column.series()) {
+            for (const Run &run : series.runs()) {
+                const auto [own, is_new] = stretches.try_emplace(run.value);
+                for (const int64_t request : is_new ? model_.lists[run.value] : std::vector<int64_t>()) {
+                    Runs &list = own->second;
+                    list.resize(list.size() + (list.empty() || list.back().value + list.back().times != request ? 1 : 0),
+                                {request, 0});
+                    ++list.back().times;
+                }
+                most = std::max(most, own->second.size());
+            }
+        }
+        if (longest <= longest_plain_list || 2 * most >= longest) {
+            return false;
+        }
+        for (const auto &[key, member] : {std::pair("requests", &Run::value), std::pair("spans", &Run::times)}) {
+            std::vector<std::string> items;
+            for (size_t at = 0; at < most; ++at) {
+                const Column item = column.map(model_.pool, [&, member = member](int64_t, int64_t list) {
+                    return at < stretches[list].size() ? stretches[list][at].*member : 0;
+                });
+                items.push_back(formulas_.text(item, Number::amount, key));
+            }
+            line.with(key, joined(items));
+        }
+        return true;
+    }
+
     // A shorter list is filled up with `none`, which a deck skips.
     void write_list(const ListKey &key, const Line &node, Statement &line) {
         const Column &column = node.fields[key.member == &Event::list ? list_field : recv_list_field].column;
@@ -206,22 +284,11 @@ private:
                 longest = std::max(longest, lists[run.value].size());
             }
         }
+        if (key.name == "requests" && write_spans(column, longest, line)) {
+            return;
+        }
         std::vector<std::string> items;
-        // Where each rank has one list, the places that only count on from an earlier one name that.
-        size_t base = 0;
-        const auto counts_on = [&](size_t at) {
-            return std::all_of(column.series().begin(), column.series().end(), [&](const Column::Series &series) {
-                const std::vector<int64_t> &list = lists[series.constant().value_or(0)];
-                return series.constant() && at < list.size() &&
-                       list[at] == list[base] + static_cast<int64_t>(at - base);
-            });
-        };
         for (size_t at = 0; at < longest; ++at) {
-            if (at > 0 && key.name == "requests" && is_name(items[base]) && counts_on(at)) {
-                items.push_back(items[base] + "+" + std::to_string(at - base));
-                continue;
-            }
-            base = at;
             const Column item = column.map(
                 model_.pool, [&](int64_t, int64_t list) { return at < lists[list].size() ? lists[list][at] : none; });
             items.push_back(formulas_.text(item, key.name == "requests" ? Number::amount : Number::rank, key.name));

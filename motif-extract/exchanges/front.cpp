@@ -146,6 +146,7 @@ Front::Taken Front::take(const Parts &parts, std::vector<std::vector<bool>> &is_
         for (size_t entry = at_[part.rank]; entry < at_[part.rank] + part.size(); ++entry) {
             is_shared[part.rank][entry] = true;
             taken.sizes += static_cast<uint32_t>(chain(part.rank, tape_.ranks[part.rank].entries[entry].sizes));
+            taken.bytes += tape_.ranks[part.rank].entries[entry].bytes;
         }
         taken.follows_gap = taken.follows_gap || has_passed_[part.rank];
         has_passed_[part.rank] = false;

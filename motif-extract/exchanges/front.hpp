@@ -43,6 +43,7 @@ public:
     bool has_next(const Parts &parts) const;
     struct Taken {
         uint32_t sizes = 0;
+        double bytes = 0;
         bool follows_gap = false;
     };
     Taken take(const Parts &parts, std::vector<std::vector<bool>> &is_shared);

@@ -36,6 +36,7 @@ public:
             step.form = choice.form;
             for (size_t more = 1; more < choice.length; ++more) {
                 step.sizes = static_cast<uint32_t>(chain(step.sizes, fine[at + more].sizes));
+                step.bytes += fine[at + more].bytes;
             }
             at += choice.length;
             const Form &form = steps_.forms[step.form];

@@ -90,7 +90,7 @@ public:
                 const Parts &parts = steps_.forms[form].parts;
                 const bool is_clean = front_.is_clean();
                 const Front::Taken taken = front_.take(parts, steps_.is_shared);
-                steps_.sequence.push_back({form, taken.sizes, taken.follows_gap, is_clean});
+                steps_.sequence.push_back({form, taken.sizes, taken.bytes, taken.follows_gap, is_clean});
                 looks_ += looks_per_burst * static_cast<int64_t>(parts.size());
                 seed = parts.ranks()[0];
             }

@@ -28,8 +28,9 @@ struct Form {
 
 struct Step {
     Id form;
-    // A hash of the sizes that it sends.
+    // A hash of the sizes that it sends, and their sum.
     uint32_t sizes;
+    double bytes;
     // Whether one of its ranks has calls of its own just before it.
     bool follows_gap;
     // Whether no message is on its way and no collective half done as it begins.

@@ -8,8 +8,56 @@
 namespace motifdeck::extract {
 namespace {
 
-// More sizes than this at one place are not the levels or fields of a program, but follow its data.
-constexpr size_t most_sizes_apart = 32;
+// The sizes that one place in the program sends. Those that come back (A B A B) belong to different exchanges, as a
+// solver's levels or fields do, and keep their lines apart. Those that drift (A A B B C, or A B A B C D C D) are one
+// exchange, and so are those that share out about the same bytes in other ways, as the stages of a solve do.
+class SizeHistory {
+public:
+    void add(const Step &step) {
+        if (!follows_data()) {
+            const auto [sizes, is_new] = seen_.try_emplace(step.sizes, Seen{uses_, uses_, step.bytes, step.sizes});
+            sizes->second.last_use = uses_++;
+            returns_ += std::exchange(last_, step.sizes) != step.sizes && !is_new ? 1 : 0;
+        }
+    }
+
+    // After the last step.
+    void settle() {
+        std::vector<Seen *> by_bytes;
+        size_t lasting = 0;
+        for (auto &[sizes, seen] : seen_) {
+            by_bytes.push_back(&seen);
+            lasting += 3 * (seen.last_use - seen.first_use) >= uses_ ? 1 : 0;
+        }
+        comes_back_ = returns_ >= seen_.size() && 2 * lasting >= seen_.size();
+        std::stable_sort(by_bytes.begin(), by_bytes.end(), [](auto *a, auto *b) { return a->bytes < b->bytes; });
+        for (size_t at = 0, first = 0; at < by_bytes.size(); ++at) {
+            first = by_bytes[at]->bytes > widest_level * by_bytes[first]->bytes ? at : first;
+            by_bytes[at]->level = by_bytes[first]->level;
+        }
+    }
+
+    // More sizes than a program has levels or fields.
+    bool follows_data() const { return seen_.size() > 32; }
+    bool comes_back() const { return comes_back_; }
+    uint32_t level_of(const Step &step) const { return seen_.at(step.sizes).level; }
+
+private:
+    // Uneven blocks move a stage's bytes by a cell in ten or so. The nearest fields, five against four, are further.
+    static constexpr double widest_level = 1.2;
+
+    struct Seen {
+        int64_t first_use;
+        int64_t last_use;
+        double bytes;
+        uint32_t level;
+    };
+    std::map<uint32_t, Seen> seen_;
+    uint32_t last_ = 0;
+    int64_t uses_ = 0;
+    size_t returns_ = 0;
+    bool comes_back_ = false;
+};
 
 // Where there are no call sites, peers tell calls apart.
 uint64_t site_of(const Action &action) {
@@ -107,24 +155,7 @@ uint64_t StepWalker::gap_hash() const {
     return hash;
 }
 
-// Sizes that come back (A B A B) belong to different exchanges, as a solver's levels or fields do, and keep their lines
-// apart. Sizes that drift (A A B B C, or A B A B C D C D) are one exchange.
 std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps &steps, bool any_graph) {
-    struct History {
-        // By sizes: the first and the last of the place's uses that have them.
-        std::map<uint32_t, std::pair<int64_t, int64_t>> seen;
-        uint32_t last = 0;
-        int64_t uses = 0;
-        int64_t returns = 0;
-
-        bool come_back() const {
-            const auto lasts = [&](const auto &sizes) {
-                return 3 * (sizes.second.second - sizes.second.first) >= uses;
-            };
-            return returns >= static_cast<int64_t>(seen.size()) &&
-                   2 * std::count_if(seen.begin(), seen.end(), lasts) >= static_cast<int64_t>(seen.size());
-        }
-    };
     std::vector<Token> by_form;
     for (const Form &form : steps.forms) {
         std::set<uint64_t> kinds;
@@ -133,33 +164,32 @@ std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps 
             kinds.insert(action.kind + (form.sites[0] == 0 ? action.comm.members.size() : 0));
         }
         const bool is_any = any_graph && form.name != nullptr && !form.name->is_motif();
-        by_form.push_back({form.name != nullptr && !is_any ? form.name->hash : hash_of(kinds), hash_of(form.sites), 0});
+        // A line for any scale has one set of ranks.
+        const uint64_t ranks = any_graph && form.is_collective ? form.parts.size() : 0;
+        by_form.push_back(
+            {form.name != nullptr && !is_any ? form.name->hash : hash_of(kinds) + ranks, hash_of(form.sites), 0});
     }
-    std::unordered_map<uint64_t, History> histories;
-    std::vector<History *> history_of;
+    std::unordered_map<uint64_t, SizeHistory> histories;
+    std::vector<SizeHistory *> history_of;
     history_of.reserve(by_form.size());
     for (const Token &token : by_form) {
         history_of.push_back(&histories[mix(token.kind, token.site)]);
     }
     for (const Step &step : steps.sequence) {
-        if (History &history = *history_of[step.form]; history.seen.size() <= most_sizes_apart) {
-            const auto [sizes, is_new] = history.seen.try_emplace(step.sizes, history.uses, history.uses);
-            sizes->second.second = history.uses++;
-            history.returns += std::exchange(history.last, step.sizes) != step.sizes && !is_new ? 1 : 0;
-        }
+        history_of[step.form]->add(step);
     }
+    std::for_each(histories.begin(), histories.end(), [](auto &history) { history.second.settle(); });
     std::vector<Token> tokens;
     Sequence sequence;
     Numbering numbers;
     for (const Step &step : steps.sequence) {
         Token token = by_form[step.form];
-        const History &history = *history_of[step.form];
-        if (history.seen.size() <= most_sizes_apart) {
-            const bool come_back = history.come_back();
+        if (const SizeHistory &history = *history_of[step.form]; !history.follows_data()) {
             const Name *name = steps.forms[step.form].name;
             token.values = any_graph && name != nullptr ? 0 : step.sizes;
-            token.kind = come_back && name != nullptr && (!any_graph || name->is_motif()) ? mix(token.kind, step.sizes)
-                                                                                          : token.kind;
+            if (history.comes_back() && name != nullptr && (!any_graph || name->is_motif())) {
+                token.kind = mix(token.kind, history.level_of(step));
+            }
         }
         const auto [number, is_new] = numbers(mix(mix(token.kind, token.site), token.values));
         tokens.insert(tokens.end(), is_new ? 1 : 0, token);

@@ -223,6 +223,7 @@ private:
                 place = static_cast<Id>(own_.sent.size());
                 own_.sent.push_back({event.to, 0, 0});
             }
+            bytes_ += event.bytes;
             own_.sent[place].bytes += event.bytes;
             own_.sent[place].histogram += chain(0, size_bucket(event.bytes));
         }
@@ -271,7 +272,7 @@ private:
         if (is_new) {
             known.value() = store_.add_burst(is, pending_);
         }
-        own_.entries.push_back({known->second, std::exchange(sizes_, 0)});
+        own_.entries.push_back({known->second, std::exchange(sizes_, 0), static_cast<float>(std::exchange(bytes_, 0))});
         pending_.clear();
         open_ = 0;
         ++burst_serial_;
@@ -308,6 +309,7 @@ private:
     std::vector<const Action *> pending_;
     int64_t open_ = 0;
     uint32_t sizes_ = 0;
+    int64_t bytes_ = 0;
     uint64_t burst_serial_ = 1;
 };
 

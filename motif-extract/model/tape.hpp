@@ -74,8 +74,9 @@ struct Burst {
 
 struct Entry {
     Id burst;
-    // A hash of the sizes that it sends.
+    // A hash of the sizes that it sends, and their sum.
     uint32_t sizes;
+    float bytes;
 };
 
 struct RankTotals {

@@ -33,7 +33,25 @@ int steps_in(const Direction &direction) {
     return most;
 }
 
+// Whether a few ranks between them send along each axis, to a neighbour on the grid. That rules out most grids.
+bool has_each_axis(const Tape &tape, const Placement &placement) {
+    constexpr int64_t few_ranks = 24;
+    unsigned unused = (1U << placement.grid.axes()) - 1;
+    for (int64_t draw = 0; draw < std::min(few_ranks, tape.size()) && unused != 0; ++draw) {
+        const int64_t rank = permute(draw, tape.size(), 0, false);
+        for (const RankTape::Traffic &traffic : tape.ranks[rank].sent) {
+            for (size_t axis = 0; axis < placement.grid.axes(); ++axis) {
+                unused &= std::abs(traffic.peer - rank) == placement.grid.strides[axis] ? ~(1U << axis) : ~0U;
+            }
+        }
+    }
+    return unused == 0;
+}
+
 std::optional<GridFit> fit_of(const Tape &tape, Placement placement) {
+    if (placement.members.empty() && !has_each_axis(tape, placement)) {
+        return std::nullopt;
+    }
     const Grid open = placement.grid;
     for (size_t axis = 0; axis < open.axes(); ++axis) {
         placement.grid.periodic |= open.extents[axis] > 2 ? 1U << axis : 0U;

@@ -57,6 +57,8 @@ constexpr std::string_view styles[] = {
     "counts,irecv+send+wait",
     "counts+irecv+isend+wait",
     "counts+sendrecv",
+    "counts,sendrecv",
+    "counts,irecv,isend,wait",
 };
 
 // A bit for each kind of call that sends, receives or probes.

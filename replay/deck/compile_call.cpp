@@ -261,6 +261,12 @@ private:
                 }
             }
         }
+        if (const std::string *spans = info_.op == Op::wait ? statement_.find("spans") : nullptr) {
+            call_.recv_items = scope_.items(*spans, use("spans"));
+            if (call_.recv_items.size() != call_.items.size()) {
+                throw Error("spans needs one count for each item of requests");
+            }
+        }
         const bool member = !call_.list.empty() || info_.op == Op::comm_dup || info_.op == Op::comm_graph;
         if (makes_comm(info_.op) && member != (call_.made.key != nullptr)) {
             call_.made = member ? throw Error(statement_.head + " needs new=") : Setting{};

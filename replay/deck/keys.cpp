@@ -59,6 +59,9 @@ void add_op_keys(const OpName &name, std::vector<KeyInfo> &keys) {
                                   : name.op == Op::wait ? Meaning::number
                                                         : Meaning::peer});
     }
+    if (name.op == Op::wait) {
+        keys.push_back({"spans", Meaning::count});
+    }
     if (name.nonblocking) {
         keys.push_back({"request"});
     }

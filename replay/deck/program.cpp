@@ -436,6 +436,7 @@ bool Call::steady() const {
     const auto fixed = [](const Node *value) { return value == nullptr || value->constant(); };
     return event.op <= Op::neighbor_alltoallv && settings.empty() && fixed(gap) && fixed(later_gap) && fixed(request) &&
            fixed(made.value) && fixed(sent_share) && std::all_of(items.begin(), items.end(), fixed) &&
+           std::all_of(recv_items.begin(), recv_items.end(), fixed) &&
            std::all_of(names.begin(), names.end(), [&](const Setting &name) { return fixed(name.value); });
 }
 

@@ -64,7 +64,10 @@ def count_text(
         assumed = dict.fromkeys(("weak", "strong"), follows)
         law = exact_law(shapes, space.points(seen), 1e-9) or space.law(seen, [], shapes, assumed)
         space.assumed.update({} if law.is_exact or law.text.isdigit() else {"iteration_trend": None})
-        return add(law, seen, whole=True), condition
+        text = add(law, seen, whole=True)
+        if steps and text.isdigit():
+            space.params["steps"], text = text, "steps"
+        return text, condition
     if is_whole and len({len(own) for own in series.values()}) == 1:
         columns = list(zip(*series.values(), strict=True))
         different = list(dict.fromkeys(columns))

@@ -192,6 +192,7 @@ class _Fitter:
         sent = [totals.bytes / run.ranks for run, totals in recorded.items()]
         self._scaling = scaling or ("strong" if sent[-1] < sent[0] else "weak")
         self._grid = _find_grid(self._runs, joined)
+        self._count_weight = 1.0
         self._shares: dict[tuple[Node, Run], dict[str, float]] = {}
 
     def _share(self, node: Node, run: Run) -> dict[str, float]:
@@ -246,6 +247,7 @@ class _Fitter:
     def fit(self, own_grids: Mapping[Run, tuple[int, ...]]) -> Fit:
         best = self._try(set(), set(), 0)
         blames = [self._blame(best[1], quantity) for quantity in best[1].quantities]
+        self._weigh_counts(best[1], blames, best[3])
         strays = {
             run: max(
                 sum(getattr(one, what) for one in self._joined.strays[run]) / max(getattr(self._recorded[run], what), 1)
@@ -274,8 +276,17 @@ class _Fitter:
             )
         return self._finish(space, deck, comparisons, miss, own_grids, max(strays.values()))
 
+    def _weigh_counts(self, space: Space, blames: Sequence[float], plain: Sequence[Comparison]) -> None:
+        """A smaller run may be parsed with more turns of a loop and fewer calls in each. If the counts' laws give the
+        runs' totals all the same, their misses cancel, and count for that much less."""
+        alone = math.hypot(*(blame for blame, one in zip(blames, space.quantities, strict=True) if one.name == "count"))
+        names = {run.name for run in self._runs}
+        together = max(_miss(one, what) for one in plain if one.name in names for what in ("messages", "collectives"))
+        self._count_weight = min(together / alone, 1) if alone > NEAR_ENOUGH else 1
+
     def _doubt(self, space: Space, quantity: Quantity, ranks: int, what: str) -> float:
         share = self._share(quantity.node, space.reference)[what] * quantity.part * (what in quantity.moves)
+        share *= self._count_weight if quantity.name == "count" else 1
         return share * space.doubt(quantity, ranks) if share else 0
 
     def _error_at(self, space: Space, ranks: int) -> float:

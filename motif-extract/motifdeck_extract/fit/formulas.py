@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -84,12 +84,15 @@ class LeastSquares:
     def _system(self) -> tuple[np.ndarray, np.ndarray]:
         """Scaled so that errors are relative."""
         wanted = np.array([value for _, value in self.points])
-        scale = np.maximum(wanted, 0.05 * wanted.mean() or 1)
+        scale = np.maximum(wanted, 0.05 * sum(value for _, value in self.points) / len(wanted) or 1)
         terms = np.array([[term_at(term, values) for term in self.shape] for values, _ in self.points])
         return terms / scale[:, None], wanted / scale
 
     def _solve(self, left_out: int | None = None) -> np.ndarray | None:
-        terms, wanted = (np.delete(part, [] if left_out is None else [left_out], 0) for part in self._system)
+        terms, wanted = self._system if left_out is None else (np.delete(part, left_out, 0) for part in self._system)
+        if len(self.shape) == 1:
+            weight = float(terms[:, 0] @ terms[:, 0])
+            return wanted @ terms / weight if weight else None
         norms = np.maximum(np.linalg.norm(terms, axis=0), 1e-300)
         solution, _, rank, _ = np.linalg.lstsq(terms / norms, wanted, rcond=1e-9)
         return solution / norms if rank == len(self.shape) else None
@@ -133,8 +136,17 @@ class LeastSquares:
 
 
 def _fits(shapes: Sequence[Shape], points: Points) -> Iterator[LeastSquares]:
-    fits = (LeastSquares(shape, points) for shape in dict.fromkeys(shapes) if len(shape) < max(len(points), 2))
-    return (fit for fit in fits if fit.coefficients is not None)
+    yield from _remembered_fits(tuple(shapes), tuple((tuple(at.items()), value) for at, value in points))
+
+
+@lru_cache(maxsize=4096)
+def _remembered_fits(
+    shapes: tuple[Shape, ...], points: tuple[tuple[tuple[tuple[str, float], ...], float], ...]
+) -> list[LeastSquares]:
+    """Each try at a deck asks for most of the same laws again."""
+    own = [(dict(at), value) for at, value in points]
+    fits = (LeastSquares(shape, own) for shape in dict.fromkeys(shapes) if len(shape) < max(len(points), 2))
+    return [fit for fit in fits if fit.coefficients is not None]
 
 
 def exact_law(shapes: Sequence[Shape], points: Points, tolerance: float = EXACT) -> Law | None:

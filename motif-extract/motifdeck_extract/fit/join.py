@@ -10,6 +10,7 @@ sites, those of its kind. Moves that the reference made are free, others cost, a
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -206,7 +207,7 @@ def _distance(pattern: Pattern, known: Pattern, is_strict: bool) -> float | None
         return None
     same_sites = bool(pattern.sites & known.sites)
     if pattern.family != Family.EXCHANGE:
-        return 0 if same_sites else OTHER_SITE
+        return (0 if same_sites else OTHER_SITE) + OTHER_SHAPE * min(abs(math.log2(pattern.share / known.share)) / 4, 1)
     if pattern.shapes.keys() & known.shapes.keys():
         return 0 if same_sites else OTHER_SITE
     if not same_sites or (is_strict and known.shapes):

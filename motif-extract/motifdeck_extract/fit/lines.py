@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from statistics import fmean
 
 import numpy as np
@@ -44,20 +45,16 @@ def mean_size(uses: Sequence[Occurrence]) -> float:
     return sum(float(one.sizes.sum()) * one.repeats for one in uses) / sum(len(one.sizes) * one.repeats for one in uses)
 
 
-def role_size(space: Space, seen: Mapping[Run, float]) -> str:
+def role_size(space: Space, seen: Mapping[Run, float]) -> Law:
     """How many ranks have a role: a formula, or else the share that they have in the largest run."""
     shapes = [*count_shapes(space.axes, None), *((product((axis, -1), ("ranks", 1)),) for axis in space.axes)]
     if law := exact_law(shapes, space.points(seen), 1e-9):
-        return law.text
+        return law
     run, count = list(seen.items())[-1]
-    common = math.gcd(round(count), run.ranks)
-    return (
-        "1"
-        if count == 1
-        else "ranks-1"
-        if count == run.ranks - 1
-        else f"ranks*{round(count) // common}//{run.ranks // common}"
-    )
+    if count in (1, run.ranks - 1):
+        return constant(1) if count == 1 else Law("ranks-1", lambda at: at["ranks"] - 1)
+    share = Fraction(round(count), run.ranks)
+    return Law(f"ranks*{share.numerator}//{share.denominator}", lambda at: math.floor(at["ranks"] * share))
 
 
 def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
@@ -85,16 +82,21 @@ def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
     if len(ranks) > 1 and not all(np.array_equal(own, np.arange(own[0], own[-1] + 1)) for own in ranks.values()):
         space.assumed["largest_run"] = None
         return role(space, dict(list(ranks.items())[-1:]))
-    count = role_size(space, {run: len(own) for run, own in ranks.items()})
+    count = role_size(space, {run: len(own) for run, own in ranks.items()}).text
     return f"rank<{count}" if last[0] == 0 else f"rank>=ranks-({count})"
 
 
-def _groups(space: Space, uses: ByRun) -> tuple[dict[str, str], Law]:
+def _groups(space: Space, node: Node, uses: ByRun) -> tuple[dict[str, str], Law]:
     """The keys that give a collective's communicators, and their size."""
     patterns = {run: usual(own).pattern for run, own in uses.items()}
     sizes = {run: int(pattern.rows[:, 2].max()) for run, pattern in patterns.items()}
     condition = role(space, {run: pattern.ranks for run, pattern in patterns.items()})
     size = space.in_axes(sizes)
+    callers = {run: fmean(len(one.pattern.ranks) for one in own) for run, own in uses.items()}
+    if any(len(patterns[run].ranks) != count for run, count in callers.items()) or "rank<" in str(condition) or "rank>=" in str(condition):
+        law = role_size(space, callers)
+        count = space.add(Quantity("members", node, law, callers, ["collectives", "bytes"]), whole=True)
+        condition = f"rank>=ranks-({count})" if "rank>=" in str(condition) else f"rank<{count}"
     if set(sizes.values()) == {1}:
         return {"grid": "1,ranks", "along": "0"} | ({"if": condition} if condition else {}), constant(1)
     if condition:
@@ -129,7 +131,7 @@ def collective_line(space: Space, tables: Tables, node: Node, indices: Sequence[
     if pattern.kind == Kind.OP:
         # Collectives name their own groups, so this is here only for what it costs.
         return [Statement(Kind.OP, "comm_dup", {"new": "1"}), Statement(Kind.OP, "comm_free", {"comm": "1"})]
-    keys, members = _groups(space, uses)
+    keys, members = _groups(space, node, uses)
     line = Statement(Kind.MOTIF, pattern.head, keys)
     if pattern.head != "barrier":
         line.args["bytes"] = _blocks(space, tables, node, uses, members, indices)

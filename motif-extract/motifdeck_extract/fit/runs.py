@@ -64,6 +64,8 @@ class Pattern:
     items: list[tuple[str, int]]
     time_keys: list[str]
     time_uses: list[float]
+    share: float
+    """Of the run's ranks."""
     shapes: dict[int, Shape] = field(default_factory=dict)
     """For each of the reference's motifs that gives it back, by number: how that lies on this run."""
 
@@ -247,7 +249,7 @@ class Run:
         fields = self._tape.sketch(self.grid, self.members, given, fold, self._progress)
         patterns, sizes, occurrences, compute_ns, self.tail_ns, idle, self.calls_left_out, *rest = fields
         self.neighborhood, self.tree = rest
-        self.patterns = [_pattern(*one) for one in patterns]
+        self.patterns = [_pattern(self.ranks, *one) for one in patterns]
         for pattern in self.patterns:
             pattern.shapes = dict(hints[at] for at in reversed(pattern.hints))
         arrays = [np.frombuffer(packed) for packed in sizes]
@@ -288,7 +290,7 @@ class Run:
         return motifs
 
 
-def _pattern(family: int, kind: int, head: str, args: dict[str, str], sites: list[int], *rest: Any) -> Pattern:
+def _pattern(all_ranks: int, family: int, kind: int, head: str, args: dict[str, str], sites: list[int], *rest: Any) -> Pattern:
     hints, ranks, rows, items, inner_keys, time_uses = rest
     arrays = np.frombuffer(ranks, np.int64), np.frombuffer(rows, np.int64).reshape(-1, 3)
     return Pattern(
@@ -302,4 +304,5 @@ def _pattern(family: int, kind: int, head: str, args: dict[str, str], sites: lis
         items,
         ["gap", "gaps", *inner_keys],
         time_uses,
+        len(arrays[0]) / all_ranks,
     )

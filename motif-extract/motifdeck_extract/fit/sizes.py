@@ -11,11 +11,29 @@ import numpy as np
 from motifdeck_extract.fit.cells import Cells, Sample, fit_cells
 from motifdeck_extract.fit.formulas import Law, face_shapes, other_shapes, product, share_shapes
 from motifdeck_extract.fit.join import Node
-from motifdeck_extract.fit.runs import Motif, Occurrence, Reals, Run, coordinates
+from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Reals, Run, coordinates
 from motifdeck_extract.fit.space import Quantity, Space
 
 Uses = Mapping[Run, Sequence[Occurrence]]
 Item = tuple[str, int]
+
+
+def _mean_sizes(uses: Sequence[Occurrence]) -> tuple[Occurrence, Integers, Reals]:
+    """A use of the commonest pattern, that pattern's rows in order, and each one's mean size."""
+    pattern = Counter(one.pattern for one in uses).most_common(1)[0][0]
+    alike = [one for one in uses if len(one.sizes) == len(pattern.rows)]
+    # Patterns of one motif may list a rank's messages in different orders.
+    means = np.mean([one.sizes[np.lexsort(one.pattern.rows.T[::-1])] for one in alike], axis=0)
+    return next(one for one in alike if one.pattern is pattern), pattern.rows[np.lexsort(pattern.rows.T[::-1])], means
+
+
+def _sorted_like(rows: Integers, sizes: Reals, weights: Reals) -> Reals:
+    """Where one rank is several neighbours, a message's direction is a guess: its largest goes where the reference's
+    does. `weights` has the reference's size for each item."""
+    magnitudes = np.round(np.log2(weights[rows[:, 2]] + 1) / 2)
+    moved = np.empty_like(sizes)
+    moved[np.lexsort((sizes, magnitudes, rows[:, 1], rows[:, 0]))] = sizes[np.lexsort((sizes, rows[:, 1], rows[:, 0]))]
+    return moved
 
 
 class Sizer:
@@ -30,21 +48,21 @@ class Sizer:
         sent: dict[Item, dict[Run, tuple[Occurrence, Reals, Reals]]] = {}
         model = uses[self._space.reference][0].pattern
         known = {model.items[at] for at in model.rows[:, 2]}
+        _, model_rows, model_means = _mean_sizes(uses[self._space.reference])
+        weights = np.bincount(model_rows[:, 2], model_means, 256) / np.maximum(np.bincount(model_rows[:, 2], None, 256), 1)
         for run, own in uses.items():
-            pattern = Counter(one.pattern for one in own).most_common(1)[0][0]
-            alike = [one for one in own if len(one.sizes) == len(pattern.rows)]
-            # Patterns of one motif may list a rank's messages in different orders.
-            means = np.mean([one.sizes[np.lexsort(one.pattern.rows.T[::-1])] for one in alike], axis=0)
-            rows = pattern.rows[np.lexsort(pattern.rows.T[::-1])]
+            use, rows, means = _mean_sizes(own)
+            pattern = use.pattern
+            if run is not self._space.reference and self._motif.place == "grid":
+                means = _sorted_like(rows, means, weights)
             for at in np.unique(rows[:, 2]):
                 item = ("bytes", 0) if self._motif.head == "butterfly" and len(set(means)) == 1 else pattern.items[at]
                 # On two ranks, forward and back are one direction.
                 item = min(known) if len(known) == 1 and self._motif.head != "butterfly" else item
-                sent.setdefault(item, {})[run] = alike[0], rows[rows[:, 2] == at, 0], means[rows[:, 2] == at]
-        reference = self._space.reference
-        total = sum(float(own[reference][2].sum()) for own in sent.values() if reference in own) or 1
+                sent.setdefault(item, {})[run] = use, rows[rows[:, 2] == at, 0], means[rows[:, 2] == at]
+        totals = {run: sum(float(own[run][2].sum()) for own in sent.values() if run in own) or 1 for run in uses}
         return {
-            item: self._text(item, own, share * float(own[reference][2].sum()) / total if reference in own else 0)
+            item: self._text(item, own, share * max(float(own[run][2].sum()) / totals[run] for run in own))
             for item, own in sent.items()
         }
 

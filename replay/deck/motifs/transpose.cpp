@@ -26,6 +26,10 @@ public:
 
     std::string rank_at(const std::string &index) const {
         std::string rank = std::to_string(base_);
+        if (along_.size() == 1) {
+            const int64_t stride = grid_.strides[along_[0]];
+            return base_ == 0 && stride == 1 ? index : rank + "+(" + index + ")*" + std::to_string(stride);
+        }
         int64_t below = 1;
         for (const int64_t axis : along_) {
             rank += "+(" + index + ")//" + std::to_string(below) + "%" + std::to_string(grid_.extents[axis]) + "*" +
@@ -79,11 +83,6 @@ std::vector<Statement> transpose_along(const MotifCall &call, const GridLine &li
     const std::string pairing = call.word("pairing");
     const std::string mirror = pairing == "shift" ? "back" : pairing == "back" ? "shift" : pairing;
     const std::string recv_pairing = call.has("recv_pairing") ? call.word("recv_pairing") : mirror;
-    const auto message = [&](const std::string &index) {
-        const std::string self = call.word("self") == "no" ? "||" + index + "==" + std::to_string(line.own()) : "";
-        return Message{"if(" + index + ">=" + std::to_string(line.size()) + self + ",none," + line.rank_at(index) + ")",
-                       bytes};
-    };
     int64_t rounds = line.size();
     while ((pairing == "xor" || recv_pairing == "xor") && (rounds & (rounds - 1)) != 0) {
         rounds += rounds & -rounds;
@@ -91,6 +90,15 @@ std::vector<Statement> transpose_along(const MotifCall &call, const GridLine &li
     if (rounds != line.size() && pairing != recv_pairing) {
         call.fail("xor goes with another pairing only on a power of two of ranks");
     }
+    const auto message = [&](const std::string &index) {
+        std::string peer = line.rank_at(index);
+        if (call.word("self") == "no") {
+            peer = "if(" + index + "==" + std::to_string(line.own()) + ",none," + peer + ")";
+        }
+        return Message{rounds == line.size() ? peer
+                                             : "if(" + index + ">=" + std::to_string(line.size()) + ",none," + peer + ")",
+                       bytes};
+    };
     const std::string partner = round_partner(pairing, line);
     const Leg leg{message(partner), message(round_partner(recv_pairing, line)),
                   std::to_string(line.own()) + "<" + partner};
