@@ -75,7 +75,8 @@ std::shared_ptr<const Source> chosen_part(std::shared_ptr<const Source> run, con
                                           const Progress &progress, Team &team) {
     run = tidy(options.io ? run : without_io(run), options.exact, progress, team);
     if (options.from_ns > 0 || options.to_ns < INT64_MAX) {
-        run = tidy(stretch_of(run, calls_between(*run, options.from_ns, options.to_ns, progress)), true, progress, team);
+        run =
+            tidy(stretch_of(run, calls_between(*run, options.from_ns, options.to_ns, progress)), true, progress, team);
     }
     return run;
 }

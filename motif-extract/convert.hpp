@@ -33,6 +33,7 @@ struct Conversion {
 };
 
 // The deck has been expanded and compared with the tidied run. Collective. Throws Error, or in a follower Dismissed.
-Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress, Team &team);
+Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress,
+                   Team &team);
 
 } // namespace motifdeck::extract

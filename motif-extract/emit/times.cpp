@@ -212,7 +212,9 @@ std::string Times::add(const Column &column, Nest &nest) {
     auto sum = key.whole.sums.begin();
     // With fewer uses, a rank's own mean hides most of its noise.
     constexpr int64_t fewest_uses = 8;
-    const auto has_other_uses = [&](const Sum &other) { return other.count != sum->count || other.count < fewest_uses; };
+    const auto has_other_uses = [&](const Sum &other) {
+        return other.count != sum->count || other.count < fewest_uses;
+    };
     const bool is_balanced = key.whole.imbalance_ns() < imbalanced_share * key.whole.total_ns;
     std::vector<double> slowest(std::any_of(sum, key.whole.sums.end(), has_other_uses) ? 0 : sum->count);
     for (const Column::Series &series : column.series()) {
@@ -253,7 +255,8 @@ double Times::noise_for_slowest() const {
     };
     const auto excess_ns = [&](double noise) {
         return sum_over_keys([&](const Key &key) {
-            return expected_largest(static_cast<double>(key.whole.sums.size()), sigma_of(key.whole.between_ranks, noise));
+            return expected_largest(static_cast<double>(key.whole.sums.size()),
+                                    sigma_of(key.whole.between_ranks, noise));
         });
     };
     const double wanted_ns = sum_over_keys([](const Key &key) { return key.slowest; });

@@ -47,7 +47,9 @@ bool reads_iteration(const Statements &statements, const std::string &index, boo
 
 // A rank's own calls hang before its next step, so those before a loop come into it, under i==0. This takes them out.
 Statements take_opening(Statement &loop) {
-    const auto is_first_time = [](const std::string *condition) { return condition != nullptr && *condition == "i==0"; };
+    const auto is_first_time = [](const std::string *condition) {
+        return condition != nullptr && *condition == "i==0";
+    };
     if (loop.body.size() < 2) {
         return {};
     }
@@ -251,7 +253,8 @@ private:
                 const auto [own, is_new] = stretches.try_emplace(run.value);
                 for (const int64_t request : is_new ? model_.lists[run.value] : std::vector<int64_t>()) {
                     Runs &list = own->second;
-                    list.resize(list.size() + (list.empty() || list.back().value + list.back().times != request ? 1 : 0),
+                    list.resize(list.size() +
+                                    (list.empty() || list.back().value + list.back().times != request ? 1 : 0),
                                 {request, 0});
                     ++list.back().times;
                 }

@@ -125,7 +125,8 @@ private:
     // Looking channels up costs more than all the rest, so it is done once for each of a rank's bursts.
     void find_channels(int64_t number, const Burst &burst) {
         Rank &rank = ranks_[number];
-        const auto [first, is_new] = rank.first_channels.try_emplace(burst.number * hash_factor(0), rank.channels.size());
+        const auto [first, is_new] =
+            rank.first_channels.try_emplace(burst.number * hash_factor(0), rank.channels.size());
         rank.next_channel = first->second;
         const auto add = [&](uint64_t comm, int64_t tag, int64_t src, int64_t dst) {
             rank.channels.push_back(channel_numbers_(chain(chain(comm + tag * hash_factor(1), src), dst)).number);

@@ -31,7 +31,8 @@ bool slows_the_work(const Event &polls) {
 // A run with what one dry run found put right.
 class Tidied : public Source {
 public:
-    Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team &team) : run_(std::move(run)), info_(run_->info()) {
+    Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team &team)
+        : run_(std::move(run)), info_(run_->info()) {
         Survey survey(*run_);
         findings_.amendments.resize(info_.ranks);
         if (runs_in_lockstep(survey, progress, team)) {
@@ -170,7 +171,8 @@ std::unique_ptr<EventStream> Tidied::events(int64_t rank) const { return std::ma
 
 } // namespace
 
-std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress, Team &team) {
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress,
+                             Team &team) {
     const bool threads = has_threads(*run);
     std::shared_ptr<const Source> serial = threads ? one_thread(run, Returned::by_the_clock) : run;
     auto tidied = std::make_shared<Tidied>(serial, progress, team);

@@ -12,6 +12,7 @@ namespace motifdeck::extract {
 // - sends that relied on MPI's buffering marked as detached;
 // - tags and files renumbered, keeping every match, to a few small numbers that repeat with the loops.
 // Wait lists are sorted. See canonical_tags for the tags.
-std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress, Team &team);
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress,
+                             Team &team);
 
 } // namespace motifdeck::extract

@@ -122,7 +122,8 @@ bool CallRunner::run_wait(Call &call) {
     } else {
         for (size_t at = 0; at < call.items.size(); ++at) {
             const int64_t first = whole(evaluate_(*call.items[at]), "requests", none, max_slots - 1);
-            const int64_t span = call.recv_items.empty() ? 1 : whole(evaluate_(*call.recv_items[at]), "spans", 0, max_slots);
+            const int64_t span =
+                call.recv_items.empty() ? 1 : whole(evaluate_(*call.recv_items[at]), "spans", 0, max_slots);
             for (int64_t name = first; first != none && name < first + span; ++name) {
                 if (const int64_t slot = requests_.find(call.in_motif, name); slot != none) {
                     slots.push_back(slot);

@@ -144,7 +144,8 @@ std::pair<size_t, size_t> group_at(const std::vector<Run> &runs, size_t at) {
                runs[next].times == runs[next - length].times) {
             ++next;
         }
-        if (const size_t times = next - at < 2 * length ? 1 : (next - at) / length; length * (times - 1) > most_spared) {
+        if (const size_t times = next - at < 2 * length ? 1 : (next - at) / length;
+            length * (times - 1) > most_spared) {
             most_spared = length * (times - 1);
             best = {length, times};
         }

@@ -18,7 +18,8 @@ int64_t pair_key(int64_t src, int64_t dst) { return src * (max_ranks + 1) + dst 
 std::string take_table_word(std::string_view &text, int &line) {
     std::string word;
     while (!text.empty() && (word.empty() || word.back() == ',')) {
-        const auto *start = std::find_if_not(text.data(), text.data() + text.size(), [](char c) { return is_blank(c); });
+        const auto *start =
+            std::find_if_not(text.data(), text.data() + text.size(), [](char c) { return is_blank(c); });
         const auto *end = std::find_if(start, text.data() + text.size(), [](char c) { return is_blank(c); });
         line += static_cast<int>(std::count(text.data(), start, '\n'));
         word.append(start, end);

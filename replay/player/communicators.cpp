@@ -117,8 +117,9 @@ void Communicators::create(const Event &event, MPI_Request *request) {
         *made = parent;
         // Open MPI makes copies in the order in which their parents were made, so one of our stand-in for MPI_COMM_SELF
         // would wait for every other that is under way, and so for other ranks.
-        check_mpi(request != nullptr ? MPI_Comm_idup(parent.is_self ? MPI_COMM_SELF : parent.handle, &made->handle, request)
-                                     : MPI_Comm_dup(parent.handle, &made->handle));
+        check_mpi(request != nullptr
+                      ? MPI_Comm_idup(parent.is_self ? MPI_COMM_SELF : parent.handle, &made->handle, request)
+                      : MPI_Comm_dup(parent.handle, &made->handle));
     } else if (event.op == Op::comm_merge) {
         create_merged(parent, event, *made);
     } else if (event.op == Op::comm_graph) {

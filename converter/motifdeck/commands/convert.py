@@ -65,7 +65,13 @@ def _report(done: "Conversion", complete: bool) -> str:
 
 
 def _from_events(
-    path: Path, source: Source, exact: bool, part: Part, team: Team, notes: Mapping[str, object] | None = None, comment: str = ""
+    path: Path,
+    source: Source,
+    exact: bool,
+    part: Part,
+    team: Team,
+    notes: Mapping[str, object] | None = None,
+    comment: str = "",
 ) -> tuple[str, str]:
     from motifdeck_extract import convert
 
@@ -77,7 +83,9 @@ def _from_events(
     return done.text, _report(done, source.complete)
 
 
-def _from_darshan(inputs: list[Input], exact: bool, part: Part, team: Team, ranks: int | None, volume: float) -> tuple[str, str]:
+def _from_darshan(
+    inputs: list[Input], exact: bool, part: Part, team: Team, ranks: int | None, volume: float
+) -> tuple[str, str]:
     from motifdeck.formats.darshan import prepare
 
     prepared = prepare(inputs, ranks, volume)
@@ -91,7 +99,9 @@ def _from_darshan(inputs: list[Input], exact: bool, part: Part, team: Team, rank
     return prepared.deck.text(), " from the log's counters"
 
 
-def _deck_of(paths: list[Path], exact: bool, part: Part, team: Team, ranks: int | None, volume: float) -> tuple[str, str]:
+def _deck_of(
+    paths: list[Path], exact: bool, part: Part, team: Team, ranks: int | None, volume: float
+) -> tuple[str, str]:
     """The deck, and what to say of it."""
     inputs = [open_input(path) for path in paths]
     first = inputs[0]

@@ -83,7 +83,9 @@ class ExchangeWriter:
             keys["grid"] = ",".join(names)
             space.assumed.update({"renumbered": None} if motif.place == "grid" and motif.shape.members else {})
         elif motif.shape.members:
-            count = space.param("role", role_size(space, {run: len(shape.members) for run, shape in shapes.items()}).text)
+            count = space.param(
+                "role", role_size(space, {run: len(shape.members) for run, shape in shapes.items()}).text
+            )
             keys = {
                 "grid": f"grid({count},{len(names)})",
                 "among": f"rank<{count}" if motif.shape.members[0] == 0 else f"rank>=ranks-{count}",

@@ -93,7 +93,11 @@ def _groups(space: Space, node: Node, uses: ByRun) -> tuple[dict[str, str], Law]
     condition = role(space, {run: pattern.ranks for run, pattern in patterns.items()})
     size = space.in_axes(sizes)
     callers = {run: fmean(len(one.pattern.ranks) for one in own) for run, own in uses.items()}
-    if any(len(patterns[run].ranks) != count for run, count in callers.items()) or "rank<" in str(condition) or "rank>=" in str(condition):
+    if (
+        any(len(patterns[run].ranks) != count for run, count in callers.items())
+        or "rank<" in str(condition)
+        or "rank>=" in str(condition)
+    ):
         law = role_size(space, callers)
         count = space.add(Quantity("members", node, law, callers, ["collectives", "bytes"]), whole=True)
         condition = f"rank>=ranks-({count})" if "rank>=" in str(condition) else f"rank<{count}"

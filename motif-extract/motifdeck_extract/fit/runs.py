@@ -290,7 +290,9 @@ class Run:
         return motifs
 
 
-def _pattern(all_ranks: int, family: int, kind: int, head: str, args: dict[str, str], sites: list[int], *rest: Any) -> Pattern:
+def _pattern(
+    all_ranks: int, family: int, kind: int, head: str, args: dict[str, str], sites: list[int], *rest: Any
+) -> Pattern:
     hints, ranks, rows, items, inner_keys, time_uses = rest
     arrays = np.frombuffer(ranks, np.int64), np.frombuffer(rows, np.int64).reshape(-1, 3)
     return Pattern(

@@ -49,7 +49,9 @@ class Sizer:
         model = uses[self._space.reference][0].pattern
         known = {model.items[at] for at in model.rows[:, 2]}
         _, model_rows, model_means = _mean_sizes(uses[self._space.reference])
-        weights = np.bincount(model_rows[:, 2], model_means, 256) / np.maximum(np.bincount(model_rows[:, 2], None, 256), 1)
+        weights = np.bincount(model_rows[:, 2], model_means, 256) / np.maximum(
+            np.bincount(model_rows[:, 2], None, 256), 1
+        )
         for run, own in uses.items():
             use, rows, means = _mean_sizes(own)
             pattern = use.pattern

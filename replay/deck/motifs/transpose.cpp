@@ -95,9 +95,9 @@ std::vector<Statement> transpose_along(const MotifCall &call, const GridLine &li
         if (call.word("self") == "no") {
             peer = "if(" + index + "==" + std::to_string(line.own()) + ",none," + peer + ")";
         }
-        return Message{rounds == line.size() ? peer
-                                             : "if(" + index + ">=" + std::to_string(line.size()) + ",none," + peer + ")",
-                       bytes};
+        return Message{
+            rounds == line.size() ? peer : "if(" + index + ">=" + std::to_string(line.size()) + ",none," + peer + ")",
+            bytes};
     };
     const std::string partner = round_partner(pairing, line);
     const Leg leg{message(partner), message(round_partner(recv_pairing, line)),

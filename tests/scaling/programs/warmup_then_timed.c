@@ -12,7 +12,7 @@ static int peer(int axis, int way) {
 #define SHIFT(axis, way)                                                                                               \
     {                                                                                                                  \
         MPI_Request r;                                                                                                 \
-        int from = peer(axis, -(way)), to = peer(axis, way), n = 23040 / g[1 - axis];                                    \
+        int from = peer(axis, -(way)), to = peer(axis, way), n = 23040 / g[1 - axis];                                  \
         if (from >= 0)                                                                                                 \
             MPI_Irecv(in, n, MPI_DOUBLE, from, 2 * axis + (way > 0), W, &r);                                           \
         if (to >= 0)                                                                                                   \
@@ -22,7 +22,7 @@ static int peer(int axis, int way) {
     }
 FN halo(void){SHIFT(0, 1) SHIFT(0, -1) SHIFT(1, 1) SHIFT(1, -1)}
 #define GET(axis, way)                                                                                                 \
-    if (peer(axis, -(way)) >= 0)                                                                                         \
+    if (peer(axis, -(way)) >= 0)                                                                                       \
         MPI_Recv(in, 240 / g[1 - (axis)], MPI_DOUBLE, peer(axis, -(way)), 9, W, MPI_STATUS_IGNORE);
 #define PUT(axis, way)                                                                                                 \
     if (peer(axis, way) >= 0)                                                                                          \
