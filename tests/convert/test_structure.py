@@ -130,3 +130,27 @@ def test_calls_in_no_order_at_all_stay_within_the_limit_on_nesting():
         site = random.randint(1, 60)
         script.everyone(site, "bcast", root=0, bytes=site)
     checked_deck(script.source(), exact=True)
+
+
+def test_stages_that_share_out_the_same_bytes_are_one_loop_and_levels_are_not():
+    def stages(sizes):
+        script = Script(4)
+        for _ in range(20):
+            script.everyone(1, "allreduce", bytes=8)
+            for size in sizes:
+                script.shift(10, 1, size, is_motif=True)
+        return [line for line in lines(checked_deck(script.source())) if "allreduce" not in line and "MOTIF" in line]
+
+    assert len(stages([lambda rank, stage=stage: 8800 if rank == stage else 8000 for stage in range(4)])) == 1
+    assert len(stages([lambda _: 64000, lambda _: 8000, lambda _: 1000])) == 3
+
+
+def test_what_one_rank_does_before_a_loop_stays_before_it():
+    script = Script(3)
+    script.call(0, 1, "send", to=0, bytes=8, request=0)
+    script.call(0, 2, "recv", source=0, recv_bytes=8)
+    script.call(0, 3, "wait", list=[0])
+    for _ in range(30):
+        script.everyone(4, "allreduce", bytes=8)
+        script.everyone(5, "barrier")
+    assert lines(checked_deck(script.source()))[-4:] == ["[LOOP] 30", "[MOTIF] allreduce bytes=8", "[MOTIF] barrier", "[END]"]

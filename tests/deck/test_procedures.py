@@ -1,6 +1,8 @@
-"""What language 2 adds: procedures, [PACE], ranges in tables, and `among`."""
+"""What language 2 adds: procedures, [PACE], ranges and groups in tables, `spans` and `among`."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from motifdeck_deck import Error, ParsedDeck
 from support import expand
@@ -46,3 +48,44 @@ def test_a_peer_out_of_range_matters_only_where_its_line_runs():
 def test_among_puts_a_motif_on_the_ranks_that_meet_a_condition():
     peers = [{e["to"] for e in own if "to" in e} for own in expand("[MOTIF] stencil grid=3 among=rank%2==0", 6)]
     assert peers == [{2}, set(), {0, 4}, set(), {2}, set()]
+
+
+def test_a_group_in_a_table_repeats_and_survives_printing():
+    text = "[OP] allreduce bytes=8*t iterations=41\n[TABLE] t *: 7 (1 0*2\n  5)*10"
+    printed = ParsedDeck(text).model().text()
+    assert sizes(text) == sizes(printed) == [56, *[8, 0, 0, 40] * 10]
+    assert "7 (1 0*2 5)*10" in printed
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ("(1 2", "not closed"),
+        ("(1 2 1: 3)*2", "not closed"),
+        ("1 2)*3", "ends no group"),
+        ("(1 2)", "ends no group"),
+        ("()*2", "ends no group"),
+        ("(1 (2 3)*2)*2", "cannot stand in each other"),
+        ("(1 2)*0", "at least once"),
+        ("(1 2)*999999999", "at most 512"),
+    ],
+)
+def test_a_wrong_group_is_refused(values, message):
+    with pytest.raises(Error, match=message):
+        ParsedDeck(f"[TABLE] t 0: {values}")
+
+
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=6), st.integers(1, 700), st.lists(st.integers(0, 3), max_size=4))
+def test_a_printed_row_has_its_values_however_long_they_repeat(cycle, times, tail):
+    values = cycle * times + tail
+    text = f"[OP] allreduce bytes=t iterations={len(values)}\n[TABLE] t *: {' '.join(map(str, values))}"
+    assert [event.get("bytes", 0) for event in expand(ParsedDeck(text).model().text(), 1)[0]] == values
+
+
+def test_a_wait_takes_spans_of_requests():
+    posts = "[OP] ibarrier request=i iterations=7\n"
+    spans, listed = (expand(f"{posts}[OP] wait {keys}\n[OP] wait", 1) for keys in ("requests=0,4 spans=3,2", "requests=0,1,2,4,5"))
+    assert spans == listed
+    assert [len(event["list"]) for event in spans[0][-2:]] == [5, 2]
+    with pytest.raises(Error, match="one count for each"):
+        expand(f"{posts}[OP] wait requests=0,4 spans=3", 1)

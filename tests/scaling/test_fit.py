@@ -148,3 +148,27 @@ def test_bad_usage(tmp_path):
     assert "not a recorded run" in refused("fit", deck, deck, "-o", tmp_path / "out")
     assert "one for each" in motifdeck("fit", deck, deck, "--size", "n=1,2,3", "-o", tmp_path / "out", status=2).stderr
     assert list(tmp_path.iterdir()) == [deck]
+
+
+def test_a_neighbour_that_is_met_twice_in_a_small_run_keeps_each_directions_size():
+    truth = "[MOTIF] halo3d periodic=yes neighbors=26 calls=irecv+isend+wait bytes=80000 edge=800 corner=8 iterations=5"
+    assert_same(fitted(truth, counts=(8, 12, 27)).text, truth, 64)
+
+
+def test_a_collective_on_some_ranks_keeps_their_share():
+    truth = halo(extra="[MOTIF] allreduce bytes=4000 among=rank<ranks//2")
+    assert_same(fitted(truth, counts=(6, 12, 16, 20)).text, truth, 72)
+
+
+def test_counts_sent_ahead_of_each_sendrecv_are_part_of_the_exchange():
+    truth = "[MOTIF] halo3d periodic=yes calls=counts,sendrecv bytes=8000 iterations=9"
+    done = fitted(truth, counts=(12, 18, 27))
+    assert done.text.count("[MOTIF] halo3d") == 1
+    assert_same(done.text, truth, 64)
+
+
+def test_an_incomplete_trace_is_refused_with_what_to_do(tmp_path):
+    (killed,) = (ROOT / "tests/capture").glob("**/killed*")
+    message = refused("fit", killed, "--scaling", "weak", "-o", tmp_path / "out")
+    assert "did not run to its end" in message
+    assert "motifdeck convert" in message
