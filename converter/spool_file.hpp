@@ -1,7 +1,7 @@
 // An unnamed file under TMPDIR, for what one pass over a run leaves to the next.
 #pragma once
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <cerrno>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #include "convert.hpp"
 
-#include "deck/error.hpp"
-#include "deck/expand.hpp"
+#include "deck/base/error.hpp"
+#include "deck/expand/expand.hpp"
 #include "emit/writer.hpp"
 #include "model/check.hpp"
 #include "model/critical_path.hpp"

@@ -1,7 +1,7 @@
 // Events to deck. docs/architecture.md follows one run through it.
 #pragma once
 
-#include "deck/deck.hpp"
+#include "deck/syntax/deck.hpp"
 #include "team/team.hpp"
 
 namespace motifdeck::extract {

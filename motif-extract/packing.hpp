@@ -1,8 +1,8 @@
 // Compact storage for numbers that come once for every event.
 #pragma once
 
-#include "deck/deck.hpp"
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
+#include "deck/syntax/deck.hpp"
 
 #include <algorithm>
 #include <cstddef>

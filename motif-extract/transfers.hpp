@@ -1,7 +1,7 @@
 // The sizes in an event that a deck states for a pair of ranks (see "Tables" in docs/decks.md).
 #pragma once
 
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 #include "packing.hpp"
 
 #include <algorithm>

@@ -4,14 +4,14 @@ find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 find_package(Threads REQUIRED)
 
 # The format and its writer, without MPI.
-file(GLOB sources CONFIGURE_DEPENDS trace/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS trace/*.cpp encode/*.cpp)
 add_library(trace STATIC ${sources})
 target_include_directories(trace PUBLIC . ${PROJECT_SOURCE_DIR}/replay PRIVATE ${ZSTD_INCLUDE_DIR})
 target_link_libraries(trace PUBLIC Threads::Threads)
 
 # The loader keeps one library of each name, so any that a preload needs would displace the program's own.
 # This needs only libc: it finds MPI at run time, and hides its own copies of the rest.
-file(GLOB sources CONFIGURE_DEPENDS record/*.cpp mpi/*.cpp io/*.cpp launch/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS capture/*.cpp capture/*/*.cpp)
 add_library(motifdeck SHARED ${sources})
 target_include_directories(motifdeck SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS} ${MPI_CXX_COMPILER_INCLUDE_DIRS})
 target_compile_definitions(motifdeck PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})

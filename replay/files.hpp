@@ -1,8 +1,8 @@
 // The file-system side of a replay, as the engine sees it. io/ implements it.
 #pragma once
 
-#include "deck/deck.hpp"
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
+#include "deck/syntax/deck.hpp"
 
 #include <mpi.h>
 

@@ -2,7 +2,7 @@
 // threads, signals or mutable globals.
 #pragma once
 
-#include "deck/deck.hpp"
+#include "deck/syntax/deck.hpp"
 #include "files.hpp"
 
 #include <atomic>

@@ -1,7 +1,7 @@
 // How ranks agree on text and on failure, outside the timed phase.
 #pragma once
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <mpi.h>
 

@@ -1,6 +1,6 @@
 #include "importers/blind_receives.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 #include "importers/channel.hpp"
 #include "importers/numbers.hpp"
 

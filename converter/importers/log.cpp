@@ -1,6 +1,6 @@
 #include "importers/log.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 namespace motifdeck::importers {
 

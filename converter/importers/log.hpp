@@ -10,8 +10,8 @@
 // - a wait's `handle`, if it has one, leads to more requests in RankLog::completions.
 #pragma once
 
-#include "deck/comms.hpp"
-#include "deck/source.hpp"
+#include "deck/events/comms.hpp"
+#include "deck/events/source.hpp"
 #include "importers/numbers.hpp"
 #include "importers/spool.hpp"
 

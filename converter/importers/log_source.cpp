@@ -1,5 +1,5 @@
 // A log's calls as events.
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "importers/blind_receives.hpp"
 #include "importers/log.hpp"
 #include "importers/matching.hpp"

@@ -1,8 +1,8 @@
 // Looking things up by the numbers that a log gives them.
 #pragma once
 
-#include "deck/event.hpp"
-#include "deck/slots.hpp"
+#include "deck/base/slots.hpp"
+#include "deck/events/event.hpp"
 
 #include <tsl/robin_map.h>
 

@@ -1,6 +1,6 @@
 #include "importers/rank_writer.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <algorithm>
 #include <utility>

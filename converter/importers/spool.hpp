@@ -7,7 +7,7 @@
 //     head | mask: handle, to, bytes | 00 | 02 | ac 02 | 05 | 00 | 00
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 #include "spool_file.hpp"
 #include "trace/bytes.hpp"
 

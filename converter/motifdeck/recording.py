@@ -39,7 +39,7 @@ def environment(
     extend("OMPI_MCA_mca_base_envar_file_prefix", str(library().with_name("forward.conf")), ",")
     # Open MPI 5.
     extend("PMIX_MCA_pmdl_ompi_include_envars", ",".join(SETTINGS), ",", default="OMPI_*,OPAL_*")
-    # Other launchers pass everything on. The library deals with options that say otherwise; see pmpi/launch.
+    # Other launchers pass everything on. The library overrules options that would not; see pmpi/capture/launch.
     return env
 
 

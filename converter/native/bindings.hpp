@@ -1,8 +1,8 @@
 // What every part of the Python module includes.
 #pragma once
 
-#include "deck/deck.hpp"
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
+#include "deck/syntax/deck.hpp"
 
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>

@@ -1,8 +1,8 @@
 // Decks in Python. They cross as nested tuples, which model.py turns into dataclasses and back.
 #include "bindings.hpp"
-#include "deck/expand.hpp"
-#include "deck/scope.hpp"
-#include "deck/trust.hpp"
+#include "deck/expand/expand.hpp"
+#include "deck/expand/scope.hpp"
+#include "deck/expand/trust.hpp"
 
 namespace motifdeck {
 namespace {

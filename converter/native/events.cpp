@@ -1,8 +1,8 @@
 // Sources in Python. An event is a dict of the fields that differ from their defaults.
 #include "bindings.hpp"
-#include "deck/error.hpp"
-#include "deck/memory_source.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/error.hpp"
+#include "deck/events/memory_source.hpp"
+#include "deck/events/vocabulary.hpp"
 
 #include <algorithm>
 

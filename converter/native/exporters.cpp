@@ -44,9 +44,9 @@ void motifdeck::bind_exporters(py::module_ module) {
                });
     module.def("flows", [](const Source &source, const std::vector<int64_t> &ends, int64_t long_bytes,
                            const py::object &progress) {
-        std::vector<std::tuple<int64_t, int64_t, int64_t, int64_t>> flows;
+        std::vector<std::array<int64_t, 5>> flows;
         for_each_flow(source, ends, long_bytes, python_progress(progress), [&](const Flow &flow) {
-            flows.emplace_back(flow.source, flow.destination, flow.bytes, flow.bytes_of_long);
+            flows.push_back({flow.source, flow.destination, flow.messages, flow.bytes, flow.bytes_of_long});
         });
         return flows;
     });

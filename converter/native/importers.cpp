@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "importers/darshan/timeline.hpp"
 #include "importers/dumpi/dumpi.hpp"
 #include "importers/otf2/otf2.hpp"

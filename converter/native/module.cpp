@@ -1,6 +1,6 @@
 // motifdeck_native, the one extension module. Each file beside this one binds a part, as a submodule.
 #include "bindings.hpp"
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 PYBIND11_MODULE(motifdeck_native, module) {
     using namespace motifdeck;

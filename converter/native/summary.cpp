@@ -1,8 +1,8 @@
 // motifdeck_native.summary. Tables cross as tuples, in the order of the records in summary.py.
 #include "bindings.hpp"
 #include "deck/check/dry_run.hpp"
-#include "deck/expander.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
+#include "deck/expand/expander.hpp"
 #include "summary/columns.hpp"
 #include "summary/tally.hpp"
 #include "trace/record.hpp"

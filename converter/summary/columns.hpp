@@ -1,7 +1,7 @@
 // Events as rows of numbers, for pandas.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 #include <array>
 

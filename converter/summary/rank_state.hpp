@@ -1,7 +1,7 @@
 // What a rank's earlier events say about the next: when it starts, and what its slots stand for.
 #pragma once
 
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "tally.hpp"
 
-#include "deck/expander.hpp"
+#include "deck/expand/expander.hpp"
 #include "rank_state.hpp"
 
 namespace motifdeck::summary {

@@ -1,7 +1,7 @@
 // Adds up a run's events in one pass. Counts are doubles, as an event of a shortened deck stands for many.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "importers/numbers.hpp"
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "emit/conditions.hpp"
 
-#include "deck/text.hpp"
+#include "deck/base/text.hpp"
 #include <algorithm>
 #include <set>
 

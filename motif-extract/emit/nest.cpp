@@ -1,6 +1,6 @@
 #include "emit/nest.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 
 #include <algorithm>
 

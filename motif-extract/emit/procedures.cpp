@@ -8,7 +8,7 @@
 //   ...                                     [CALL] part1 t1=9us
 //
 // Times play no part in the choice, so that the procedures do not depend on timing.
-#include "deck/keys.hpp"
+#include "deck/syntax/keys.hpp"
 #include "emit/writer.hpp"
 
 #include <map>

@@ -1,6 +1,6 @@
 #include "emit/rank_formulas.hpp"
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 
 #include <algorithm>
 #include <map>

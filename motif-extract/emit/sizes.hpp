@@ -2,7 +2,7 @@
 // and a class has one value, so that a send and its receive state their size once.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "emit/tables.hpp"
 
 namespace motifdeck::extract {

@@ -1,7 +1,7 @@
 #include "emit/tables.hpp"
 
-#include "deck/print.hpp"
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
+#include "deck/syntax/print.hpp"
 
 #include <algorithm>
 

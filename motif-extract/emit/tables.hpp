@@ -1,7 +1,7 @@
 // Builds a deck's tables, with as few rows as will do.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 #include "model/column.hpp"
 
 #include <unordered_map>

@@ -1,6 +1,6 @@
 #include "emit/times.hpp"
 
-#include "deck/keys.hpp"
+#include "deck/syntax/keys.hpp"
 #include "emit/rank_formulas.hpp"
 
 #include <algorithm>

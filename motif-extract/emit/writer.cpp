@@ -1,8 +1,8 @@
 #include "emit/writer.hpp"
 
-#include "deck/formula.hpp"
-#include "deck/keys.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
+#include "deck/syntax/formula.hpp"
+#include "deck/syntax/keys.hpp"
 #include "emit/conditions.hpp"
 #include "emit/groups.hpp"
 

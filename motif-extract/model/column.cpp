@@ -1,6 +1,6 @@
 #include "model/column.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "model/critical_path.hpp"
 
-#include "deck/check/pending.hpp"
+#include "deck/base/slots.hpp"
 
 #include <cmath>
 

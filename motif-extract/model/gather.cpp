@@ -1,6 +1,6 @@
 // Leads each rank through the model, and sorts the numbers on its tape by the line that they belong to.
-#include "deck/check/pending.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/slots.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "model/model.hpp"
 #include "transfers.hpp"
 

@@ -1,8 +1,8 @@
 #include "model/sketch.hpp"
 
-#include "deck/check/pending.hpp"
-#include "deck/memory_source.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/slots.hpp"
+#include "deck/events/memory_source.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "transfers.hpp"
 
 #include <numeric>

@@ -1,8 +1,8 @@
 #include "model/tape.hpp"
 
-#include "deck/check/pending.hpp"
-#include "deck/error.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/error.hpp"
+#include "deck/base/slots.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "model/tape_store.hpp"
 
 #include <array>

@@ -9,7 +9,7 @@
 // Peers are kept as offsets from the rank, so the inner ranks of a grid all share one burst.
 #pragma once
 
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 #include "packing.hpp"
 #include "team/team.hpp"
 #include "transfers.hpp"

@@ -1,10 +1,10 @@
 #include "recognise/namer.hpp"
 
-#include "deck/error.hpp"
-#include "deck/expand.hpp"
-#include "deck/keys.hpp"
+#include "deck/base/error.hpp"
+#include "deck/expand/expand.hpp"
 #include "deck/motifs/exchange.hpp"
-#include "deck/print.hpp"
+#include "deck/syntax/keys.hpp"
+#include "deck/syntax/print.hpp"
 #include "model/critical_path.hpp"
 
 #include <set>

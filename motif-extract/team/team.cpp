@@ -1,6 +1,6 @@
 #include "team/team.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <algorithm>
 #include <atomic>

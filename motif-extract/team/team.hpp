@@ -8,7 +8,7 @@
 //   follower   match its ranks |                  | read its ranks |                       | expand its ranks |
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "team/wire.hpp"
 
 #include <exception>

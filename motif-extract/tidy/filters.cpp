@@ -1,6 +1,6 @@
 #include "tidy/filters.hpp"
 
-#include "deck/limits.hpp"
+#include "deck/base/limits.hpp"
 #include "tidy/streams.hpp"
 
 #include <set>

@@ -1,7 +1,6 @@
 #include "tidy/machine_order.hpp"
 
-#include "deck/check/pending.hpp"
-#include "deck/slots.hpp"
+#include "deck/base/slots.hpp"
 #include "packing.hpp"
 #include "tidy/streams.hpp"
 

@@ -7,7 +7,7 @@
 //   Sends as tests succeed, as many each way as received     One burst, with the sends completed at its end
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 #include <unordered_map>
 #include <unordered_set>

@@ -1,7 +1,7 @@
 #include "tidy/one_thread.hpp"
 
-#include "deck/comms.hpp"
-#include "deck/slots.hpp"
+#include "deck/base/slots.hpp"
+#include "deck/events/comms.hpp"
 #include "tidy/streams.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck::extract {
 

@@ -1,7 +1,7 @@
 // Gives a rank's slots the lowest free numbers again, after events have been dropped or moved.
 #pragma once
 
-#include "deck/named_slots.hpp"
+#include "deck/expand/named_slots.hpp"
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
 #include "tidy/retagging.hpp"
 
-#include "deck/tags.hpp"
+#include "deck/events/tags.hpp"
 
 #include <utility>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "deck/check/dry_run.hpp"
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 
 namespace motifdeck::extract {
 

@@ -1,7 +1,7 @@
 // What the passes over a run's events share.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck::extract {
 

@@ -1,7 +1,7 @@
 // Watches a run go by while it is matched up, which spares a pass of its own. A second pass changes nothing.
 #pragma once
 
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "team/team.hpp"
 #include "tidy/machine_order.hpp"
 

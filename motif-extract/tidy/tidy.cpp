@@ -1,6 +1,6 @@
 #include "tidy/tidy.hpp"
 
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "tidy/filters.hpp"
 #include "tidy/lockstep.hpp"
 #include "tidy/machine_order.hpp"

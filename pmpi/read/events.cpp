@@ -1,7 +1,7 @@
 #include "read/events.hpp"
 
-#include "deck/slots.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/slots.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "read/resolver.hpp"
 #include "trace/file_record.hpp"
 

@@ -1,6 +1,6 @@
 #include "read/index.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "trace/record.hpp"
 
 #include <algorithm>

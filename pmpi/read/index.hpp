@@ -1,7 +1,7 @@
 // What opening a trace finds out: where each rank's chunks are, and all that their notes say.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "trace/blocks.hpp"
 
 #include <deque>

@@ -1,6 +1,6 @@
 // Version 2 has a file of blocks for each node. While a second file of drafts stands beside it, the node's ranks have
 // not all ended well, and a block may be torn or, if the node itself failed, lost.
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "read/index.hpp"
 
 namespace motifdeck::trace {

@@ -1,6 +1,6 @@
 #include "read/trace_source.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "read/events.hpp"
 
 namespace motifdeck::trace {

@@ -1,6 +1,6 @@
 // Version 1 has a file of chunks for each rank. The open chunk of a rank that ended early is a second file, which is
 // an image of the writer's memory.
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "read/index.hpp"
 #include "trace/pattern.hpp"
 

@@ -1,8 +1,8 @@
 // What the recorder hands to the trace writer, and the reader gets back. These layouts and numbers,
-// with those of deck/event.hpp's enumerations, are the trace format: only ever append to them.
+// with those of deck/events/event.hpp's enumerations, are the trace format: only ever append to them.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 
 #include <array>
 #include <string_view>

@@ -1,7 +1,7 @@
 // What the replay's files hold: noise that no file system can compress, and that follows from file and offset alone.
 #pragma once
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 
 #include <cstring>
 #include <vector>

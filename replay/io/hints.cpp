@@ -1,7 +1,7 @@
 #include "io/hints.hpp"
 
-#include "deck/error.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/error.hpp"
+#include "deck/events/vocabulary.hpp"
 
 namespace motifdeck::io {
 

@@ -1,7 +1,7 @@
 // MPI-IO hints, from the deck and from the command line.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 
 #include <map>
 #include <mpi.h>

@@ -2,6 +2,8 @@
 
 #include "together.hpp"
 
+#include <array>
+#include <charconv>
 #include <climits>
 #include <fcntl.h>
 #include <filesystem>
@@ -17,7 +19,8 @@ constexpr int64_t untimed_call_bytes = int64_t{4} << 20U;
 
 JobFiles::JobFiles(std::string folder, size_t job_index, Survey survey)
     : top_(std::move(folder)), prefix_("/job" + std::to_string(job_index + 1)), salt_(mix(0, job_index)),
-      survey_(std::move(survey)) {}
+      survey_(std::move(survey)), has_hdf5_(std::any_of(survey_.files.begin(), survey_.files.end(),
+                                                        [](const auto &file) { return is_hdf5(file.first); })) {}
 
 void JobFiles::make_noise() {
     if (!survey_.files.empty()) {
@@ -41,19 +44,32 @@ int64_t JobFiles::folder_of(int64_t key) const {
     return found != touched_.end() ? found->second : none;
 }
 
+// A storm of metadata calls spends a tenth of its time here if each name is a string of its own.
 std::string JobFiles::path(int64_t key, int64_t folder) const {
-    const auto name = [&](int64_t of) {
-        return prefix_ + (is_folder(of) ? "-folder" : "-file") + std::to_string(number_of(of)) +
-               (is_hdf5(of) ? ".h5" : "");
-    };
-    std::string path = name(key);
-    const int64_t known = folder_of(key);
-    for (int64_t at = known != none ? known : folder; at != none; at = folder_of(folder_key(at))) {
-        if (path.insert(0, name(folder_key(at))).size() > PATH_MAX) {
-            throw Error("folder " + std::to_string(at) + " lies within itself, or too deep in other folders");
+    std::array<char, PATH_MAX> names;
+    char *start = names.end();
+    const auto put = [&](std::string_view text) {
+        if (text.size() > static_cast<size_t>(start - names.begin())) {
+            throw Error("folder " + std::to_string(number_of(key)) +
+                        " lies within itself, or too deep in other folders");
         }
+        start = std::copy_backward(text.begin(), text.end(), start);
+    };
+    const int64_t known = folder_of(key);
+    for (int64_t at = known != none ? known : folder;; at = folder_of(key)) {
+        std::array<char, 20> digits;
+        put(is_hdf5(key) ? ".h5" : "");
+        put({digits.data(),
+             static_cast<size_t>(std::to_chars(digits.begin(), digits.end(), number_of(key)).ptr - digits.data())});
+        put(is_folder(key) ? "-folder" : "-file");
+        put(prefix_);
+        if (at == none) {
+            break;
+        }
+        key = folder_key(at);
     }
-    return path.insert(0, top_);
+    put(top_);
+    return {start, names.end()};
 }
 
 std::string JobFiles::touch(int64_t key, int64_t folder) {
@@ -63,6 +79,9 @@ std::string JobFiles::touch(int64_t key, int64_t folder) {
 }
 
 int64_t JobFiles::key_of(int64_t file) const {
+    if (survey_.whole && !has_hdf5_) {
+        return file_key(file, FileKind::plain);
+    }
     const std::lock_guard lock(mutex_);
     return find_key(file, [&](int64_t key) { return survey_.files.count(key) + touched_.count(key) > 0; });
 }

@@ -56,6 +56,7 @@ private:
     std::string prefix_;
     uint64_t salt_;
     Survey survey_;
+    bool has_hdf5_;
     bool first_pass_ = true;
 
     mutable std::recursive_mutex mutex_;

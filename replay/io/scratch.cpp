@@ -1,6 +1,6 @@
 #include "io/scratch.hpp"
 
-#include "deck/deck.hpp"
+#include "deck/syntax/deck.hpp"
 #include "together.hpp"
 
 #include <cerrno>

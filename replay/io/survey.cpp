@@ -1,6 +1,6 @@
 #include "io/survey.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 #include "together.hpp"
 
 #include <numeric>

@@ -1,7 +1,7 @@
 // What a job will do to its files, found before it runs.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "io/transfer.hpp"
 
 #include <limits>

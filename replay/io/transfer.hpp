@@ -1,8 +1,8 @@
 // The bytes of a file that one read or write covers.
 #pragma once
 
-#include "deck/error.hpp"
-#include "deck/event.hpp"
+#include "deck/base/error.hpp"
+#include "deck/events/event.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "native/gpu_driver.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <dlfcn.h>
 

@@ -2,7 +2,7 @@
 // program builds with no toolkit.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 
 #include <memory>
 #include <string>

@@ -1,7 +1,7 @@
 #include "native/native_gpu.hpp"
 
-#include "deck/text.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/text.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "together.hpp"
 #include "workload/formatted.hpp"
 

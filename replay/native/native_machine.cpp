@@ -1,6 +1,6 @@
 #include "native/native_machine.hpp"
 
-#include "deck/text.hpp"
+#include "deck/base/text.hpp"
 #include "workload/formatted.hpp"
 #include "workload/options.hpp"
 

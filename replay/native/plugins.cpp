@@ -1,6 +1,6 @@
 #include "native/plugins.hpp"
 
-#include "deck/text.hpp"
+#include "deck/base/text.hpp"
 #include "workload/options.hpp"
 
 #include <dlfcn.h>

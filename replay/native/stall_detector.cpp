@@ -1,6 +1,6 @@
 #include "native/stall_detector.hpp"
 
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "workload/formatted.hpp"
 #include "workload/options.hpp"
 

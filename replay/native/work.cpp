@@ -1,6 +1,6 @@
 #include "native/work.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <algorithm>
 #include <cmath>

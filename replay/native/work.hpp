@@ -1,7 +1,7 @@
 // Compute that does real work, and so slows down when neighbours compete for the core or for memory.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 #include "native/clock.hpp"
 
 #include <array>

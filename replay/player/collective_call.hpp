@@ -1,7 +1,7 @@
 // One collective, as MPI takes it.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 
 #include <mpi.h>
 

@@ -1,7 +1,7 @@
 // Describes payloads to MPI: any number of bytes in any layout, and the elements and operations of reductions.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 
 #include <mpi.h>
 

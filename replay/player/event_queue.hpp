@@ -1,7 +1,7 @@
 // The events that a player has yet to run, a batch at a time.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck {
 

@@ -1,5 +1,5 @@
 // Chooses the MPI type and operation for a reduction. Payloads are zeros, which every operation keeps finite.
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "player/datatypes.hpp"
 
 namespace motifdeck {

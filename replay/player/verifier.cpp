@@ -1,7 +1,7 @@
 #include "player/verifier.hpp"
 
-#include "deck/error.hpp"
-#include "deck/random.hpp"
+#include "deck/base/error.hpp"
+#include "deck/base/random.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,8 @@
 // --verify: payloads that depend on who sent them to whom, and the check that they arrived.
 #pragma once
 
-#include "deck/source.hpp"
-#include "player/sides.hpp"
+#include "deck/events/sides.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck {
 

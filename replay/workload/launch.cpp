@@ -1,6 +1,6 @@
 #include "workload/launch.hpp"
 
-#include "deck/text.hpp"
+#include "deck/base/text.hpp"
 #include "workload/output_file.hpp"
 #include "workload/time_limit.hpp"
 

@@ -1,6 +1,6 @@
 #include "workload/options.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "version.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // motifdeck-replay's command line.
 #pragma once
 
-#include "deck/expand.hpp"
+#include "deck/expand/expand.hpp"
 #include "files.hpp"
 
 #include <optional>

@@ -1,6 +1,6 @@
 #include "workload/output_file.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <unistd.h>
 

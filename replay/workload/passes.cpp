@@ -1,6 +1,6 @@
 #include "workload/passes.hpp"
 
-#include "deck/memory_source.hpp"
+#include "deck/events/memory_source.hpp"
 #include "player/player.hpp"
 #include "workload/time_limit.hpp"
 

@@ -1,6 +1,6 @@
 #include "workload/placement.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "workload/formatted.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // Gives each job its ranks of the launch.
 #pragma once
 
-#include "deck/deck.hpp"
+#include "deck/syntax/deck.hpp"
 
 #include <set>
 

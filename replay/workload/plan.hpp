@@ -1,8 +1,8 @@
 // What rank 0 works out before a replay, and what each other rank makes of its share. It makes no MPI call.
 #pragma once
 
-#include "deck/expand.hpp"
-#include "deck/trust.hpp"
+#include "deck/expand/expand.hpp"
+#include "deck/expand/trust.hpp"
 #include "workload/placement.hpp"
 
 namespace motifdeck {

@@ -1,9 +1,9 @@
 #include "workload/time_limit.hpp"
 
+#include "deck/base/limits.hpp"
 #include "deck/check/dry_run.hpp"
-#include "deck/keys.hpp"
-#include "deck/limits.hpp"
-#include "deck/scope.hpp"
+#include "deck/expand/scope.hpp"
+#include "deck/syntax/keys.hpp"
 
 #include <algorithm>
 #include <utility>

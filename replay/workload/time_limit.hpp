@@ -6,7 +6,7 @@
 // read at the next, so that it holds no rank back, and each loop's votes are spaced about 0.1 s apart.
 #pragma once
 
-#include "deck/expand.hpp"
+#include "deck/expand/expand.hpp"
 #include "machine.hpp"
 #include "together.hpp"
 

@@ -41,7 +41,11 @@ class Conversions:
 
 
 def rows(folder):
-    sources = [Path(__file__).with_name("long_trace.cpp"), *(ROOT / "pmpi/trace").glob("*.cpp")]
+    sources = [
+        Path(__file__).with_name("long_trace.cpp"),
+        *ROOT.glob("pmpi/trace/*.cpp"),
+        *ROOT.glob("pmpi/encode/*.cpp"),
+    ]
     includes = [f"-I{ROOT / name}" for name in ("pmpi", "replay")]
     run("c++", "-std=c++17", "-O2", *includes, *sources, "-lzstd", "-pthread", "-o", folder / "long_trace")
     for number, (what, words, target) in enumerate(TRACES):

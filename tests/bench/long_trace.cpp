@@ -1,14 +1,14 @@
 // Usage: long_trace FOLDER RANKS STEPS whole|killed [solver|halo|alltoall]
 // Writes a made-up run with the real trace writer and no MPI. In a killed run, rank 0 never reaches its end.
-// Build it with pmpi/trace/*.cpp and -lzstd.
+// Build it with pmpi/trace/*.cpp, pmpi/encode/*.cpp and -lzstd.
 //
 //   solver    a periodic 2-D grid: 11 events for each rank and step, and a few more every 20th and 50th step
 //   halo      a 3-D grid with edges: up to 26 neighbours and 55 events, a split into planes, and rank 0's log
 //   alltoall  a message of a new random size between every two ranks in each step
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
+#include "encode/node_files.hpp"
+#include "encode/writer.hpp"
 #include "trace/file_record.hpp"
-#include "trace/node_files.hpp"
-#include "trace/writer.hpp"
 
 #include <cmath>
 #include <numeric>

@@ -153,4 +153,9 @@ def test_what_one_rank_does_before_a_loop_stays_before_it():
     for _ in range(30):
         script.everyone(4, "allreduce", bytes=8)
         script.everyone(5, "barrier")
-    assert lines(checked_deck(script.source()))[-4:] == ["[LOOP] 30", "[MOTIF] allreduce bytes=8", "[MOTIF] barrier", "[END]"]
+    assert lines(checked_deck(script.source()))[-4:] == [
+        "[LOOP] 30",
+        "[MOTIF] allreduce bytes=8",
+        "[MOTIF] barrier",
+        "[END]",
+    ]

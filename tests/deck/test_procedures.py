@@ -75,7 +75,9 @@ def test_a_wrong_group_is_refused(values, message):
         ParsedDeck(f"[TABLE] t 0: {values}")
 
 
-@given(st.lists(st.integers(0, 3), min_size=1, max_size=6), st.integers(1, 700), st.lists(st.integers(0, 3), max_size=4))
+@given(
+    st.lists(st.integers(0, 3), min_size=1, max_size=6), st.integers(1, 700), st.lists(st.integers(0, 3), max_size=4)
+)
 def test_a_printed_row_has_its_values_however_long_they_repeat(cycle, times, tail):
     values = cycle * times + tail
     text = f"[OP] allreduce bytes=t iterations={len(values)}\n[TABLE] t *: {' '.join(map(str, values))}"
@@ -84,7 +86,9 @@ def test_a_printed_row_has_its_values_however_long_they_repeat(cycle, times, tai
 
 def test_a_wait_takes_spans_of_requests():
     posts = "[OP] ibarrier request=i iterations=7\n"
-    spans, listed = (expand(f"{posts}[OP] wait {keys}\n[OP] wait", 1) for keys in ("requests=0,4 spans=3,2", "requests=0,1,2,4,5"))
+    spans, listed = (
+        expand(f"{posts}[OP] wait {keys}\n[OP] wait", 1) for keys in ("requests=0,4 spans=3,2", "requests=0,1,2,4,5")
+    )
     assert spans == listed
     assert [len(event["list"]) for event in spans[0][-2:]] == [5, 2]
     with pytest.raises(Error, match="one count for each"):

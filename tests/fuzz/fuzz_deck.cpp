@@ -1,6 +1,6 @@
 // A libFuzzer target for the deck parser, checker and expander; `make fuzz` runs it.
-#include "deck/error.hpp"
-#include "deck/expand.hpp"
+#include "deck/base/error.hpp"
+#include "deck/expand/expand.hpp"
 
 #include <cstdlib>
 

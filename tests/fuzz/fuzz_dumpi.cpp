@@ -1,7 +1,7 @@
 // A libFuzzer target for the DUMPI reader; fuzz_dumpi.py builds and runs it. An input is the files of
 // up to eight ranks with "RANK" between them. One that does not start as a file does is taken as just
 // the records, so that changing its length does not spoil an index.
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "importers/dumpi/dumpi.hpp"
 
 #include <cstdlib>

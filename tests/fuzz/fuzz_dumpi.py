@@ -14,6 +14,6 @@ importers = ROOT / "converter/importers"
 sources = [
     *importers.glob("*.cpp"),
     *importers.glob("dumpi/*.cpp"),
-    *(ROOT / "replay/deck" / name for name in ("comms.cpp", "vocabulary.cpp")),
+    *(ROOT / "replay/deck/events" / name for name in ("comms.cpp", "vocabulary.cpp")),
 ]
 fuzz("dumpi", sources, seeds, "-timeout=10", "-max_len=4096", "-len_control=0")

@@ -8,7 +8,7 @@ from motifdeck.commands.fit import count
 from motifdeck.summary import summarise
 from motifdeck_deck import Error, ParsedDeck, source_from_events
 from motifdeck_extract.fit import Recording, fit
-from support import expand, motifdeck, refused
+from support import ROOT, expand, motifdeck, refused
 
 HALO = """[PARAMS] n=360 py,px=grid(ranks,2)
 [LOOP] 30
@@ -151,7 +151,8 @@ def test_bad_usage(tmp_path):
 
 
 def test_a_neighbour_that_is_met_twice_in_a_small_run_keeps_each_directions_size():
-    truth = "[MOTIF] halo3d periodic=yes neighbors=26 calls=irecv+isend+wait bytes=80000 edge=800 corner=8 iterations=5"
+    truth = "[MOTIF] halo3d periodic=yes neighbors=26 calls=irecv+isend+wait iterations=5 "
+    truth += "bytes=80000,80000,80000,800,800,800,8"
     assert_same(fitted(truth, counts=(8, 12, 27)).text, truth, 64)
 
 
@@ -168,7 +169,7 @@ def test_counts_sent_ahead_of_each_sendrecv_are_part_of_the_exchange():
 
 
 def test_an_incomplete_trace_is_refused_with_what_to_do(tmp_path):
-    (killed,) = (ROOT / "tests/capture").glob("**/killed*")
+    killed = ROOT / "tests/capture/fixtures/version-2-killed"
     message = refused("fit", killed, "--scaling", "weak", "-o", tmp_path / "out")
     assert "did not run to its end" in message
     assert "motifdeck convert" in message

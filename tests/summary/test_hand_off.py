@@ -49,7 +49,7 @@ def test_from_a_recorded_run_to_a_vendors_results(owner, without_mpi, tmp_path, 
     env = {"PATH": vendor_path(tmp_path / "bin", mpi), "CXXFLAGS": "-O0", "MPICXX": "mpicxx", "MAKEFLAGS": ""}
     run("/bin/sh", "-ec", VENDOR, cwd=tmp_path, env=env, timeout=900)
     (without_mpi / "deck").mkdir(exist_ok=True)
-    for made in (folder / "deck.o", *folder.glob("deck/*.o")):
+    for made in folder.glob("deck/*.o"):
         shutil.copy(made, without_mpi / made.relative_to(folder))
     assert VENDOR.splitlines()[-1] in (folder / "README.md").read_text()
     results = json.loads(Path(shutil.copy(folder / "results.json", tmp_path)).read_text())

@@ -1,7 +1,7 @@
 // Collectives as messages, by the textbook algorithms that docs/simulators.md lists.
 #pragma once
 
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 
 namespace motifdeck {
 

@@ -1,6 +1,6 @@
 #include "lower/lower.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 #include "lower/collectives.hpp"
 #include "lower/rewriter.hpp"
 #include "lower/storage.hpp"
@@ -102,15 +102,15 @@ private:
             point_to_point(event);
         } else if (event.op == Op::wait) {
             for (const int64_t slot : event.list) {
-                Requests &parts = at_slot(requests_, slot);
+                Requests &parts = grown_to(requests_, slot);
                 round_.insert(round_.end(), parts.begin(), parts.end());
                 parts.clear();
             }
             finish(round_);
         } else if (event.op == Op::mrecv && event.request == none) {
-            finish(at_slot(requests_, event.handle));
+            finish(grown_to(requests_, event.handle));
         } else if (event.op == Op::request_free) {
-            at_slot(requests_, event.handle).clear();
+            grown_to(requests_, event.handle).clear();
         } else if (is_collective(event.op)) {
             collective(event);
         } else if (makes_comm(event.op) || event.op == Op::comm_free) {
@@ -170,7 +170,7 @@ private:
 
     // Where the parts of a call go: to its request, or to the wait that ends it.
     Requests &parts_of(const Event &event) {
-        return event.request == none ? round_ : at_slot(requests_, event.request);
+        return event.request == none ? round_ : grown_to(requests_, event.request);
     }
 
     // Emits a message, in pieces if it is too long. It blocks unless given a list for its requests.
@@ -214,7 +214,7 @@ private:
     void point_to_point(const Event &event) {
         Requests *parts = &parts_of(event);
         if (event.op == Op::mprobe) {
-            parts = &at_slot(requests_, event.made);
+            parts = &grown_to(requests_, event.made);
         }
         const bool blocks = event.request == none && event.op != Op::mprobe;
         if (event.receives()) {
@@ -318,7 +318,7 @@ private:
             emit(plain);
         }
         if (event.op != Op::comm_free && event.made != none) {
-            at_slot(kept_, event.made) = stays ? 1 : 0;
+            grown_to(kept_, event.made) = stays ? 1 : 0;
         }
         comms_.follow(event);
     }
@@ -349,7 +349,7 @@ private:
 
     void one_sided(const Event &event) {
         const WindowEpoch &window = windows_.follow(event, comms_);
-        OpenWindow &open = at_slot(open_windows_, event.op == Op::win_create ? event.made : event.handle);
+        OpenWindow &open = grown_to(open_windows_, event.op == Op::win_create ? event.made : event.handle);
         const auto signal = [&](Channel channel, Op op, const std::vector<int64_t> &peers, Requests &into) {
             for (const int64_t peer : peers) {
                 window_message(window, channel, op, peer, 0, into);

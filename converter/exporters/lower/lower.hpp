@@ -1,7 +1,7 @@
 // The one pass that rewrites a run in terms of what a simulator can do.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "lower/rules.hpp"
 
 namespace motifdeck {

@@ -1,7 +1,8 @@
 // Reading a run rank by rank.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/base/slots.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck {
 
@@ -15,15 +16,6 @@ void for_each_event(const Source &source, int64_t rank, const Progress &progress
         }
         visit(*event);
     }
-}
-
-// The item for a slot, in a table that grows as slots appear.
-template <class Item>
-Item &at_slot(std::vector<Item> &table, int64_t slot) {
-    if (slot >= static_cast<int64_t>(table.size())) {
-        table.resize(slot + 1);
-    }
-    return table[slot];
 }
 
 // A lowered send or receive, from either end.

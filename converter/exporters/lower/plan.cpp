@@ -1,7 +1,7 @@
 #include "lower/plan.hpp"
 
-#include "deck/error.hpp"
-#include "deck/expand.hpp"
+#include "deck/base/error.hpp"
+#include "deck/expand/expand.hpp"
 #include "lower/lower.hpp"
 
 #include <fstream>

@@ -9,7 +9,7 @@
 // The deck has been printed afresh. LINES gives its statements their first line numbers, on which random draws depend.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 #include <unordered_map>
 

@@ -37,7 +37,7 @@ private:
         }
         const int64_t request = event.op == Op::recv ? posted_early(event) : none;
         if (event.request != none) {
-            at_slot(requests_, event.request) = request != none ? request : start(event);
+            grown_to(requests_, event.request) = request != none ? request : start(event);
         } else if (request != none) {
             Requests requests{request};
             finish(requests);

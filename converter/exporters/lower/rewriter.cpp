@@ -67,7 +67,7 @@ void Rewriter::emit(const Event &event) {
 int64_t Rewriter::start(const Event &event, int64_t finish_ns) {
     emit(event);
     const int64_t request = out_.back().request = slots_.take();
-    at_slot(finish_ns_, request) = finish_ns;
+    grown_to(finish_ns_, request) = finish_ns;
     return request;
 }
 

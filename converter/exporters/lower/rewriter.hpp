@@ -1,7 +1,7 @@
 // A stream that turns each event of another into any number of its own.
 #pragma once
 
-#include "deck/slots.hpp"
+#include "deck/base/slots.hpp"
 #include "lower/passes.hpp"
 
 #include <utility>

@@ -1,7 +1,7 @@
 // What a target can take, and which of the platform's costs it leaves to the events.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 
 #include <limits>
 #include <string>

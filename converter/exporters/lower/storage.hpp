@@ -8,7 +8,7 @@
 // posts them all at its start; each then moves when its client posts the other half.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "lower/rules.hpp"
 #include "lower/spool.hpp"
 

@@ -1,6 +1,6 @@
 #include "lower/windows.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 
 namespace motifdeck {
 
@@ -8,7 +8,7 @@ const WindowEpoch &WindowEpochs::follow(const Event &event, const Comms &comms) 
     if (event.op == Op::win_create) {
         const Comm &comm = comms[event.comm];
         const uint64_t id = mix(comm.id, ++made_on_comm_[comm.id]);
-        return at_slot(slots_, event.made) = {id, id, comm};
+        return grown_to(slots_, event.made) = {id, id, comm};
     }
     WindowEpoch &window = slots_.at(event.handle);
     if (event.op == Op::fence) {

@@ -1,7 +1,7 @@
 // One-sided calls as messages. Their target makes no call, so a first pass tells it what to post.
 #pragma once
 
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 #include "lower/passes.hpp"
 #include "lower/spool.hpp"
 

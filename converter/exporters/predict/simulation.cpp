@@ -3,8 +3,8 @@
 // Every rank is a coroutine of one thread, so the ranks share one parsed deck and agree through memory, which
 // keeps all but the deck's own messages off the simulated network. It reports on standard output, to
 // predict/outputs.py.
-#include "deck/error.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/error.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "lower/passes.hpp"
 #include "lower/plan.hpp"
 
@@ -97,7 +97,7 @@ private:
             }
         } else if (event.op == Op::send || event.op == Op::recv) {
             Request blocking;
-            Request &request = event.request == none ? blocking : at_slot(seat.requests, event.request);
+            Request &request = event.request == none ? blocking : grown_to(seat.requests, event.request);
             request = {MPI_REQUEST_NULL, event.from, event.recv_bytes};
             const auto bytes = static_cast<int>(bytes_of(event));
             const auto peer = static_cast<int>(peer_of(event));

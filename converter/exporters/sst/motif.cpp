@@ -1,7 +1,7 @@
 // An Ember motif that runs a deck: each rank expands and lowers its own events as the simulation asks for them.
 #include <sst/core/sst_config.h>
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "lower/passes.hpp"
 #include "lower/plan.hpp"
 

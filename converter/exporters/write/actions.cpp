@@ -22,7 +22,7 @@ void write_rank_actions(std::ostream &out, const Source &source, int64_t rank, c
             out << lead << (event.request == none ? "" : "i") << (sends ? "send " : "recv ") << peer_of(event) << ' '
                 << tag_of(event) << ' ' << bytes_of(event) << " 6\n";
             if (event.request != none) {
-                at_slot(requests, event.request) = {sends ? rank : event.from, sends ? event.to : rank, tag_of(event)};
+                grown_to(requests, event.request) = {sends ? rank : event.from, sends ? event.to : rank, tag_of(event)};
             }
         } else if (event.op == Op::wait) {
             for (const int64_t slot : event.list) {

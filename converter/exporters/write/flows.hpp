@@ -1,7 +1,7 @@
 // What a lowered run sends between pairs of ends, which are ranks or nodes.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck {
 

@@ -24,7 +24,7 @@ public:
                     << '\n';
             follow_last(event.request != none);
             if (event.request != none) {
-                at_slot(requests_, event.request) = last_;
+                grown_to(requests_, event.request) = last_;
             }
         } else if (event.op == Op::wait) {
             label() << "calc 0\n";

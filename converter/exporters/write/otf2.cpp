@@ -1,10 +1,10 @@
 #include "write/writers.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #ifdef MOTIFDECK_OTF2
-#include "deck/comms.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/events/comms.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "lower/passes.hpp"
 #include "write/output.hpp"
 #include "write/timeline.hpp"
@@ -199,7 +199,7 @@ private:
                              : OTF2_EvtWriter_MpiRecv(out_, nullptr, end_ns, m.peer, m.comm, m.tag, m.bytes));
             return region;
         }
-        at_slot(requests_, event.request) = m;
+        grown_to(requests_, event.request) = m;
         const auto region = enter(sends ? "Isend" : "Irecv", OTF2_REGION_ROLE_POINT2POINT);
         check_otf2(sends ? OTF2_EvtWriter_MpiIsend(out_, nullptr, now_ns_, m.peer, m.comm, m.tag, m.bytes, m.request)
                          : OTF2_EvtWriter_MpiIrecvRequest(out_, nullptr, now_ns_, m.request));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <cerrno>
 #include <cstring>

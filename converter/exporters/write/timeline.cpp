@@ -1,12 +1,12 @@
 #include "write/timeline.hpp"
 
-#include "deck/comms.hpp"
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
+#include "deck/events/comms.hpp"
+#include "deck/events/sides.hpp"
 #include "lower/passes.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace motifdeck {
 namespace {
@@ -87,7 +87,7 @@ private:
                 rank.now_ns += transfer_ns(0, event.bytes);
             }
             if (event.request != none) {
-                at_slot(rank.requests, event.request) = sends ? 0 : message;
+                grown_to(rank.requests, event.request) = sends ? 0 : message;
             } else if (!sends) {
                 rank.needs.push_back(message);
             }
@@ -102,10 +102,9 @@ private:
             rank.needs.push_back(rank.next_meeting(comm.id, Op::barrier));
             Meeting &meeting = meetings_.try_emplace(rank.needs.back(), Meeting{size, size, 0}).first->second;
             const double rounds = std::ceil(std::log2(size));
-            const double blocks = event.op >= Op::gather ? static_cast<double>(size - 1) : rounds;
-            const double bytes = event.recv_list.empty()
-                                     ? blocks * event.bytes
-                                     : std::accumulate(event.recv_list.begin(), event.recv_list.end(), 0.0);
+            const auto [out, in] = sides_of(event, comm, rank.number);
+            // Up to the gathers, one block crosses each level of a tree.
+            const double bytes = (event.op < Op::gather ? rounds : 1) * std::max(out.total(), in.total());
             --meeting.missing;
             meeting.end_ns = std::max(meeting.end_ns, rank.now_ns + transfer_ns(rounds, bytes));
         }

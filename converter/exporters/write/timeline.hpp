@@ -1,7 +1,7 @@
 // A deck has no waiting in it, but a viewer must not show a message arrive before it is sent.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 #include "lower/spool.hpp"
 
 namespace motifdeck {

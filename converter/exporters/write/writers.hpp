@@ -1,7 +1,7 @@
 // Each writes a lowered run in one format, a rank at a time. They throw Error.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck {
 

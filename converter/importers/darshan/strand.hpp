@@ -1,7 +1,7 @@
 // A strand is what one rank did with one file, or in one phase: events in order, each with the time when it began.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck::importers::darshan {
 

@@ -1,5 +1,5 @@
-#include "deck/error.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/base/error.hpp"
+#include "deck/events/vocabulary.hpp"
 #include "importers/dumpi/rank_reader.hpp"
 
 #include <algorithm>

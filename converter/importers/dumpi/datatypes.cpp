@@ -1,6 +1,6 @@
 #include "importers/dumpi/datatypes.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 #include "importers/dumpi/rank_reader.hpp"
 
 namespace motifdeck::importers::dumpi {

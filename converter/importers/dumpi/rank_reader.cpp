@@ -1,6 +1,6 @@
 #include "importers/dumpi/rank_reader.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <algorithm>
 

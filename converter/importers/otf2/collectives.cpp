@@ -1,6 +1,6 @@
 #include "importers/otf2/collectives.hpp"
 
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
 
 #include <numeric>
 

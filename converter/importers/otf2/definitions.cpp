@@ -1,6 +1,6 @@
 #include "importers/otf2/definitions.hpp"
 
-#include "deck/text.hpp"
+#include "deck/base/text.hpp"
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,7 +1,7 @@
 // Reads OTF2 archives.
 #pragma once
 
-#include "deck/source.hpp"
+#include "deck/events/source.hpp"
 
 namespace motifdeck::importers::otf2 {
 

@@ -1,34 +1,27 @@
 """What the jobs send between nodes, and the routes that follow from it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from motifdeck.export.request import Request
-from motifdeck.network.routing import TABLED, Flows, Routes, routes_through
+from motifdeck.network.routing import TABLED, Flows, Routes, Traffic, routes_through
 from motifdeck.network.topology import FatTree
 from motifdeck_deck import Error, Source
 from motifdeck_native import exporters
 
 
-@dataclass
-class Traffic:
-    flows: Flows
-    long_flows: Flows
-    """Only in messages from the eager limit up."""
-
-
 def node_traffic(request: Request, lowered: list[Source], weighted: bool = False) -> Traffic:
     """With `weighted`, each source is one round, and counts for its job's `rounds`."""
     flows: dict[tuple[int, int], float] = defaultdict(float)
-    long_flows = flows.copy()
+    long_flows, messages = flows.copy(), flows.copy()
     for job, events in zip(request.jobs, lowered, strict=True):
         nodes, weight = [seat.node for seat in job.seats], job.rounds if weighted else 1
-        for source, to, size, long in exporters.flows(
+        for source, to, count, size, long in exporters.flows(
             events, nodes, request.layout.platform.eager_limit, request.progress
         ):
             flows[source, to] += weight * size
             long_flows[source, to] += weight * long
-    return Traffic(dict(flows), dict(long_flows))
+            messages[source, to] += weight * count
+    return Traffic(dict(flows), dict(long_flows), dict(messages))
 
 
 def needs_flows(request: Request) -> bool:

@@ -22,6 +22,16 @@ TABLED = ("greedy", "multipath", "optimal")
 LEAST_ELEPHANT_SHARE = 0.01
 
 Flows = Mapping[tuple[int, int], float]
+
+
+@dataclass
+class Traffic:
+    flows: Flows
+    long_flows: Flows
+    """Only in messages from the eager limit up."""
+    messages: Flows
+
+
 """Bytes by source and destination node."""
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from motifdeck.network.layout import Layout, Seat
 from motifdeck.network.platform import Platform
 from motifdeck.network.quantities import Curve, value_at
-from motifdeck.network.routing import Flows, Routes
+from motifdeck.network.routing import Routes, Traffic
 from motifdeck.network.topology import FatTree
 from motifdeck_deck import Error
 
@@ -19,6 +19,9 @@ SMPIRUN_OPTIONS = "-platform platform.xml -hostfile hosts"
 ENVELOPE_BYTES = 16
 # Kinds of link that are not cables.
 MEMORY, PAIR, ORDER = "memory", "pair", "order"
+# SimGrid shares a node's link among its messages, so that all arrive last; a real one sends short messages whole, one
+# after another. This is about what TCP sends before it waits for an answer, and what an MPI sends eagerly.
+SHORT_BYTES = 16 * 1024
 
 
 def check_platform(platform: Platform) -> None:
@@ -49,10 +52,10 @@ def _settings(platform: Platform) -> dict[str, object]:
     }
 
 
-def _pair_bandwidths(layout: Layout, flows: Flows, long_flows: Flows) -> dict[tuple[int, int], float]:
+def _pair_bandwidths(layout: Layout, traffic: Traffic) -> dict[tuple[int, int], float]:
     """Over TCP, one rank's reply to the other's long message waits behind its own, so the two go in turn. A link that
     both directions share stands for this. A route cannot depend on a message's size, so it goes by the pair's mix."""
-    platform, rates = layout.platform, {}
+    platform, flows, long_flows, rates = layout.platform, traffic.flows, traffic.long_flows, {}
     for a, b in long_flows if platform.duplex < 2 else ():
         if a < b and long_flows[a, b] and long_flows.get((b, a)) and not {a, b}.intersection(layout.storage_nodes):
             share = (long_flows[a, b] + long_flows[b, a]) / (flows[a, b] + flows[b, a])
@@ -61,12 +64,17 @@ def _pair_bandwidths(layout: Layout, flows: Flows, long_flows: Flows) -> dict[tu
     return rates
 
 
-def _zone(layout: Layout, routes: Routes | None, flows: Flows, long_flows: Flows, nodes: list[int]) -> Iterator[str]:
-    platform, network = layout.platform, layout.network
+def _zone(layout: Layout, routes: Routes | None, traffic: Traffic, nodes: list[int]) -> Iterator[str]:
+    platform, network, flows = layout.platform, layout.network, traffic.flows
     router = routes if isinstance(network, FatTree) else network
     assert router is not None
     widths: Mapping[str, int] = routes.link_widths() if routes else {}
-    pairs = _pair_bandwidths(layout, flows, long_flows)
+    pairs = _pair_bandwidths(layout, traffic)
+    queues = {
+        (a, b): f"{ORDER}/{a}" if size <= SHORT_BYTES * traffic.messages[a, b] else f"{ORDER}/{a}.{b}"
+        for (a, b), size in flows.items()
+        if a != b
+    }
 
     def links_of(source: int, destination: int) -> list[str]:
         if source == destination:
@@ -74,7 +82,7 @@ def _zone(layout: Layout, routes: Routes | None, flows: Flows, long_flows: Flows
         low, high = sorted((source, destination))
         shared = [f"{PAIR}/{low}.{high}"] * ((low, high) in pairs)
         cables = [f"node-up/{source}", *router.route(source, destination), f"{network.to_node}/{destination}"]
-        return [*cables, f"{ORDER}/{source}.{destination}", *shared]
+        return [*cables, queues[source, destination], *shared]
 
     def link(name: str, bandwidth: float, latency_ns: float, more: str = "") -> str:
         return f'<link id="{name}" bandwidth="{bandwidth:.0f}Bps" latency="{latency_ns:g}ns"{more}/>'
@@ -87,23 +95,20 @@ def _zone(layout: Layout, routes: Routes | None, flows: Flows, long_flows: Flows
         yield link(name, platform.bandwidth * widths.get(name.partition("/")[0], 1), platform.latency)
     yield from (link(f"{PAIR}/{low}.{high}", rate, 0) for (low, high), rate in pairs.items())
     # These never limit a rate. `predict` lets one message at a time cross each, which no platform file can say.
-    yield from (link(f"{ORDER}/{a}.{b}", 2 * platform.node_link_bandwidth, 0) for a, b in flows if a != b)
+    yield from (link(name, 2 * platform.node_link_bandwidth, 0) for name in dict.fromkeys(queues.values()))
     # Unlike a table of routes, these take no memory for the pairs that are left out.
     for source, destination in flows:
         links = "".join(f'<link_ctn id="{name}"/>' for name in links_of(source, destination))
         yield f'<bypassRoute src="node{source}" dst="node{destination}">{links}</bypassRoute>'
 
 
-def write_platform(
-    layout: Layout, routes: Routes | None, flows: Flows, long_flows: Flows, seats: list[Seat], folder: Path
-) -> None:
-    """`long_flows` counts only messages from the eager limit up."""
+def write_platform(layout: Layout, routes: Routes | None, traffic: Traffic, seats: list[Seat], folder: Path) -> None:
     nodes = sorted({seat.node for seat in seats})
     with (folder / "platform.xml").open("w") as file:
         file.write('<?xml version="1.0"?>\n<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">\n')
         file.write('<platform version="4.1">\n<config>\n')
         file.writelines(f'  <prop id="{key}" value="{value}"/>\n' for key, value in _settings(layout.platform).items())
         file.write('</config>\n<zone id="machine" routing="None">\n')
-        file.writelines(f"  {line}\n" for line in _zone(layout, routes, flows, long_flows, nodes))
+        file.writelines(f"  {line}\n" for line in _zone(layout, routes, traffic, nodes))
         file.write("</zone>\n</platform>\n")
     (folder / "hosts").write_text("".join(f"node{seat.node}\n" for seat in seats))

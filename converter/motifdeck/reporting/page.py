@@ -24,7 +24,6 @@ from motifdeck_deck import Deck, Error, Progress
 
 MOST_ROWS = 15
 MOST_DECK_LINES = 150
-MOST_SCALED_LINES = 12
 KIND_TITLES = {"otf2": "OTF2 log", "dumpi": "DUMPI log", "darshan": "Darshan log"}
 
 
@@ -47,14 +46,13 @@ def _structure(run: Run) -> dict[str, Any] | None:
 def _fit_views(run: Run) -> Iterator[dict[str, Any]]:
     for job, facts in zip(run.jobs, run.facts.get("jobs", []), strict=True):
         if scaling := scaling_of(job, run.progress):
-            drawn = scaling.lines[:MOST_SCALED_LINES]
+            drawn = [curve for curve in scaling.lines if curve.panel == curve.title]
             yield {
                 "job": job.model.name if len(run.jobs) > 1 else "",
                 "trust": trust_lines(facts["fit"], job.ranks),
                 "totals": against_scale(scaling, scaling.totals, job.ranks, legend=True),
                 "lines": against_scale(scaling, drawn, job.ranks, legend=False),
-                "formulas": drawn,
-                "more": len(scaling.lines) - len(drawn),
+                "formulas": scaling.lines,
             }
 
 

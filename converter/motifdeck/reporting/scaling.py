@@ -39,6 +39,8 @@ class Curve(NamedTuple):
     runs: dict[int, float]
     """What the runs measured, by their ranks, where the deck keeps that."""
     formulas: str = ""
+    panel: str = ""
+    """The title of the first curve with the same values, which is drawn for all of them."""
 
 
 @dataclass
@@ -125,7 +127,12 @@ def _line_curves(job: SizedJob, counts: dict[int, Summary]) -> list[Curve]:
         measures = [_measure(meaning, own, ranks) for ranks, own in sites.items()]
         curve = Curve(f"{line}: {what}, {MEASURES[meaning]}", meaning, measures, {}, formulas)
         weighed.append((-sum(site.bytes for site in sites[job.ranks]), line, curve))
-    return [curve for *_, curve in sorted(weighed) if any(curve.values)]
+    panels: dict[object, str] = {}
+    return [
+        curve._replace(panel=panels.setdefault((curve.meaning, *(f"{v:.2g}" for v in curve.values)), curve.title))
+        for *_, curve in sorted(weighed)
+        if any(curve.values)
+    ]
 
 
 def scaling_of(job: SizedJob, progress: Progress | None = None) -> Scaling | None:

@@ -8,14 +8,14 @@ the numbers most to blame get that run's own values. A smaller run that is still
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
-from motifdeck_deck import Deck, Error, Job, ParsedDeck, Progress, Source
+from motifdeck_deck import Deck, Error, Form, Formula, Job, ParsedDeck, Progress, Source
 from motifdeck_extract.fit.formulas import number_text
 from motifdeck_extract.fit.grids import Grid, fit_grid, infer_grid
 from motifdeck_extract.fit.join import Joined, Node
@@ -295,7 +295,7 @@ class _Fitter:
         for what in ("messages", "bytes"):
             alike: dict[object, float] = defaultdict(float)
             for one in space.quantities:
-                alike[one.name, re.sub(r"^[\d.]+(?=\D)", "", one.law.text)] += self._doubt(space, one, ranks, what)
+                alike[one.name, _without_factor(one.law.text)] += self._doubt(space, one, ranks, what)
             errors.append(math.hypot(*alike.values()))
         return max(errors)
 
@@ -389,6 +389,14 @@ class _Fitter:
                 if differs or (self._grid and any(extents[a] != extents[b] for a, b in self._grid.open_pairs)):
                     return ranks
         return None
+
+
+@cache
+def _without_factor(text: str) -> object:
+    """Equal for formulas that differ only in the number that they start with."""
+    parts = list(Formula.parse(text).walk())
+    first = next(part for part in parts if part.form != Form.BINARY)
+    return tuple(part.text for part in parts if part is not first or not parts[0].args or part.form != Form.NUMBER)
 
 
 def _miss(run: Comparison, what: str) -> float:

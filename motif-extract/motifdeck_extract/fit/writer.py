@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, groupby
 from statistics import fmean
 
-from motifdeck_deck import Job, Kind, Statement
+from motifdeck_deck import Formula, Job, Kind, Statement
 from motifdeck_extract.fit.counts import count_text
 from motifdeck_extract.fit.exchanges import ExchangeWriter, motif_number
 from motifdeck_extract.fit.join import Joined, Node
@@ -143,8 +142,10 @@ class JobWriter:
 
 def _likeness(line: Statement) -> object:
     """Equal for motifs that can be one line with `iterations`."""
-    is_fixed = not any(re.search(r"\bi\b|lognormal", value) for value in line.args.values())
-    if line.kind != Kind.MOTIF or not is_fixed or line.args.keys() & {"if", "iterations"}:
+    if line.kind != Kind.MOTIF or line.args.keys() & {"if", "iterations"}:
+        return id(line)
+    formulas = (Formula.parse(value) for key, value in line.args.items() if line.meanings()[key].is_formula)
+    if any(part.text in ("i", "lognormal") for formula in formulas for part in formula.walk()):
         return id(line)
     return line.head, {key: value for key, value in line.args.items() if key not in TIME_KEYS}
 

@@ -1,6 +1,6 @@
 #include "deck/check/agreement.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 
 namespace motifdeck {
 

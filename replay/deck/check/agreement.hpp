@@ -1,7 +1,7 @@
 // What the members of a collective must agree on.
 #pragma once
 
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 
 namespace motifdeck {
 

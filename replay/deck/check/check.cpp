@@ -1,7 +1,7 @@
 // Refuses a job that cannot run, in bounded time: it counts all of the job's calls, and dry-runs its start.
 #include "deck/check/dry_run.hpp"
 #include "deck/check/tally.hpp"
-#include "deck/expander.hpp"
+#include "deck/expand/expander.hpp"
 
 namespace motifdeck {
 namespace {

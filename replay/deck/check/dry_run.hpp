@@ -1,9 +1,9 @@
 // Matches a run's messages and collectives without MPI, to learn what would keep it from replaying.
 #pragma once
 
-#include "deck/error.hpp"
-#include "deck/random.hpp"
-#include "deck/source.hpp"
+#include "deck/base/error.hpp"
+#include "deck/base/random.hpp"
+#include "deck/events/source.hpp"
 
 #include <unordered_map>
 

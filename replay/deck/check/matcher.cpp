@@ -1,7 +1,7 @@
 #include "deck/check/matcher.hpp"
 
 #include "deck/check/agreement.hpp"
-#include "deck/vocabulary.hpp"
+#include "deck/events/vocabulary.hpp"
 
 #include <tuple>
 #include <utility>

@@ -1,19 +1,12 @@
 // The calls of a dry run that have yet to meet their partners.
 #pragma once
 
+#include "deck/base/slots.hpp"
 #include "deck/check/dry_run.hpp"
 
 #include <deque>
 
 namespace motifdeck {
-
-template <typename T>
-T &grown_to(std::vector<T> &items, int64_t index) {
-    if (static_cast<size_t>(index) >= items.size()) {
-        items.resize(index + 1);
-    }
-    return items[index];
-}
 
 struct Pending;
 

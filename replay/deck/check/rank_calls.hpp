@@ -2,7 +2,7 @@
 #pragma once
 
 #include "deck/check/pending.hpp"
-#include "deck/comms.hpp"
+#include "deck/events/comms.hpp"
 
 #include <utility>
 

@@ -1,8 +1,8 @@
 #include "deck/check/tally.hpp"
 
+#include "deck/base/limits.hpp"
+#include "deck/base/text.hpp"
 #include "deck/check/dry_run.hpp"
-#include "deck/limits.hpp"
-#include "deck/text.hpp"
 
 #include <algorithm>
 #include <cmath>

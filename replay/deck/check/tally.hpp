@@ -1,7 +1,7 @@
 // Counts a job's calls from its loops' counts, without running them.
 #pragma once
 
-#include "deck/program.hpp"
+#include "deck/expand/program.hpp"
 
 #include <array>
 

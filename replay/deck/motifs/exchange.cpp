@@ -1,6 +1,6 @@
 #include "deck/motifs/exchange.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <algorithm>
 #include <utility>

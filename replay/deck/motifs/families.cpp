@@ -1,6 +1,6 @@
 #include "deck/motifs/families.hpp"
 
-#include "deck/text.hpp"
+#include "deck/base/text.hpp"
 
 namespace motifdeck::library {
 

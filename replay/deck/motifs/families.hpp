@@ -1,7 +1,7 @@
 // The families of motifs, one for each file that registry.cpp lists, and what their expansions share.
 #pragma once
 
-#include "deck/motif.hpp"
+#include "deck/syntax/motif.hpp"
 
 namespace motifdeck {
 

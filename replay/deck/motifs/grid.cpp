@@ -1,6 +1,6 @@
 #include "deck/motifs/grid.hpp"
 
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
 
 #include <algorithm>
 #include <numeric>

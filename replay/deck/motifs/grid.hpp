@@ -1,7 +1,7 @@
 // Grids of ranks, and directions on them.
 #pragma once
 
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 #include "deck/motifs/families.hpp"
 
 #include <array>

@@ -1,8 +1,8 @@
 // Halo exchanges on a grid of ranks: halo2d, halo3d and stencil.
+#include "deck/base/text.hpp"
+#include "deck/events/tags.hpp"
 #include "deck/motifs/exchange.hpp"
 #include "deck/motifs/grid.hpp"
-#include "deck/tags.hpp"
-#include "deck/text.hpp"
 
 #include <algorithm>
 #include <map>

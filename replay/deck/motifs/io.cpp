@@ -1,7 +1,7 @@
 // The read and write motifs, and StressBench's MPIIO line (docs/io.md).
-#include "deck/error.hpp"
+#include "deck/base/error.hpp"
+#include "deck/base/random.hpp"
 #include "deck/motifs/families.hpp"
-#include "deck/random.hpp"
 
 #include <algorithm>
 #include <filesystem>

@@ -1,7 +1,7 @@
 // Exchanges between partners that lie on no grid: ring, permutation, unstructured, small_messages and exchange.
 #include "deck/motifs/exchange.hpp"
 
-#include "deck/random.hpp"
+#include "deck/base/random.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -1,5 +1,5 @@
 // Measurements between pairs of ranks: pingpong and bandwidth.
-#include "deck/event.hpp"
+#include "deck/events/event.hpp"
 #include "deck/motifs/families.hpp"
 
 namespace motifdeck {

@@ -1,7 +1,7 @@
 // All-to-all exchanges along the axes of a grid: transpose and fft3d.
+#include "deck/base/text.hpp"
 #include "deck/motifs/exchange.hpp"
 #include "deck/motifs/grid.hpp"
-#include "deck/text.hpp"
 
 #include <algorithm>
 

@@ -13,7 +13,7 @@ CAN = Abilities(factors=True, max_bytes=INT_BYTES)
 
 def write_machine(request: Request, traffic: Traffic, folder: Path) -> list[str]:
     routes, notes = routes_for(request, traffic.flows)
-    write_platform(request.layout, routes, traffic.flows, traffic.long_flows, request.seats, folder)
+    write_platform(request.layout, routes, traffic, request.seats, folder)
     return notes
 
 

@@ -25,7 +25,7 @@ class Kind(IntEnum):
 
 
 class Meaning(IntEnum):
-    """What a key holds; replay/deck/motif.hpp says more."""
+    """What a key holds; replay/deck/syntax/motif.hpp says more."""
 
     SIZE = 0
     TIME = 1

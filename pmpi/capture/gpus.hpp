@@ -1,0 +1,18 @@
+// Finds where a call's buffers lie, by asking a GPU driver that the program has loaded and started.
+#pragma once
+
+#include "capture/call.hpp"
+
+namespace motifdeck::pmpi {
+
+// Looks for newly loaded drivers, and for NCCL and RCCL. Call these two without the lock.
+void look_for_gpu_libraries(Call &call);
+// Sets the call's memories.
+void locate_buffers(Call &call, const void *first, const void *second);
+
+// Without a driver, a call pays only for this comparison.
+__attribute__((always_inline)) inline bool may_have_gpu(const Call &call) {
+    return __builtin_expect(call.entry_ticks >= this_thread.gpu_look_ticks, 0);
+}
+
+} // namespace motifdeck::pmpi

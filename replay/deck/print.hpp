@@ -1,9 +1,0 @@
-#pragma once
-
-#include "deck/deck.hpp"
-
-namespace motifdeck {
-
-std::string print_table(const Table &table);
-
-} // namespace motifdeck

@@ -1,0 +1,30 @@
+// Reading a table's text, and finding its rows.
+#pragma once
+
+#include "deck/syntax/deck.hpp"
+#include "deck/syntax/entries.hpp"
+
+namespace motifdeck {
+
+// Throws Error.
+Table parse_table(const Entry &entry, const std::string &file);
+
+class TableIndex {
+public:
+    // Throws Error if a rank or pair has two rows.
+    TableIndex(const Table &table, const std::string &file);
+
+    const std::string &name() const { return table_->name; }
+    // The pair's row, or else the row of `src`. `dst` may be none. Null if there is no row.
+    const Row *find(int64_t src, int64_t dst) const;
+
+private:
+    const Table *table_;
+    // In order of pair; a rank is paired with none.
+    std::vector<std::pair<int64_t, const Row *>> rows_;
+    // Rows with long ranges of ranks, which are not listed one by one.
+    std::vector<const Row *> wide_;
+    const Row *rest_ = nullptr;
+};
+
+} // namespace motifdeck
