@@ -11,9 +11,17 @@
 namespace motifdeck::extract {
 namespace {
 
+// A communicator that is being duplicated.
+struct Copy {
+    int64_t parent;
+    int64_t made;
+};
+
 struct TimedEvent : OwnedEvent {
     int64_t start_ns = 0;
     int64_t end_ns = 0;
+    // Those that a wait completes.
+    std::vector<Copy> copies;
 };
 
 // A rank's events with their times, and one event of lookahead.
@@ -28,12 +36,17 @@ public:
         std::swap(taken, next_);
         read();
     }
-    // Whether the call is over before the next one begins.
+    // Whether the call is over before the next one begins. Open MPI holds back one copy for another, which no dry run
+    // shows, so a wait for a copy never goes by the rounded clock.
     bool has_returned(const TimedEvent &call) const {
+        const auto is_needed = [&](const Copy &copy) {
+            return next_.event.comm == copy.made ||
+                   (next_.event.op == Op::comm_free && next_.event.comm == copy.parent);
+        };
         return ended_ || next_.event.thread == call.event.thread ||
-               (rule_ == Returned::by_the_clock && call.end_ns <= next_.start_ns) ||
-               (call.event.made != none && next_.event.comm == call.event.made) ||
-               (next_.event.op == Op::comm_free && next_.event.comm == call.event.comm);
+               (rule_ == Returned::by_the_clock && call.copies.empty() && call.end_ns <= next_.start_ns) ||
+               is_needed({call.event.comm, call.event.made}) ||
+               std::any_of(call.copies.begin(), call.copies.end(), is_needed);
     }
 
 private:
@@ -44,6 +57,7 @@ private:
         }
         clocks_ns_.resize(std::max<size_t>(clocks_ns_.size(), event->thread + 1));
         next_.assign(*event);
+        next_.copies.clear();
         if (event->worker != 0) {
             next_.start_ns = next_.end_ns = clocks_ns_[event->thread];
             return;
@@ -112,7 +126,6 @@ public:
         if (returned != in_progress_.end()) {
             current_ = std::move(*returned);
             in_progress_.erase(returned);
-            current_.event.made = none;
             current_.event.comm = world;
             if (is_busy(busy_, current_.start_ns)) {
                 current_.event.gap_ns =
@@ -143,6 +156,7 @@ private:
             return;
         }
         rename_requests();
+        note_copies();
         // A thread computes while the others call, so time that has been counted already is not counted again.
         const bool is_beside_compute = is_busy(busy_, current_.start_ns);
         event.gap_ns =
@@ -156,6 +170,7 @@ private:
         comms_.follow(event);
         if (splits && event.request == none) {
             event.request = request_names_.take();
+            current_.copies.assign(event.op == Op::comm_dup ? 1 : 0, {event.comm, event.made});
             wait_later({event.request});
         } else if (overlaps && (event.op == Op::wait || event.op == Op::probe)) {
             // A probe is not put off, as another thread may take its message; the receive will wait for it.
@@ -168,12 +183,24 @@ private:
         }
     }
 
+    void note_copies() {
+        const Event &event = current_.event;
+        if (event.op == Op::comm_dup && event.request != none) {
+            copies_[event.request] = {event.comm, event.made};
+        }
+        for (size_t at = 0; event.op == Op::wait && at < current_.list.size(); ++at) {
+            if (const auto copy = copies_.extract(current_.list[at])) {
+                current_.copies.push_back(copy.mapped());
+            }
+        }
+    }
+
     void wait_later(std::vector<int64_t> requests) {
         TimedEvent &later = in_progress_.emplace_back();
         later.event.op = Op::wait;
         later.event.site = current_.event.site;
         later.event.thread = current_.event.thread;
-        later.event.made = current_.event.made;
+        later.copies = current_.copies;
         later.event.comm = current_.event.comm;
         later.start_ns = current_.start_ns;
         later.list = std::move(requests);
@@ -215,6 +242,8 @@ private:
     // A wait for each call that has yet to return.
     std::vector<TimedEvent> in_progress_;
     std::unordered_map<int64_t, int64_t> names_;
+    // By request.
+    std::unordered_map<int64_t, Copy> copies_;
     SlotPool request_names_;
     int64_t counted_ns_ = 0;
 };

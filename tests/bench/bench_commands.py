@@ -1,8 +1,7 @@
-"""What each command costs: to start, on a deck of 100,000 ranks, and for each event of real runs"""
+"""What each command costs: to start, and for each event of real runs"""
 
 import io
 import os
-import random
 import sys
 import time
 from contextlib import redirect_stderr, redirect_stdout
@@ -20,7 +19,6 @@ from support import SHARED, corpus_runs, motifdeck
 
 CODES = os.environ.get("CODES", "").split() or list(ARCHIVES)
 SAMPLES = ("otf2/stencil4d-32", "dumpi/bgp-7", "darshan/ior-hdf5-dxt-4.darshan")
-HALO_RANKS, HALO_STEPS = 100_000, 40
 
 
 def seconds(action, *args):
@@ -55,28 +53,6 @@ def deck_commands(deck, other):
         "bundle": ["bundle", deck, "-o", f"{out}.tar.gz", "--force"],
         "export": ["export", deck, "--to", "goal", "-o", out, "--force"],
     }
-
-
-def halo_deck(path):
-    """26 neighbours with edges, sizes that drift and differ between ranks, a split of the world, and rank 0's log."""
-    draws = random.Random(0)
-    drift = " ".join(str(1000 + 3 * step + draws.randrange(9)) for step in range(HALO_STEPS))
-    pace = "\n".join(f"  {rank}: {draws.randrange(90, 111)}" for rank in range(HALO_RANKS))
-    path.write_text(f"""
-        [RANKS] {HALO_RANKS}
-        [TABLE] drift *: {drift}
-        [TABLE] pace {pace}
-        [OP] comm_split new=1 grid=50,50,40 along=0,1
-        [OP] open file=0 new=0 access=write create=yes on=0
-        [LOOP] {HALO_STEPS}
-          [MOTIF] halo3d grid=50,50,40 neighbors=all gap=10us*pace
-            bytes=8*drift,8*drift,8*drift,320+8*(src%3),320,320,8
-          [MOTIF] allreduce bytes=8 comm=1
-          [OP] write handle=0 bytes=80 on=0
-        [END]
-        [OP] close handle=0 on=0
-    """)
-    return path
 
 
 def ten_times(deck):
@@ -123,11 +99,6 @@ def rows(folder):
     yield Row("A small info", f"{starts[0]:.2f} s", "0.3 s", starts[0].median <= 0.3)
     each = ", ".join(f"{name} {start.median:.2f} s" for name, start in zip(commands, starts, strict=True))
     yield Row("Each command on a deck of two calls", each)
-
-    halo = halo_deck(folder / "halo.deck")
-    for name in ("info", "compare", "report", "bundle"):
-        (taken,) = alternate(partial(seconds, motifdeck, *deck_commands(halo, halo)[name]), runs=min(RUNS, 3))
-        yield Row(f"{name} on a 26-neighbour halo of {HALO_RANKS:,} ranks", f"{taken:.1f} s", "5 s", taken.median <= 5)
 
     # This loads every library, so that no input pays for it.
     deck_costs(small, small)

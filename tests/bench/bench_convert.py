@@ -4,11 +4,13 @@ import os
 import re
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
-from measure import RUNS, Row, alternate
+from bench_commands import deck_commands, seconds
+from measure import RUNS, TIMED, Row, alternate
 
-from support import BIN, ROOT, run
+from support import BIN, ENV, OPENMPI, ROOT, motifdeck, run
 
 GIB = 2**30
 # What each is, long_trace's arguments, and the events a second that it should reach.
@@ -21,23 +23,40 @@ TRACES = [
 
 
 class Conversions:
-    """Times the whole command, start-up and the check of the deck included."""
+    """Times the whole command, start-up and the check of the deck included. `before` is its launcher."""
 
-    def __init__(self, trace):
-        self.trace = trace
+    def __init__(self, trace, name, *before):
+        self.trace, self.deck, self.before = trace, trace.with_suffix(f".{name}.deck"), list(map(str, before))
         self.events = self.peak_bytes = 0
 
     def __call__(self):
-        command = [BIN / "motifdeck", "convert", self.trace, "-o", self.trace.with_suffix(".deck"), "--force"]
+        command = [*self.before, BIN / "motifdeck", "convert", self.trace, "-o", self.deck, "--force"]
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=os.environ | ENV | TIMED
+        ) as process:
             report = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+        taken = time.perf_counter() - start
         assert status == 0, report
         self.events = int(re.search(r"from ([\d,]+) calls", report)[1].replace(",", ""))
         self.peak_bytes = max(self.peak_bytes, 1024 * usage.ru_maxrss)
-        return seconds
+        return taken
+
+
+def at_scale(threads):
+    """One thread against two processes, and the commands that take the deck."""
+    alone = Conversions(threads.trace, "alone", "taskset", "-c", min(os.sched_getaffinity(0)))
+    launched = Conversions(threads.trace, "launched", *OPENMPI.launcher(2))
+    one, two = alternate(alone, launched, runs=min(RUNS, 2))
+    assert alone.deck.read_bytes() == launched.deck.read_bytes() == threads.deck.read_bytes()
+    gain, gib = one.over(two), launched.peak_bytes / GIB
+    value = f"{gain:.2f} times as fast ({two:.1f} s against {one:.1f} s), with at most {gib:.2f} GiB in each"
+    yield Row("The same on two processes, against one with one thread", value, "1.7 times", gain.median >= 1.7)
+    commands = deck_commands(threads.deck, threads.deck)
+    for name in ("info", "compare", "report", "bundle"):
+        (taken,) = alternate(partial(seconds, motifdeck, *commands[name]), runs=min(RUNS, 3))
+        yield Row(f"{name} on that trace's deck", f"{taken:.1f} s", "5 s", taken.median <= 5)
 
 
 def rows(folder):
@@ -49,14 +68,15 @@ def rows(folder):
     includes = [f"-I{ROOT / name}" for name in ("pmpi", "replay")]
     run("c++", "-std=c++17", "-O2", *includes, *sources, "-lzstd", "-pthread", "-o", folder / "long_trace")
     for number, (what, words, target) in enumerate(TRACES):
-        conversions = Conversions(folder / str(number))
+        conversions = Conversions(folder / str(number), "threads")
         conversions.trace.mkdir()
         run(folder / "long_trace", conversions.trace, *words, timeout=900)
-        (seconds,) = alternate(conversions, runs=min(RUNS, 3))
-        rate, gib = conversions.events / seconds.median, conversions.peak_bytes / GIB
+        (taken,) = alternate(conversions, runs=min(RUNS, 3))
+        rate, gib = conversions.events / taken.median, conversions.peak_bytes / GIB
         yield Row(
             f"{what}: {conversions.events:,} events from {words[0]:,} ranks",
-            f"{rate / 1e6:.2f} million events a second ({seconds:.1f} s), in {gib:.2f} GiB",
+            f"{rate / 1e6:.2f} million events a second ({taken:.1f} s), in {gib:.2f} GiB",
             target and f"at least {target / 1e6:g} million, in 2 GiB",
             rate >= (target or 0) and gib <= 2,
         )
+        yield from at_scale(conversions) if "halo" in words else ()

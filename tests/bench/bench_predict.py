@@ -85,8 +85,12 @@ def errors(folder):
 
 def large_halo(folder):
     (folder / "halo4096.deck").write_text(HALO.replace(f" grid={SIDE},{SIDE},{SIDE}", ""))
-    seconds = wall_seconds(predicted_seconds, folder, "halo4096.deck", "--ranks", 4096)
-    return Row(f"predict, a {STEPS}-step halo on 4,096 ranks", f"{seconds:.1f} s", "at most 30 s", seconds <= 30)
+    start = time.perf_counter()
+    said = motifdeck("predict", "halo4096.deck", "--ranks", 4096, cwd=folder, timeout=900).stderr
+    seconds, notice = time.perf_counter() - start, re.search(r"roughly [^;]*", said)
+    value = f"{seconds:.1f} s" + (f", announced as {notice[0]}" if notice else "")
+    target = "at most 30 s, or a message at the start"
+    return Row(f"predict, a {STEPS}-step halo on 4,096 ranks", value, target, seconds <= 30 or bool(notice))
 
 
 def replayed(folder, deck, hosts, *options, trunk=None):

@@ -16,7 +16,7 @@ def launched(processes, *args, **options):
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    return corpus_runs("comd", tmp_path_factory.mktemp("comd"))
+    return corpus_runs("comd_strong", tmp_path_factory.mktemp("comd"))
 
 
 @pytest.mark.parametrize(("processes", "options"), [(2, []), (3, ["--exact"]), (9, ["--no-io"])])

@@ -116,6 +116,19 @@ def test_a_thread_that_blocks_does_not_hold_up_another(blocked_ns):
     assert events[-1] == wait(0)
 
 
+def test_a_wait_for_a_copy_does_not_hold_up_another_threads_copy():
+    def copy(parent, made, **more):
+        return {"op": "comm_dup", "comm": parent, "made": made, **more}
+
+    first = [copy(0, 1), copy(0, 2)]
+    # By its rounded clock, rank 0's wait is over just before its other thread calls.
+    late = [copy(2, 3, request=0, thread=1, gap_ns=10), wait(0, thread=1, duration_ns=980)]
+    late += [copy(1, 4, request=0, gap_ns=1000), wait(0), {"op": "barrier", "comm": 3, "thread": 1, "gap_ns": 50}]
+    early = [copy(1, 3, request=0), copy(2, 4, request=1), wait(0, 1), {"op": "barrier", "comm": 4}]
+    calls = [event["op"] for event in tidied(first + late, first + early, threads=2)[0] if event["op"] != "compute"]
+    assert calls[:4] == ["comm_dup"] * 4
+
+
 def test_a_communicator_that_was_not_finished_goes_with_all_on_it():
     split = {"op": "comm_split", "made": 1, "list": [0, 1]}
     started = [{"op": "barrier"}, split, {"op": "barrier", "comm": 1}]

@@ -9,7 +9,7 @@ from support import expand
 
 
 def sizes(text, ranks=1):
-    return [event["bytes"] for event in expand(text, ranks)[0]]
+    return [event.get("bytes", 0) for event in expand(text, ranks)[0]]
 
 
 def test_a_call_runs_its_procedure_with_its_own_values():
@@ -81,7 +81,7 @@ def test_a_wrong_group_is_refused(values, message):
 def test_a_printed_row_has_its_values_however_long_they_repeat(cycle, times, tail):
     values = cycle * times + tail
     text = f"[OP] allreduce bytes=t iterations={len(values)}\n[TABLE] t *: {' '.join(map(str, values))}"
-    assert [event.get("bytes", 0) for event in expand(ParsedDeck(text).model().text(), 1)[0]] == values
+    assert sizes(ParsedDeck(text).model().text()) == values
 
 
 def test_a_wait_takes_spans_of_requests():
