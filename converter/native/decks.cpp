@@ -36,11 +36,13 @@ std::vector<Statement> body_in(py::handle body) {
     return result;
 }
 
-py::dict tables_out(const std::vector<Table> &tables) {
-    py::dict result;
-    for (const Table &table : tables) {
+// A table may hold millions of numbers, which most commands never read, so it crosses only when asked for.
+struct ParsedTable {
+    std::shared_ptr<const Table> table;
+
+    py::list rows() const {
         py::list rows;
-        for (const Row &row : table.rows) {
+        for (const Row &row : table->rows) {
             Numbers runs;
             runs.reserve(row.runs.size());
             for (const Run &run : row.runs) {
@@ -48,7 +50,14 @@ py::dict tables_out(const std::vector<Table> &tables) {
             }
             rows.append(py::make_tuple(runs, row.ranks.text(), row.pairs));
         }
-        result[py::str(table.name)] = rows;
+        return rows;
+    }
+};
+
+py::dict tables_out(const std::shared_ptr<Deck> &deck, const Job &job) {
+    py::dict result;
+    for (const Table &table : job.tables) {
+        result[py::str(table.name)] = ParsedTable{{deck, &table}};
     }
     return result;
 }
@@ -60,6 +69,10 @@ std::vector<Table> tables_in(py::handle tables) {
     for (const auto &[name, rows] : tables.cast<py::dict>()) {
         Table &table = result.emplace_back();
         table.name = py::str(name);
+        if (py::hasattr(rows, "parsed")) {
+            table.rows = rows.attr("parsed").cast<const ParsedTable &>().table->rows;
+            continue;
+        }
         for (const py::handle given : rows) {
             Row &row = table.rows.emplace_back();
             row.ranks = ranks_in(given.attr("ranks"));
@@ -72,14 +85,14 @@ std::vector<Table> tables_in(py::handle tables) {
     return result;
 }
 
-py::tuple deck_out(const Deck &deck) {
+py::tuple deck_out(const std::shared_ptr<Deck> &deck) {
     py::list jobs;
-    for (const Job &job : deck.jobs) {
-        jobs.append(py::make_tuple(job.name, body_out(job.body), job.ranks, args_out(job.params),
-                                   tables_out(job.tables), job.nodes.text(), job.ranks_per_node, job.congestor,
-                                   args_out(job.notes), job.line, args_out(job.fit), job.memory, job.pace));
+    for (const Job &job : deck->jobs) {
+        jobs.append(py::make_tuple(job.name, body_out(job.body), job.ranks, args_out(job.params), tables_out(deck, job),
+                                   job.nodes.text(), job.ranks_per_node, job.congestor, args_out(job.notes), job.line,
+                                   args_out(job.fit), job.memory, job.pace));
     }
-    return py::make_tuple(jobs, deck.seed);
+    return py::make_tuple(jobs, deck->seed);
 }
 
 std::string print_model(py::handle model) {
@@ -172,6 +185,7 @@ py::dict args_out(const std::vector<Arg> &args) {
 
 void bind_decks(py::module_ &module) {
     using Parsed = std::shared_ptr<Deck>;
+    py::class_<ParsedTable>(module, "ParsedTable").def("rows", &ParsedTable::rows);
     py::class_<Deck, Parsed>(module, "ParsedDeck")
         .def(py::init([](const std::string &text, const std::string &file) { return parse_deck(text, file); }))
         .def("fields", &deck_out)

@@ -22,6 +22,9 @@ from motifdeck.installed import installed
 from motifdeck.notes import RECORDING_NOTES, SENTENCES, explained, note_number
 from motifdeck.runs import Run, own_ranks
 
+# On a table of a million rows, level 9 takes four times as long to save 7%.
+COMPRESSION = 3
+
 
 @cache
 def _common_files() -> dict[str, bytes]:
@@ -40,8 +43,7 @@ def _template(name: str) -> Template:
 
 def deck_words(text: str) -> list[str]:
     """Every word but numbers and their units. It is read from the text, as a witness to what sanitising left."""
-    lines = (line for line in text.splitlines() if re.search("[A-Za-z]", line))
-    return sorted({word for line in lines for word in re.findall(r"(?<![\w.])[^\W\d]\w*", line)})
+    return sorted(set(re.findall(r"[A-Za-z_\x80-\U0010ffff](?<![\w.].)\w*", text)))
 
 
 def left_out(notes: Mapping[str, str]) -> Iterator[str]:
@@ -80,7 +82,7 @@ def write_archive(path: Path, contents: dict[str, bytes]) -> None:
     """A new TarInfo has no owner and no time, and the gzip header gets no name or time either."""
     with (
         path.open("wb") as file,
-        gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0) as packed,
+        gzip.GzipFile(filename="", mode="wb", compresslevel=COMPRESSION, fileobj=file, mtime=0) as packed,
         tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive,
     ):
         for name in sorted(contents):

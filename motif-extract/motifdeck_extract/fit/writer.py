@@ -66,7 +66,7 @@ class JobWriter:
             own.append(Statement(Kind.MOTIF, "compute", {"time": time_text(float(run.compute_ns.mean()))}))
             body = [Statement(Kind.IF, self._space.is_run(run), body=own, otherwise=body)]
             pace = f"if({self._space.is_run(run)},1,{pace})" if pace else ""
-        return Job("job1", body, params=self._space.params, tables=self._tables.rows, pace=pace)
+        return Job("job1", body, params=self._space.params, tables=dict(self._tables.rows), pace=pace)
 
     def _main_loop(self, block: Node) -> Node | None:
         """The outermost loop with most of the calls, unless they are in a part that most of its iterations skip."""

@@ -32,7 +32,9 @@ public:
         } else {
             text_ += ' ';
         }
-        for (size_t cut = 0; word.size() > room() && (cut = cut_within(word, room())) != 0; word.remove_prefix(cut)) {
+        const bool is_quoted = word.find('"') != std::string_view::npos;
+        for (size_t cut = 0; !is_quoted && word.size() > room() && (cut = cut_within(word, room())) != 0;
+             word.remove_prefix(cut)) {
             text_ += word.substr(0, cut);
             new_line();
         }
@@ -53,9 +55,6 @@ private:
 
     // A long value may go on after a comma, or else after an operator.
     static size_t cut_within(std::string_view word, size_t room) {
-        if (word.find('"') != std::string_view::npos) {
-            return 0;
-        }
         for (const std::string_view marks : {",", "|+*()"}) {
             for (size_t cut = room; cut > room / 2; --cut) {
                 const bool exponent = word[cut - 1] == '+' && cut > 1 && (word[cut - 2] | ' ') == 'e';
@@ -110,7 +109,7 @@ void print_body(std::string &text, int depth, const std::vector<Statement> &body
 std::string row_label(const Row &row) {
     std::string label = row.ranks.text();
     for (const auto &[src, dst] : row.pairs) {
-        label += (label.empty() ? "" : ",") + std::to_string(src) + ">" + std::to_string(dst);
+        label.append(label.empty() ? "" : ",").append(std::to_string(src)).append(">").append(std::to_string(dst));
     }
     return (label.empty() ? "*" : label) + ":";
 }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace motifdeck {
@@ -162,22 +163,23 @@ TableIndex::TableIndex(const Table &table, const std::string &file) : table_(&ta
     const auto twice = [&](const std::string &what) {
         return Error(file, table.line, "table " + shown(table.name) + " has two rows for " + what);
     };
+    std::vector<Listed> listed;
     for (const Row &row : table.rows) {
         for (const auto &[src, dst] : row.pairs) {
-            rows_.emplace_back(pair_key(src, dst), &row);
+            listed.emplace_back(pair_key(src, dst), &row);
         }
         if (row.ranks.size() > most_listed_per_range * static_cast<int64_t>(row.ranks.ranges().size())) {
             wide_.push_back(&row);
             continue;
         }
         for (const int64_t rank : row.ranks.ranks()) {
-            rows_.emplace_back(pair_key(rank, none), &row);
+            listed.emplace_back(pair_key(rank, none), &row);
         }
         if (row.pairs.empty() && row.ranks.size() == 0 && std::exchange(rest_, &row) != nullptr) {
             throw twice("*");
         }
     }
-    std::sort(rows_.begin(), rows_.end(), [](const auto &a, const auto &b) { return a.first < b.first; });
+    sort_into_buckets(listed);
     const auto same =
         std::adjacent_find(rows_.begin(), rows_.end(), [](const auto &a, const auto &b) { return a.first == b.first; });
     if (same != rows_.end()) {
@@ -187,11 +189,32 @@ TableIndex::TableIndex(const Table &table, const std::string &file) : table_(&ta
     }
 }
 
+void TableIndex::sort_into_buckets(const std::vector<Listed> &listed) {
+    const int64_t last_key = listed.empty() ? 0 : std::max_element(listed.begin(), listed.end())->first;
+    while (last_key >> bucket_shift_ > static_cast<int64_t>(listed.size() / 8)) {
+        ++bucket_shift_;
+    }
+    starts_.resize((last_key >> bucket_shift_) + 2);
+    for (const Listed &one : listed) {
+        ++starts_[one.first >> bucket_shift_];
+    }
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    rows_.resize(listed.size());
+    for (const Listed &one : listed) {
+        rows_[--starts_[one.first >> bucket_shift_]] = one;
+    }
+    for (size_t bucket = 0; bucket + 1 < starts_.size(); ++bucket) {
+        std::sort(rows_.data() + starts_[bucket], rows_.data() + starts_[bucket + 1]);
+    }
+}
+
 const Row *TableIndex::find(int64_t src, int64_t dst) const {
     for (const int64_t key : {pair_key(src, dst), pair_key(src, none)}) {
-        const auto found =
-            std::partition_point(rows_.begin(), rows_.end(), [&](const auto &row) { return row.first < key; });
-        if (found != rows_.end() && found->first == key) {
+        const size_t bucket = std::min<size_t>(key >> bucket_shift_, starts_.size() - 2);
+        const Listed *end = rows_.data() + starts_[bucket + 1];
+        const Listed *found = std::partition_point(rows_.data() + starts_[bucket], end,
+                                                   [&](const Listed &row) { return row.first < key; });
+        if (found != end && found->first == key) {
             return found->second;
         }
     }

@@ -19,9 +19,16 @@ public:
     const Row *find(int64_t src, int64_t dst) const;
 
 private:
+    using Listed = std::pair<int64_t, const Row *>;
+    void sort_into_buckets(const std::vector<Listed> &listed);
+
     const Table *table_;
     // In order of pair; a rank is paired with none.
-    std::vector<std::pair<int64_t, const Row *>> rows_;
+    std::vector<Listed> rows_;
+    // Where the keys with the same high bits begin. With millions of rows, one sort or search of all is mostly cache
+    // misses.
+    std::vector<size_t> starts_;
+    int bucket_shift_ = 0;
     // Rows with long ranges of ranks, which are not listed one by one.
     std::vector<const Row *> wide_;
     const Row *rest_ = nullptr;

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from motifdeck.export.lowering import INT_BYTES, Abilities, losses, lower_all, rounds_run
 from motifdeck.export.request import Outcome, Request, write_simulator_script
-from motifdeck.export.traffic import Traffic, node_traffic, routes_for
+from motifdeck.export.traffic import node_traffic, routes_for
+from motifdeck.network.routing import Traffic
 from motifdeck.network.simgrid import SMPIRUN_OPTIONS, check_platform, write_platform
 from motifdeck_native import exporters
 

@@ -70,7 +70,7 @@ def _meanings(kind: Kind, head: str, keys: tuple[str, ...]) -> Mapping[str, Mean
     return {key: Meaning(meaning) for key, meaning in native.meanings(kind, head, keys).items()}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Row:
     """A table's row. With neither ranks nor pairs, it serves all the rest."""
 
@@ -80,6 +80,16 @@ class Row:
     pairs: list[tuple[int, int]] = field(default_factory=list)
 
 
+@dataclass(eq=False)
+class _ParsedRows:
+    """A parsed table, which is read only if someone looks at it."""
+
+    parsed: native.ParsedTable
+
+    def __iter__(self) -> Iterator[Row]:
+        return (Row(*row) for row in self.parsed.rows())
+
+
 @dataclass
 class Job:
     name: str
@@ -87,7 +97,7 @@ class Job:
     ranks: int = 0
     """0 if the job adapts to its nodes or to the launch."""
     params: dict[str, str] = field(default_factory=dict)
-    tables: dict[str, list[Row]] = field(default_factory=dict)
+    tables: dict[str, Iterable[Row]] = field(default_factory=dict)
     nodes: str = ""
     ranks_per_node: int = 0
     congestor: bool = False
@@ -190,5 +200,4 @@ def _body(fields: list[Any]) -> list[Statement]:
 
 
 def _job(name: str, body: list[Any], ranks: int, params: dict[str, str], tables: dict[str, Any], *rest: Any) -> Job:
-    rows = {table: [Row(*row) for row in fields] for table, fields in tables.items()}
-    return Job(name, _body(body), ranks, params, rows, *rest)
+    return Job(name, _body(body), ranks, params, {table: _ParsedRows(rows) for table, rows in tables.items()}, *rest)
