@@ -161,10 +161,10 @@ std::pair<std::vector<Token>, Sequence> tokens_of(const Tape &tape, const Steps 
         std::set<uint64_t> kinds;
         for (size_t at = 0; form.is_collective && at < form.parts.size(); ++at) {
             const Action &action = *tape.bursts[*form.parts[at].begin()].actions[0];
-            kinds.insert(action.kind + (form.sites[0] == 0 ? action.comm.members.size() : 0));
+            kinds.insert(action.kind + (any_graph || form.sites[0] == 0 ? action.comm.members.size() : 0));
         }
         const bool is_any = any_graph && form.name != nullptr && !form.name->is_motif();
-        // A line for any scale has one set of ranks.
+        // A line for any scale has one set of ranks, and one size of group.
         const uint64_t ranks = any_graph && form.is_collective ? form.parts.size() : 0;
         by_form.push_back(
             {form.name != nullptr && !is_any ? form.name->hash : hash_of(kinds) + ranks, hash_of(form.sites), 0});

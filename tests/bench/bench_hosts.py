@@ -8,7 +8,7 @@ import json
 import os
 
 from bench_fidelity import Code
-from measure import Row, alternate
+from measure import RUNS, Row, alternate
 
 from support import OPENMPI, ROOT, TESTBED, has_testbed, info, on_testbed
 
@@ -26,16 +26,19 @@ def replayed(deck, hosts, rate, *args, **options):
     return json.loads(on_testbed(hosts, rate, *command, timeout=600, **options).stdout)["jobs"][0]
 
 
+def bits_per_host(deck, hosts):
+    facts = info(deck, "--ranks", hosts)
+    return 8 * (facts["p2p"]["bytes"] + sum(each["bytes"] for each in facts["collectives"].values())) / hosts
+
+
 def code_row(name, folder):
     code, deck = Code(name, folder, HOSTS), folder / "code.deck"
     code.record(deck, {})
-    facts = info(deck)
-    bits_per_host = 8 * (facts["p2p"]["bytes"] + sum(each["bytes"] for each in facts["collectives"].values())) / HOSTS
-    rate = f"{max(round(bits_per_host / NETWORK_SECONDS / 1e6), 1)}mbit"
+    rate = f"{max(round(bits_per_host(deck, HOSTS) / NETWORK_SECONDS / 1e6), 1)}mbit"
     real, ours = alternate(
         lambda: code.seconds({}, before=[TESTBED, HOSTS, rate], launcher_options=FORWARDED),
         lambda: replayed(deck, HOSTS, rate, "--io-dir", folder)["seconds"],
-        runs=ROUNDS,
+        runs=min(RUNS, ROUNDS),
     )
     excess = ours.excess_over(real)
     value = f"{excess:+.1%} of {real:.1f} s"

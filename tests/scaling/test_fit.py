@@ -4,10 +4,12 @@ import itertools
 
 import pytest
 
+from convert.scripted_runs import Script
 from motifdeck.commands.fit import count
 from motifdeck.summary import summarise
 from motifdeck_deck import Error, ParsedDeck, source_from_events
-from motifdeck_extract.fit import Recording, fit
+from motifdeck_extract.fit import Recording, Totals, fit
+from motifdeck_extract.fit.fitting import off_trend
 from support import ROOT, expand, motifdeck, refused
 
 HALO = """[PARAMS] n=360 py,px=grid(ranks,2)
@@ -171,3 +173,33 @@ def test_an_incomplete_trace_is_refused_with_what_to_do(tmp_path):
     message = refused("fit", killed, "--scaling", "weak", "-o", tmp_path / "out")
     assert "did not run to its end" in message
     assert "motifdeck convert" in message
+
+
+def test_work_that_jumps_from_cube_to_cube_is_within_the_stated_error():
+    truth = "[PARAMS] m=floor(ranks^(1/3)+0.01)\n[LOOP] 40\n[MOTIF] halo3d grid=m,m,m among=rank<m^3 bytes=800\n"
+    truth += "[MOTIF] allreduce bytes=8\n[END]"
+    deck = ParsedDeck(fitted(truth, counts=(8, 12, 16, 27)).text)
+    ours, real = (summarise(one.expand(48)).messages for one in (deck, ParsedDeck(truth)))
+    assert abs(ours / real - 1) <= deck.trust(48).expected_error
+
+
+def test_only_a_run_between_the_others_can_be_off_their_trend():
+    others = {8: Totals(1000, 8000, 0, 0), 32: Totals(4000, 32000, 0, 0)}
+    assert off_trend(others, 16, others[8]) == pytest.approx(1, abs=0.01)
+    assert off_trend(others, 4, others[8]) == 0
+
+
+def test_collectives_of_one_rank_stay_apart_from_the_worlds_at_the_same_site():
+    def run(ranks):
+        script = Script(ranks)
+        for rank in script.ranks:
+            script.call(rank, 1, "comm_split", made=1, list=[rank])
+        for step in range(30):
+            script.everyone(2, "bcast", root=0, bytes=8)
+            for rank in script.ranks if step % 3 == 0 else ():
+                script.call(rank, 2, "bcast", comm=1, root=rank, bytes=80000)
+            script.everyone(3, "barrier")
+        return Recording(f"run{ranks}", script.source())
+
+    events = expand(fit([run(4), run(6), run(8)], count).text, 16)[5]
+    assert {(event["bytes"], event.get("root")) for event in events if event["op"] == "bcast"} == {(8, 0), (80000, 5)}

@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from motifdeck_deck import Deck, Error, Form, Formula, Job, ParsedDeck, Progress, Source
 from motifdeck_extract.fit.formulas import number_text
 from motifdeck_extract.fit.grids import Grid, fit_grid, infer_grid
@@ -329,10 +331,12 @@ class _Fitter:
             notes.append(f"The program takes another path on {listed([run.ranks for run in self._apart])} ranks.")
         if space.is_single:
             space.assumed = {f"{self._scaling}_scaling": None, "one_run": None} | space.assumed
+        kept = {run.ranks: self._recorded[run] for run in self._runs}
+        jump = max((off_trend(kept, run.ranks, self._recorded[run]) for run in self._apart), default=0)
         # What the runs leave open about structure has no formula to measure it by.
         unknown = (
             strays / 2
-            + 0.25 * bool({"grid_changes", "other_path"} & space.assumed.keys())
+            + max(0.25 * bool({"grid_changes", "other_path"} & space.assumed.keys()), jump)
             + 0.5 * bool(grid and grid.rivals)
             + 0.05 * space.is_single
         )
@@ -397,6 +401,15 @@ def _without_factor(text: str) -> object:
     parts = list(Formula.parse(text).walk())
     first = next(part for part in parts if part.form != Form.BINARY)
     return tuple(part.text for part in parts if part is not first or not parts[0].args or part.form != Form.NUMBER)
+
+
+def off_trend(others: Mapping[int, Totals], ranks: int, totals: Totals) -> float:
+    """How far the others' messages or bytes, taken between them, are from a run's. Any launch may be such a run."""
+    if not min(others) < ranks < max(others):
+        return 0
+    series = np.log1p([(one.messages, one.bytes) for one in others.values()]).T
+    trend = np.expm1([np.interp(math.log(ranks), np.log(list(others)), own) for own in series])
+    return float(np.abs(trend / np.maximum((totals.messages, totals.bytes), 1) - 1).max())
 
 
 def _miss(run: Comparison, what: str) -> float:

@@ -207,7 +207,8 @@ def _distance(pattern: Pattern, known: Pattern, is_strict: bool) -> float | None
         return None
     same_sites = bool(pattern.sites & known.sites)
     if pattern.family != Family.EXCHANGE:
-        return (0 if same_sites else OTHER_SITE) + OTHER_SHAPE * min(abs(math.log2(pattern.share / known.share)) / 4, 1)
+        apart = abs(math.log2(pattern.share / known.share)) / 4 + abs(pattern.reach - known.reach)
+        return (0 if same_sites else OTHER_SITE) + OTHER_SHAPE * min(apart, 1)
     if pattern.shapes.keys() & known.shapes.keys():
         return 0 if same_sites else OTHER_SITE
     if not same_sites or (is_strict and known.shapes):

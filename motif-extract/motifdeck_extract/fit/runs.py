@@ -66,6 +66,8 @@ class Pattern:
     time_uses: list[float]
     share: float
     """Of the run's ranks."""
+    reach: float
+    """Of a collective: its groups have the run's ranks to this power, so 0 for a rank alone and 1 for all."""
     shapes: dict[int, Shape] = field(default_factory=dict)
     """For each of the reference's motifs that gives it back, by number: how that lies on this run."""
 
@@ -307,4 +309,5 @@ def _pattern(
         ["gap", "gaps", *inner_keys],
         time_uses,
         len(arrays[0]) / all_ranks,
+        math.log(arrays[1][:, 2].max(initial=1), max(all_ranks, 2)) if family == Family.COLLECTIVE else 0,
     )
