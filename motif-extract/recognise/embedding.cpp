@@ -7,6 +7,7 @@
 #include "recognise/grids.hpp"
 
 #include <set>
+#include <utility>
 
 namespace motifdeck::extract {
 namespace {
@@ -40,6 +41,20 @@ std::vector<int64_t> straight_line(const Neighbors &neighbors, int64_t corner, i
 }
 
 } // namespace
+
+std::optional<Placement> embed_in_ring(const Neighbors &neighbors) {
+    std::vector<int64_t> members = {0};
+    for (int64_t before = none; neighbors[members.back()].size() == 2 && members.size() <= neighbors.size();) {
+        const std::vector<int64_t> &sides = neighbors[members.back()];
+        const int64_t next = sides[sides[0] == std::exchange(before, members.back()) ? 1 : 0];
+        if (next == 0) {
+            const auto length = static_cast<int64_t>(members.size());
+            return members.size() == neighbors.size() ? std::optional(Placement({length}, members)) : std::nullopt;
+        }
+        members.push_back(next);
+    }
+    return std::nullopt;
+}
 
 std::optional<Placement> embed_in_grid(const Neighbors &neighbors) {
     const auto by_degree = [](const auto &a, const auto &b) { return a.size() < b.size(); };

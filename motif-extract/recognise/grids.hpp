@@ -47,5 +47,7 @@ std::vector<GridFit> find_grids(const Tape &tape);
 
 // The ranks in the order that makes this symmetric graph the faces of a grid, if it is that.
 std::optional<Placement> embed_in_grid(const std::vector<std::vector<int64_t>> &neighbors);
+// The same for one ring, which on four ranks the above takes for a square.
+std::optional<Placement> embed_in_ring(const std::vector<std::vector<int64_t>> &neighbors);
 
 } // namespace motifdeck::extract

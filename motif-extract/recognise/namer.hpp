@@ -82,6 +82,8 @@ void propose_motifs(const Graph &graph, const std::optional<Placement> &run_grid
 // The two that proposals.cpp leaves to on_grids.cpp. True if a line was accepted.
 bool propose_on_grid(const Graph &graph, Placement placement, int farthest, const Accept &accept);
 bool propose_on_any_grid(const Graph &graph, const Accept &accept);
+// On a ring or grid of all ranks in an order of its own.
+bool propose_renumbered(const Graph &graph, const Accept &accept);
 Statement motif_line(std::string name);
 
 } // namespace motifdeck::extract

@@ -265,6 +265,22 @@ bool propose_on_grid(const Graph &graph, Placement placement, int farthest, cons
            (!may_sweep && propose_sweeps(graph, placement, *directions, accept));
 }
 
+bool propose_renumbered(const Graph &graph, const Accept &accept) {
+    std::vector<std::vector<int64_t>> neighbors(graph.tape.size());
+    for (const Edge &edge : graph.edges) {
+        neighbors[edge.src].push_back(edge.dst);
+        neighbors[edge.dst].push_back(edge.src);
+    }
+    for (std::vector<int64_t> &own : neighbors) {
+        std::sort(own.begin(), own.end());
+        own.erase(std::unique(own.begin(), own.end()), own.end());
+    }
+    const auto is_taken = [&](std::optional<Placement> placement) {
+        return placement && propose_on_grid(graph, std::move(*placement), 1, accept);
+    };
+    return is_taken(embed_in_ring(neighbors)) || is_taken(embed_in_grid(neighbors));
+}
+
 bool propose_on_any_grid(const Graph &graph, const Accept &accept) {
     const std::vector<int64_t> &ranks = graph.parts.ranks();
     const bool has_all = static_cast<int64_t>(ranks.size()) == graph.tape.size();

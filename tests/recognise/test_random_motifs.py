@@ -91,3 +91,17 @@ def test_motifs_come_back_as_motifs(deck):
     # A sweep has a line for each direction, and a halo in turn may have one for each axis.
     assert len(motifs_in(conversion.text)) <= 4 * len(motifs)
     assert summarise(ParsedDeck(conversion.text).expand(prod(grid))).pairs == summarise(run).pairs
+
+
+@settings(max_examples=20)
+@given(
+    st.integers(4, 9).flatmap(lambda ranks: st.lists(st.permutations(range(ranks)), min_size=2, max_size=2)),
+    st.sampled_from(["+x", "faces"]),
+)
+def test_rings_that_each_number_the_ranks_in_their_own_way_are_motifs(orders, neighbors):
+    ranks = len(orders[0])
+    ring = f"[MOTIF] stencil grid={ranks} periodic=yes neighbors={neighbors} calls=sendrecv iterations=3 members="
+    source = ParsedDeck("\n[MOTIF] barrier\n".join(ring + listed(order) for order in orders)).expand(ranks)
+    done = convert(source)
+    assert done.motif_bytes == done.bytes
+    assert summarise(ParsedDeck(done.text).expand(ranks)).pairs == summarise(source).pairs

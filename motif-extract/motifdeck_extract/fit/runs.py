@@ -201,7 +201,7 @@ def motif_of(pattern: Pattern, run: Run) -> Motif | None:
         extents, args["along"] = (math.prod(extents[:along]), extents[along], math.prod(extents[along + 1 :])), "1"
     elif members and run.grid and len(extents) == len(run.grid) and (last := _strides(members, extents, run.grid)):
         place = "strided"
-    elif members and (members[-1] - members[0] + 1 != len(members) or (members[0] > 0 and members[-1] < run.ranks - 1)):
+    elif members and members not in (tuple(range(len(members))), tuple(range(run.ranks - len(members), run.ranks))):
         return None
     return Motif(pattern.head, args, Shape(extents, members), set(), place, last)
 
