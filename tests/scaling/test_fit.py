@@ -9,7 +9,7 @@ from motifdeck.commands.fit import count
 from motifdeck.summary import summarise
 from motifdeck_deck import Error, ParsedDeck, source_from_events
 from motifdeck_extract.fit import Recording, Totals, fit
-from motifdeck_extract.fit.fitting import off_trend
+from motifdeck_extract.fit.trust import off_trend
 from support import ROOT, expand, motifdeck, refused
 
 HALO = """[PARAMS] n=360 py,px=grid(ranks,2)
