@@ -3,6 +3,5 @@
 from motifdeck_extract.fit.fitting import fit
 from motifdeck_extract.fit.runs import Recording, Totals
 from motifdeck_extract.fit.trust import Fit
-from motifdeck_extract.fit.trust import Fit
 
 __all__ = ["Fit", "Recording", "Totals", "fit"]
