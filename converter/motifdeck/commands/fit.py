@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -77,7 +78,12 @@ def _report(done: "Fit") -> str:
     parts += ["", "Assumed, and marked in the deck:"] if trust.assumed else []
     parts += [f"  {sentence}" for sentence in trust.assumed.values()]
     rows = [["Run", "ranks", "messages", "deck", "bytes", "deck", "collectives", "deck", "compute", "deck"]]
-    forms = format_count, format_bytes, format_count, lambda ns: format_seconds(ns / 1e9)
+    forms: list[Callable[[float], str]] = [
+        format_count,
+        format_bytes,
+        format_count,
+        lambda ns: format_seconds(ns / 1e9),
+    ]
     for run in done.runs:
         rows.append([Path(run.name).name, str(run.ranks)])
         for form, recorded, fitted in zip(forms, run.recorded, run.fitted, strict=True):
