@@ -7,7 +7,7 @@ static double out[512], in[2][512];
 #define SIDE(name, k)                                                                                                  \
     __attribute__((noinline)) static void name(int to, int n, MPI_Request *r) {                                        \
         MPI_Isend(out, n, MPI_DOUBLE, to, k, MPI_COMM_WORLD, r);                                                       \
-        MPI_Irecv(in[k & 1], n, MPI_DOUBLE, to, k ^ 1, MPI_COMM_WORLD, r + 1);                                         \
+        MPI_Irecv(in[(k)&1], n, MPI_DOUBLE, to, (k) ^ 1, MPI_COMM_WORLD, r + 1);                                       \
     }
 SIDE(west, 0) SIDE(east, 1) SIDE(south, 2) SIDE(north, 3) static int me, g[2];
 __attribute__((noinline)) static void halo(int n) {

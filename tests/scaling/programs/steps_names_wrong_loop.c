@@ -11,21 +11,21 @@ static int peer(int axis, int way) {
 #define SHIFT(axis, way)                                                                                               \
     {                                                                                                                  \
         MPI_Request r;                                                                                                 \
-        int from = peer(axis, -way), to = peer(axis, way), n = 23040 / g[1 - axis];                                    \
+        int from = peer(axis, -(way)), to = peer(axis, way), n = 23040 / g[1 - (axis)];                                \
         if (from >= 0)                                                                                                 \
-            MPI_Irecv(in, n, MPI_DOUBLE, from, 2 * axis + (way > 0), W, &r);                                           \
+            MPI_Irecv(in, n, MPI_DOUBLE, from, 2 * (axis) + ((way) > 0), W, &r);                                       \
         if (to >= 0)                                                                                                   \
-            MPI_Send(out, n, MPI_DOUBLE, to, 2 * axis + (way > 0), W);                                                 \
+            MPI_Send(out, n, MPI_DOUBLE, to, 2 * (axis) + ((way) > 0), W);                                             \
         if (from >= 0)                                                                                                 \
             MPI_Wait(&r, MPI_STATUS_IGNORE);                                                                           \
     }
 FN halo(void){SHIFT(0, 1) SHIFT(0, -1) SHIFT(1, 1) SHIFT(1, -1)}
 #define GET(axis, way)                                                                                                 \
-    if (peer(axis, -way) >= 0)                                                                                         \
-        MPI_Recv(in, 240 / g[1 - axis], MPI_DOUBLE, peer(axis, -way), 9, W, MPI_STATUS_IGNORE);
+    if (peer(axis, -(way)) >= 0)                                                                                       \
+        MPI_Recv(in, 240 / g[1 - (axis)], MPI_DOUBLE, peer(axis, -(way)), 9, W, MPI_STATUS_IGNORE);
 #define PUT(axis, way)                                                                                                 \
     if (peer(axis, way) >= 0)                                                                                          \
-        MPI_Send(out, 240 / g[1 - axis], MPI_DOUBLE, peer(axis, way), 9, W);
+        MPI_Send(out, 240 / g[1 - (axis)], MPI_DOUBLE, peer(axis, way), 9, W);
 FN sweeps(void) {
     for (int k = 0; k < 46; k++) {
         GET(0, 1) GET(1, 1) PUT(0, 1) PUT(1, 1)

@@ -12,11 +12,11 @@ static int peer(int axis, int way) {
 #define SHIFT(axis, way)                                                                                               \
     {                                                                                                                  \
         MPI_Request r;                                                                                                 \
-        int from = peer(axis, -(way)), to = peer(axis, way), n = 23040 / g[1 - axis];                                  \
+        int from = peer(axis, -(way)), to = peer(axis, way), n = 23040 / g[1 - (axis)];                                \
         if (from >= 0)                                                                                                 \
-            MPI_Irecv(in, n, MPI_DOUBLE, from, 2 * axis + (way > 0), W, &r);                                           \
+            MPI_Irecv(in, n, MPI_DOUBLE, from, 2 * (axis) + ((way) > 0), W, &r);                                       \
         if (to >= 0)                                                                                                   \
-            MPI_Send(out, n, MPI_DOUBLE, to, 2 * axis + (way > 0), W);                                                 \
+            MPI_Send(out, n, MPI_DOUBLE, to, 2 * (axis) + ((way) > 0), W);                                             \
         if (from >= 0)                                                                                                 \
             MPI_Wait(&r, MPI_STATUS_IGNORE);                                                                           \
     }
