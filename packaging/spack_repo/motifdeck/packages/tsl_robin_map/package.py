@@ -9,6 +9,6 @@ class TslRobinMap(CMakePackage):
     git = "https://github.com/Tessil/robin-map.git"
 
     license("MIT")
-    version("1.2.1", tag="v1.2.1")
+    version("1.2.1", tag="v1.2.1", commit="d37a41003bfbc7e12e34601f93c18ca2ff6d7c07")
 
     depends_on("cxx", type="build")
