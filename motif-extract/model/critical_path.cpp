@@ -42,8 +42,10 @@ public:
     CriticalPath run(const Progress &progress) {
         int64_t turns = 0;
         for (int64_t stuck = 0; stuck < tape_.size();) {
-            for (; !ready_.empty(); ready_.pop_front()) {
-                take_turn(ready_.front());
+            while (!ready_.empty()) {
+                const int64_t next = ready_.front();
+                ready_.pop_front();
+                take_turn(next);
                 if (++turns % 65536 == 0 && progress) {
                     progress("Finding the critical path", stuck, tape_.size());
                 }
@@ -215,11 +217,12 @@ private:
         rank.leaving.clear();
     }
 
+    // Those who waited go next, while their messages are in the cache.
     void announce(Id number) {
         Arrival &arrival = arrivals_[number];
         arrival.has_come = true;
         for (int32_t rank = std::exchange(arrival.waiter, none); rank != none; rank = ranks_[rank].next_waiter) {
-            ready_.push_back(rank);
+            ready_.push_front(rank);
         }
     }
 
