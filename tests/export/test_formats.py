@@ -89,6 +89,13 @@ def test_a_viewer_never_sees_a_message_arrive_before_it_is_sent(tmp_path):
     assert times == {"MPI_SEND": 1_000_000, "MPI_RECV": 1_000_000 + 2 * 500 + 1000}
 
 
+def test_a_viewer_gets_a_deck_whose_root_leaves_a_broadcast_early(tmp_path):
+    deck = "[RANKS] 2\n[OP] recv from=0 on=1\n[OP] bcast\n[OP] send to=1 gap=1ms on=0"
+    lines = run(exported(tmp_path, deck, "otf2")[0] / "run.sh").stdout.splitlines()
+    times = {words[0]: int(words[2]) for words in map(str.split, lines) if words and words[0].startswith("MPI_")}
+    assert times["MPI_RECV"] == times["MPI_SEND"] + 2 * 500
+
+
 def test_flows_between_ranks_and_nodes(tmp_path):
     deck = "[JOB_NAME] ring\n[RANKS] 4\n[OP] sendrecv to=(rank+1)%4 from=(rank-1)%4 bytes=100*(src+1) iterations=2\n"
     rows = flow_rows(tmp_path, deck + "[OP] bcast bytes=5", platform={"elephant": 600})

@@ -8,8 +8,9 @@ namespace {
 
 class DryRun {
 public:
-    DryRun(const Source &run, bool strict)
-        : matcher_(run.info(), strict, [this](const Pending &call) { ranks_[call.rank].calls.lose(call); }) {
+    DryRun(const Source &run, bool strict, Stopwatch *stopwatch)
+        : stopwatch_(stopwatch),
+          matcher_(run.info(), strict, stopwatch, [this](const Pending &call) { ranks_[call.rank].calls.lose(call); }) {
         for (int64_t rank = 0; rank < run.info().ranks; ++rank) {
             ranks_.push_back({run.events(rank), {matcher_, rank, run.info().ranks}});
         }
@@ -32,6 +33,9 @@ private:
     struct Rank {
         std::unique_ptr<EventStream> stream;
         RankCalls<Matcher> calls;
+        // When its last call returned in the recording.
+        uint64_t clock_ns = 0;
+        bool has_begun = false;
     };
 
     // Turns are short, so that no rank runs far ahead and piles up unmatched calls.
@@ -39,8 +43,13 @@ private:
         constexpr int longest_turn = 256;
         Rank &rank = ranks_[number];
         for (int turn = 0; turn < longest_turn && !matcher_.is_blocked(number) && rank.stream; ++turn) {
+            if (stopwatch_ != nullptr && std::exchange(rank.has_begun, true)) {
+                stopwatch_->end(number);
+            }
             if (const Event *event = rank.stream->next()) {
-                rank.calls.step(*event);
+                rank.clock_ns += event->worker == 0 ? static_cast<uint64_t>(event->gap_ns) + event->duration_ns : 0;
+                rank.calls.step(*event, stopwatch_ != nullptr ? stopwatch_->begin(number, *event)
+                                                              : static_cast<int64_t>(rank.clock_ns));
             } else {
                 rank.stream.reset();
                 ++ended_;
@@ -51,6 +60,7 @@ private:
         matcher_.wake(number);
     }
 
+    Stopwatch *stopwatch_;
     Matcher matcher_;
     std::deque<Rank> ranks_;
     int64_t ended_ = 0;
@@ -58,6 +68,8 @@ private:
 
 } // namespace
 
-Findings dry_run(const Source &run, bool strict, const Progress &progress) { return DryRun(run, strict).run(progress); }
+Findings dry_run(const Source &run, bool strict, const Progress &progress, Stopwatch *stopwatch) {
+    return DryRun(run, strict, stopwatch).run(progress);
+}
 
 } // namespace motifdeck

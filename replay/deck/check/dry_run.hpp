@@ -62,8 +62,20 @@ struct Mismatch : Error {
     uint32_t site;
 };
 
+// Follows a dry run, to put times to it.
+class Stopwatch {
+public:
+    virtual ~Stopwatch() = default;
+    // Gives the moment from which those that wait for this call may go on.
+    virtual int64_t begin(int64_t rank, const Event &event) = 0;
+    // A receive or a collective has met its partners, and cannot end before `ns`. It blocks if `request` is none.
+    virtual void hold_until(int64_t rank, int64_t request, int64_t ns) = 0;
+    // The call that the rank began last has returned.
+    virtual void end(int64_t rank) = 0;
+};
+
 // Runs every rank as an MPI would that buffers nothing. Where that gets stuck, it lets a send or a collective go on
 // without its partner, as real MPIs do; failing that, it drops a call that has no partner, or throws if `strict`.
-Findings dry_run(const Source &run, bool strict, const Progress &progress);
+Findings dry_run(const Source &run, bool strict, const Progress &progress, Stopwatch *stopwatch = nullptr);
 
 } // namespace motifdeck

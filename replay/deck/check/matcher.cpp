@@ -8,8 +8,9 @@
 
 namespace motifdeck {
 
-Matcher::Matcher(const RunInfo &run, bool strict, std::function<void(const Pending &)> on_lost)
-    : strict_(strict), with_sizes_(strict || !run.complete), on_lost_(std::move(on_lost)), ranks_(run.ranks) {
+Matcher::Matcher(const RunInfo &run, bool strict, Stopwatch *stopwatch, std::function<void(const Pending &)> on_lost)
+    : strict_(strict), with_sizes_(strict || !run.complete), stopwatch_(stopwatch), on_lost_(std::move(on_lost)),
+      ranks_(run.ranks) {
     findings_.amendments.resize(run.ranks);
     for (int64_t rank = 0; rank < run.ranks; ++rank) {
         wake(rank);
@@ -104,6 +105,9 @@ void Matcher::match(const Pending &send, const Pending &receive) {
         return;
     }
     send.channel->note_match(send.place, receive.place);
+    if (stopwatch_ != nullptr) {
+        stopwatch_->hold_until(receive.rank, receive.request, send.end_ns);
+    }
     if (send.bytes != receive.bytes && strict_) {
         throw Mismatch(receive.site, "rank " + std::to_string(receive.rank) + " expects " +
                                          std::to_string(receive.bytes) + " bytes here, but rank " +
@@ -149,10 +153,12 @@ void Matcher::meet(Meeting &meeting) {
     const Pending *first = earliest;
     const Pending *odd = nullptr;
     uint64_t balance = 0;
+    int64_t latest_ns = 0;
     for (const PendingQueue &queue : meeting.queues) {
         odd = odd == nullptr && queue.front()->signature != first->signature ? queue.front() : odd;
         earliest = queue.front()->end_ns < earliest->end_ns ? queue.front() : earliest;
         balance += queue.front()->balance;
+        latest_ns = std::max(latest_ns, queue.front()->end_ns);
     }
     if (odd != nullptr) {
         return give_up(strict_ ? *meeting.queues[odd->place].front() : *earliest,
@@ -164,6 +170,9 @@ void Matcher::meet(Meeting &meeting) {
     }
     for (PendingQueue &queue : meeting.queues) {
         Pending &call = *queue.front();
+        if (stopwatch_ != nullptr && !call.released) {
+            stopwatch_->hold_until(call.rank, call.request, latest_ns);
+        }
         leave_queue(call);
         finish(call);
     }

@@ -11,7 +11,7 @@ namespace motifdeck {
 class Matcher {
 public:
     // `on_lost` hears of each call that is given up for want of a partner.
-    Matcher(const RunInfo &run, bool strict, std::function<void(const Pending &)> on_lost);
+    Matcher(const RunInfo &run, bool strict, Stopwatch *stopwatch, std::function<void(const Pending &)> on_lost);
 
     // A rank that can go on, or none. Hand it back with `wake` after its turn.
     int64_t next_rank();
@@ -60,6 +60,7 @@ private:
 
     bool strict_;
     bool with_sizes_;
+    Stopwatch *stopwatch_;
     std::function<void(const Pending &)> on_lost_;
     std::vector<RankState> ranks_;
     std::deque<int64_t> ready_;

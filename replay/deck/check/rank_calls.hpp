@@ -13,10 +13,7 @@ class RankCalls {
 public:
     RankCalls(AnyMatcher &matcher, int64_t rank, int64_t ranks) : matcher_(matcher), rank_(rank), comms_(ranks) {}
 
-    void step(const Event &event) {
-        if (event.worker == 0) {
-            clock_ns_ = static_cast<int64_t>(static_cast<uint64_t>(clock_ns_) + event.gap_ns + event.duration_ns);
-        }
+    void step(const Event &event, int64_t end_ns = 0) {
         ++index_;
         if (event.op == Op::wait) {
             return matcher_.wait(rank_, event.list);
@@ -26,7 +23,7 @@ public:
         call.site = event.site;
         call.rank = rank_;
         call.index = index_;
-        call.end_ns = clock_ns_;
+        call.end_ns = end_ns;
         call.request = event.request;
         if (const int64_t slot = event.op == Op::mprobe ? event.made : event.request; slot != none) {
             matcher_.start_request(call, slot);
@@ -200,7 +197,6 @@ private:
     AnyMatcher &matcher_;
     int64_t rank_;
     int64_t index_ = none;
-    int64_t clock_ns_ = 0;
     Comms comms_;
     std::vector<uint8_t> lost_comms_;
     std::vector<Shared> windows_;
