@@ -139,7 +139,9 @@ public:
 private:
     // A deck's statements with their times still open, and the tables so far.
     struct Draft {
-        Draft(Model &model, bool exact_sizes, bool exact_times, const Progress &progress) : times(model.ranks) {
+        Draft(Model &model, bool exact_sizes, bool exact_times, const Progress &progress,
+              double least_pause_ns = INFINITY)
+            : times(model.ranks, least_pause_ns) {
             Sizes sizes(model.size_keys, model.transfers, model.ranks, exact_sizes, progress);
             has_summaries = sizes.has_summaries();
             body = write_body(model, sizes, exact_times ? nullptr : &times, tables);
@@ -189,10 +191,24 @@ private:
                 draft = std::make_unique<Draft>(*model, true, false, progress_);
             } else if (has_all_times) {
                 return other_path;
+            } else if (kept == 0 && std::min(verdict.ideal, verdict.slow) < -path_tolerance &&
+                       is_right_with_pauses(*model, *draft)) {
+                return "";
             } else {
                 kept = std::max<size_t>(2 * kept, 1);
             }
         }
+    }
+
+    // A rank that loses its core holds up all the others, too seldom for any distribution to give that back.
+    bool is_right_with_pauses(Model &model, const Draft &plain) {
+        for (size_t pauses = 8; pauses <= Times::most_pauses; pauses *= 4) {
+            const Draft draft(model, !plain.has_summaries, false, progress_, plain.times.pause_ns(pauses));
+            if (search_noise(draft, 0).is_right()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     // More noise makes a longer path, but for the luck of the draws. Gives the last try if it is right, else the best.

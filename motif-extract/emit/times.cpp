@@ -142,8 +142,62 @@ double Times::Piece::imbalance_ns() const {
     return moved;
 }
 
-std::string Times::add(const Column &column, Nest &nest) {
+const Column &Times::without_pauses(const Column &column, std::vector<TableEntry> &pauses) {
+    double total_ns = 0;
+    double uses = 0;
+    for (const Column::Series &series : column.series()) {
+        for (const Run &run : series.runs()) {
+            total_ns += static_cast<double>(run.value) * static_cast<double>(run.times);
+            uses += static_cast<double>(run.times);
+        }
+    }
+    const auto is_pause = [&](int64_t ns) { return static_cast<double>(ns) - total_ns / uses >= least_pause_ns_; };
+    const int64_t mean_ns = std::llround(total_ns / uses);
+    for (const Column::Series &series : column.series()) {
+        Runs &added = pauses.emplace_back(TableEntry{series.rank, none, {}}).runs;
+        for (const Run &run : series.runs()) {
+            append(added, is_pause(run.value) ? std::llround(with_digits(run.value - mean_ns, 2)) : 0, run.times);
+        }
+    }
+    if (std::all_of(pauses.begin(), pauses.end(),
+                    [](const TableEntry &own) { return own.runs.size() == 1 && own.runs[0].value == 0; })) {
+        pauses.clear();
+        return column;
+    }
+    return unpaused_.emplace_back(column.map(pool_, [&](int64_t, int64_t ns) { return is_pause(ns) ? mean_ns : ns; }));
+}
+
+double Times::pause_ns(size_t count) const {
+    auto longest = excesses_ns_;
+    for (; longest.size() > count;) {
+        longest.pop();
+    }
+    return longest.empty() ? INFINITY : longest.top();
+}
+
+void Times::shape_last(const LaterTimes &later) {
+    for (const auto &[rank, calls] : later.calls_by_rank) {
+        const std::vector<int64_t> &sums_ns = later.sums_ns.at(calls);
+        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 1.0) / static_cast<double>(calls);
+        Runs &tenths = keys_.back().tenths.emplace_back(TableEntry{rank, none, {}}).runs;
+        // Rounding the running sum keeps the total.
+        int64_t so_far_ns = 0;
+        int64_t given = 0;
+        for (const int64_t ns : sums_ns) {
+            const int64_t due = std::llround(10 * static_cast<double>(so_far_ns += ns) / mean_ns);
+            append(tenths, due - std::exchange(given, due), 1);
+        }
+        tenths = given > 0 ? shortest_cycle(std::move(tenths)) : Runs{{10, 1}};
+    }
+    std::vector<TableEntry> &entries = keys_.back().tenths;
+    if (std::all_of(entries.begin(), entries.end(), [](const TableEntry &own) { return own.runs.size() == 1; })) {
+        entries.clear();
+    }
+}
+
+std::string Times::add(const Column &recorded, Nest &nest) {
     Key &key = keys_.emplace_back();
+    const Column &column = std::isfinite(least_pause_ns_) ? without_pauses(recorded, key.pauses) : recorded;
     key.column = &column;
     // The whole, the first iteration, and the rest; then each iteration of a short loop.
     std::vector<Piece> pieces(3 + most_picked_times);
@@ -226,8 +280,14 @@ std::string Times::add(const Column &column, Nest &nest) {
             for (int64_t time = 0; time < run.times && use != slowest.end(); ++time, ++use) {
                 *use = std::max(*use, static_cast<double>(run.value) / usual_ns);
             }
-            key.irregularity_ns +=
-                std::abs(static_cast<double>(run.value) - key.whole.mean_ns()) * static_cast<double>(run.times);
+            const double excess_ns = static_cast<double>(run.value) - key.whole.mean_ns();
+            if (excess_ns > (excesses_ns_.size() < most_pauses ? 0 : excesses_ns_.top())) {
+                excesses_ns_.push(excess_ns);
+                if (excesses_ns_.size() > most_pauses) {
+                    excesses_ns_.pop();
+                }
+            }
+            key.irregularity_ns += std::abs(excess_ns) * static_cast<double>(run.times);
             around_ranks_ns += std::abs(static_cast<double>(run.value) - mean_ns) * static_cast<double>(run.times);
         }
         if (sum++->count >= 12 && std::isfinite(around_levels_ns)) {
@@ -344,6 +404,19 @@ private:
     }
 
     std::string text_of(size_t number) {
+        const Key &key = times_.keys_[number];
+        std::string text = usual_text(number);
+        if (!key.pauses.empty()) {
+            const std::string pauses = table_of_times(key.pauses, tables_);
+            text = text == "0" ? pauses : text + "+" + pauses;
+        }
+        if (!key.tenths.empty() && key.whole.total_ns >= notable_share * total_ns_) {
+            text = (key.pauses.empty() ? text : "(" + text + ")") + "*" + tables_.add("gap", key.tenths, true) + "/10";
+        }
+        return text;
+    }
+
+    std::string usual_text(size_t number) {
         const Key &key = times_.keys_[number];
         if (how_[number] == How::left_out) {
             return "0";

@@ -2,24 +2,36 @@
 //
 //   gap=if(i==0,30ms,lognormal(1.6ms,80us))     The first iteration follows other work; ranks differ by this much.
 //   gap=gap3*1us   [TABLE] gap3 0: 40*10 2*70   Each rank has its own mean, or one for each stretch of the run.
+//   gaps=8us*gap4/10   [TABLE] gap4 *: 1*4 56 0  Nearly all of an exchange's compute comes before its sixth call.
+//   gap=20us+gap5*1ms   [TABLE] gap5 3: 0*70 4 0*29 *: 0      Rank 3 once paused for 4 ms.
 //
-// The deck's check asks for more or less noise until the critical path is right, and failing that for more detail.
+// The deck's check asks for more or less noise until the critical path is right. Failing that, it asks for the longest
+// pauses, and then for whole tables of times.
 #pragma once
 
 #include "emit/nest.hpp"
 #include "emit/tables.hpp"
+#include "model/model.hpp"
 
 #include <cmath>
+#include <queue>
 
 namespace motifdeck::extract {
 
 class Times {
 public:
-    explicit Times(int64_t ranks) : by_rank_ns_(ranks) {}
+    static constexpr size_t most_pauses = 128;
+
+    // A time that is `least_pause_ns` or more above its key's mean is listed, and left out of the summary.
+    Times(int64_t ranks, double least_pause_ns) : least_pause_ns_(least_pause_ns), by_rank_ns_(ranks) {}
 
     // Takes a column that is used at the nest's present place, and gives what stands for it until `fill`.
     std::string add(const Column &column, Nest &nest);
+    // The key that was added last is a line's `gaps`, and lies like this among the calls.
+    void shape_last(const LaterTimes &later);
     size_t size() const { return keys_.size(); }
+    // The `least_pause_ns` that lists this many times, up to `most_pauses`.
+    double pause_ns(size_t count) const;
 
     struct Detail {
         // A factor on the spread between ranks.
@@ -65,12 +77,22 @@ private:
         double slowest = 0;
         // If the times stay level for long stretches and then change, those levels.
         std::vector<TableEntry> stretches;
+        // What is added to each use, and each use's factor in tenths; empty if there are none.
+        std::vector<TableEntry> pauses;
+        std::vector<TableEntry> tenths;
 
         // Of keeping each of its times, which takes a table of them.
         double worth() const { return irregularity_ns / std::sqrt(whole.count + 1); }
     };
     class Writer;
 
+    const Column &without_pauses(const Column &column, std::vector<TableEntry> &pauses);
+
+    double least_pause_ns_;
+    // By how much the longest times exceed their keys' means, the least on top.
+    std::priority_queue<double, std::vector<double>, std::greater<>> excesses_ns_;
+    std::deque<Column> unpaused_;
+    SeriesPool pool_;
     std::vector<Key> keys_;
     std::vector<double> by_rank_ns_;
 };

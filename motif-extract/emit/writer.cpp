@@ -212,6 +212,9 @@ private:
         }
         add_time(statement, "gap", line.fields[name.items.size() + first_time].column);
         add_time(statement, "gaps", line.fields[name.items.size() + later_times].column);
+        if (times_ != nullptr && statement.find("gaps") != nullptr) {
+            times_->shape_last(line.later);
+        }
         for (size_t at = 0; at < name.inner_keys.size(); ++at) {
             if (const Column &column = line.fields[name.items.size() + time_before_send + at].column;
                 !column.series().empty()) {

@@ -105,6 +105,7 @@ private:
     struct PartPlan {
         const Name::Plan *plan;
         std::vector<Id> items;
+        bool takes_turns;
     };
 
     static void add_plain_line(std::deque<Line> &lines, const Action &action) {
@@ -156,7 +157,7 @@ private:
     void read_exchange(Line &line, const Name &name, const Parts::Part &part, ExchangeSizes &sizes) {
         const auto [known, is_new] = part_plans_.try_emplace(hash_of(part) + name.hash);
         if (is_new) {
-            known.value() = {&name.plan(tape_, part), name.items_sent(tape_, part)};
+            known.value() = {&name.plan(tape_, part), name.items_sent(tape_, part), name.takes_turns()};
         }
         const Name::Plan &plan = *known->second.plan;
         const Id *item = known->second.items.data();
@@ -165,12 +166,13 @@ private:
         sizes.by_item.resize(name.items.size());
         ExchangeTimes compute(plan);
         bool is_first = true;
+        const bool lists_later = keep_ == KeepTimes::by_call || known->second.takes_turns;
         std::vector<int64_t> later_ns;
         each_action(tape_, part, [&](const Action &action) {
             const CallSizes call = numbers_->sizes(action);
             if (keep_ == KeepTimes::exact) {
                 times[std::exchange(is_first, false) ? first_time : later_times].column.push(call.gap_ns);
-            } else if (compute.add(action.event, call.gap_ns) == later_times && keep_ == KeepTimes::by_call) {
+            } else if (compute.add(action.event, call.gap_ns) == later_times && lists_later) {
                 later_ns.push_back(call.gap_ns);
             }
             if (action.event.sends()) {
@@ -185,6 +187,11 @@ private:
             }
         });
         ++sizes.use;
+        if (keep_ == KeepTimes::by_use && !later_ns.empty()) {
+            // The line may group its waits otherwise.
+            later_ns.resize(plan.later_calls);
+            line.later.add(rank_, std::exchange(later_ns, {}));
+        }
         const auto sums_ns = compute.sums();
         const int64_t uses[] = {1, plan.later_calls, plan.inner_uses[0], plan.inner_uses[1]};
         for (size_t field = 0; field < time_field_count && keep_ != KeepTimes::exact; ++field) {

@@ -127,6 +127,12 @@ std::array<int64_t, time_field_count> ExchangeTimes::sums() const {
     return sums;
 }
 
+void LaterTimes::add(int64_t rank, const std::vector<int64_t> &gaps_ns) {
+    std::vector<int64_t> &sums = sums_ns[calls_by_rank[rank] = gaps_ns.size()];
+    sums.resize(gaps_ns.size());
+    std::transform(sums.begin(), sums.end(), gaps_ns.begin(), sums.begin(), std::plus<>());
+}
+
 Parts::Part StepWalker::enter(const Step &step) {
     const Parts &parts = steps_.forms[step.form].parts;
     const size_t place = parts.find(rank_);

@@ -47,6 +47,14 @@ private:
     std::array<bool, time_field_count> is_taken_{};
 };
 
+// How the time of `gaps` lies among an exchange's later calls. Ranks with equally many calls are summed together.
+struct LaterTimes {
+    std::map<int64_t, size_t> calls_by_rank;
+    std::map<size_t, std::vector<int64_t>> sums_ns;
+
+    void add(int64_t rank, const std::vector<int64_t> &gaps_ns);
+};
+
 struct Line {
     // One of the calls that it makes, or else the exchange's name.
     const Action *action = nullptr;
@@ -56,6 +64,8 @@ struct Line {
     Column takes_part;
     // The lines that wait for this line's requests, or do something else with them.
     std::set<const Line *> request_users;
+    // Of an exchange that takes turns, where most of the compute may lie between two of them.
+    LaterTimes later;
 };
 
 struct Gap;

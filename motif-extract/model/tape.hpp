@@ -48,6 +48,11 @@ struct Action : ActionFacts {
     Comm comm;
 };
 
+// In a burst, calls in a row for which this is equal form a group, in which order does not count.
+inline Op group_of(const Event &event) {
+    return event.request != none ? Op::compute : event.op == Op::probe ? Op::recv : event.op;
+}
+
 struct Burst {
     enum class Is : uint8_t { local, collective, messages };
     // The messages on one channel: how many more it sends than it receives, or the reverse.

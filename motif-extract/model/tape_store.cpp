@@ -7,10 +7,6 @@ namespace motifdeck::extract {
 namespace {
 
 void describe(Burst &burst) {
-    // Calls of one sort in a row form a group, in which order does not count.
-    const auto sort_of = [](const Event &event) {
-        return event.request != none ? Op::compute : event.op == Op::probe ? Op::recv : event.op;
-    };
     std::map<std::tuple<int64_t, uint64_t, int64_t, bool>, int64_t> uses;
     uint64_t group = 0;
     uint64_t messages = 0;
@@ -21,8 +17,8 @@ void describe(Burst &burst) {
         const Event &event = action.event;
         burst.identity = chain(burst.identity, action.identity);
         group += action.essence;
-        if (at + 1 == burst.actions.size() || sort_of(burst.actions[at + 1]->event) != sort_of(event)) {
-            burst.essence = chain(burst.essence, mix(std::exchange(group, 0), static_cast<uint64_t>(sort_of(event))));
+        if (at + 1 == burst.actions.size() || group_of(burst.actions[at + 1]->event) != group_of(event)) {
+            burst.essence = chain(burst.essence, mix(std::exchange(group, 0), static_cast<uint64_t>(group_of(event))));
         }
         if (event.sends()) {
             ++uses[{action.to_offset, action.comm.id, event.tag, true}];

@@ -76,7 +76,7 @@ std::optional<GridFit> fit_of(const Tape &tape, Placement placement) {
             }
         }
     }
-    GridFit fit{std::move(placement), 0, 0};
+    GridFit fit{std::move(placement), 0, 0, 0};
     unsigned faces = 0;
     // The axes that some message crosses together with another.
     unsigned diagonals = 0;
@@ -89,7 +89,9 @@ std::optional<GridFit> fit_of(const Tape &tape, Placement placement) {
             fit.share += use.bytes / total;
             ++fit.directions;
             const unsigned crossed = library::crossed_axes(direction);
-            ((crossed & (crossed - 1)) == 0 ? faces : diagonals) |= crossed;
+            const bool is_face = (crossed & (crossed - 1)) == 0;
+            (is_face ? faces : diagonals) |= crossed;
+            fit.face_share += is_face ? use.bytes / total : 0;
             has_corners = has_corners || ((crossed & 1U) != 0 && crossed >> (open.axes() - 1) != 0);
         }
     }
@@ -237,7 +239,7 @@ std::optional<std::map<Direction, int64_t>> directions_of(const std::vector<Edge
         for (size_t axis = 0; axis < grid.axes(); ++axis) {
             senders *= grid.extents[axis] - ((wrapped >> axis & 1U) != 0 ? 0 : std::abs(direction[axis]));
         }
-        if (steps_in(direction) == 0 || steps_in(direction) > farthest || count % senders != 0) {
+        if (steps_in(direction) > farthest || count % senders != 0) {
             return std::nullopt;
         }
         count /= senders;
@@ -253,11 +255,19 @@ std::vector<GridFit> find_grids(const Tape &tape) {
             fits.push_back(std::move(*fit));
         }
     }
-    const auto order = [](const GridFit &fit) { return std::pair(-std::lround(50 * fit.share), fit.directions); };
+    const auto order = [](const GridFit &fit) {
+        return std::tuple(-std::lround(50 * fit.share), fit.directions, -std::lround(10 * fit.face_share));
+    };
     std::stable_sort(fits.begin(), fits.end(), [&](const GridFit &a, const GridFit &b) { return order(a) < order(b); });
-    if (tape.messages > 0 && (fits.empty() || fits[0].share < 0.9)) {
+    // With diagonals on periodic axes of three ranks, all are neighbours under any numbering. Only the faces tell.
+    const bool is_small = !fits.empty() && *std::max_element(fits[0].placement.grid.extents.begin(),
+                                                             fits[0].placement.grid.extents.end()) <= 3;
+    const auto merit = [&](const GridFit &fit) {
+        return is_small && fits[0].share >= 0.9 ? fit.face_share : fit.share;
+    };
+    if (tape.messages > 0 && (fits.empty() || merit(fits[0]) < 0.9)) {
         if (std::optional<GridFit> fit = renumbered_grid(tape);
-            fit && (fits.empty() || fit->share > fits[0].share + 0.1)) {
+            fit && (fits.empty() || merit(*fit) > merit(fits[0]) + 0.1)) {
             fits.insert(fits.begin(), std::move(*fit));
         }
     }

@@ -30,15 +30,17 @@ struct Placement {
 std::vector<std::vector<int64_t>> factorings(int64_t ranks);
 
 // The directions in which every rank that has a neighbour there sends, and how many messages each time; nothing if
-// some message is in no such direction. It sets which of the grid's axes are periodic, but for those of two ranks.
+// some message is in no such direction. A message to the sender itself has a direction of no steps. It sets which of
+// the grid's axes are periodic, but for those of two ranks.
 std::optional<std::map<Direction, int64_t>> directions_of(const std::vector<Edge> &edges, Placement &placement,
                                                           int farthest);
 
 // How well a whole run's traffic goes between neighbours on a grid.
 struct GridFit {
     Placement placement;
-    // Of the bytes.
+    // Of the bytes; and of those that cross one axis only.
     double share;
+    double face_share;
     size_t directions;
 };
 

@@ -80,7 +80,7 @@ unsigned calls_in(std::string_view style) {
     };
     unsigned all = 0;
     for (const library::Pass &pass : library::parse_calls(style)) {
-        for (const Call call : pass) {
+        for (const Call call : pass.calls) {
             all |= bits.count(call) != 0 ? bits.at(call) : 0;
         }
     }

@@ -46,6 +46,10 @@ struct Name : Proposal {
     uint64_t hash = 0;
 
     bool is_sweep() const { return line.head.rfind("sweep", 0) == 0; }
+    // Whether its calls name their partners, as those of recognise/turns.hpp do.
+    bool takes_turns() const {
+        return line.find("calls") != nullptr && line.find("calls")->find(':') != std::string::npos;
+    }
     bool is_motif() const { return line.head != "exchange"; }
     const Plan &plan(const Tape &tape, const Parts::Part &part) const;
     // The item of each message that the part sends, in its own order.
@@ -79,9 +83,11 @@ private:
 // Offers the lines that might be this graph, the likeliest first, until one is accepted.
 using Accept = std::function<bool(const Statement &line)>;
 void propose_motifs(const Graph &graph, const std::optional<Placement> &run_grid, const Accept &accept);
-// The two that proposals.cpp leaves to on_grids.cpp. True if a line was accepted.
+// Those that proposals.cpp leaves to on_grids.cpp. True if a line was accepted.
 bool propose_on_grid(const Graph &graph, Placement placement, int farthest, const Accept &accept);
 bool propose_on_any_grid(const Graph &graph, const Accept &accept);
+// A halo that lists each message, and if need be, the partners of each call.
+bool propose_in_turns(const Graph &graph, Placement placement, const Accept &accept);
 // On a ring or grid of all ranks in an order of its own.
 bool propose_renumbered(const Graph &graph, const Accept &accept);
 Statement motif_line(std::string name);

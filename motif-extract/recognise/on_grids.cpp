@@ -1,5 +1,6 @@
 // Halos and sweeps: graphs whose messages go in a few directions on a grid.
 #include "recognise/namer.hpp"
+#include "recognise/turns.hpp"
 
 #include <numeric>
 #include <set>
@@ -23,6 +24,14 @@ std::vector<size_t> all_axes(const Grid &grid) {
 }
 
 bool is_face(const Direction &direction) { return __builtin_popcount(crossed_axes(direction)) == 1; }
+
+// A step along a periodic axis of one rank comes back to the sender, so no graph shows it.
+Direction seen_as(Direction direction, const Grid &grid) {
+    for (size_t axis = 0; axis < grid.axes(); ++axis) {
+        direction[axis] = grid.extents[axis] == 1 ? int8_t{0} : direction[axis];
+    }
+    return direction;
+}
 
 Statement line_on(const Placement &placement, std::string name) {
     Statement line = motif_line(std::move(name)).with("grid", listed(placement.grid.extents));
@@ -86,16 +95,23 @@ std::vector<Arg> neighbor_keys(const Directions &directions, const Grid &grid) {
     return {{"neighbors", directions_text(directions)}};
 }
 
+Statement halo_on(const Placement &placement, unsigned periodic) {
+    const Grid &grid = placement.grid;
+    Statement line = line_on(placement, grid.axes() == 2 ? "halo2d" : grid.axes() == 3 ? "halo3d" : "stencil");
+    std::string flags;
+    for (size_t axis = 0; axis < grid.axes(); ++axis) {
+        flags += std::string(axis == 0 ? "" : ",") + ((periodic >> axis & 1U) != 0 ? "yes" : "no");
+    }
+    return periodic == 0 ? line : line.with("periodic", periodic + 1 == 1U << grid.axes() ? "yes" : flags);
+}
+
 bool propose_halo(const Graph &graph, const Placement &placement, const std::set<Direction> &wanted, int64_t messages,
                   unsigned periodic, const Accept &accept) {
     const Grid &grid = placement.grid;
-    Statement base = line_on(placement, grid.axes() == 2 ? "halo2d" : grid.axes() == 3 ? "halo3d" : "stencil");
-    if (periodic != 0) {
-        std::string flags;
-        for (size_t axis = 0; axis < grid.axes(); ++axis) {
-            flags += std::string(axis == 0 ? "" : ",") + ((periodic >> axis & 1U) != 0 ? "yes" : "no");
-        }
-        base.with("periodic", periodic + 1 == 1U << grid.axes() ? "yes" : flags);
+    Statement base = halo_on(placement, periodic);
+    if (std::any_of(wanted.begin(), wanted.end(),
+                    [&](const Direction &way) { return seen_as(way, grid) == Direction{}; })) {
+        base.with("self", "yes");
     }
     const bool has_diagonals = !std::all_of(wanted.begin(), wanted.end(), is_face);
     Directions usual = directions_in_order(all_axes(grid), has_diagonals ? grid.axes() : 1, -1);
@@ -163,6 +179,52 @@ bool propose_halos(const Graph &graph, const Placement &placement, const std::ma
             return false;
         }
     }
+}
+
+// Ranks that send to themselves are their own neighbours, on axes of one rank. Each direction that is seen stands for
+// all that look like it: on 4x1 ranks with diagonals, three messages to +x are +x-y, +x and +x+y.
+bool propose_with_self(const Graph &graph, Placement placement, const Accept &accept) {
+    const auto seen = directions_of(graph.edges, placement, 1);
+    Grid &grid = placement.grid;
+    for (size_t axis = 0; axis < grid.axes(); ++axis) {
+        grid.periodic |= grid.extents[axis] == 1 ? 1U << axis : 0U;
+    }
+    for (const size_t most_crossed : {size_t{1}, grid.axes()}) {
+        std::multimap<Direction, Direction> ways;
+        for (const Direction &way : directions_in_order(all_axes(grid), most_crossed, -1)) {
+            ways.emplace(seen_as(way, grid), way);
+        }
+        std::map<Direction, int64_t> directions;
+        bool is_even = seen.has_value();
+        for (const auto &[direction, count] : is_even ? *seen : std::map<Direction, int64_t>()) {
+            const auto shares = static_cast<int64_t>(ways.count(direction));
+            is_even = is_even && shares > 0 && count % shares == 0;
+            for (auto [way, end] = ways.equal_range(direction); way != end; ++way) {
+                directions[way->second] = count / shares;
+            }
+        }
+        if (is_even && propose_halos(graph, placement, directions, accept)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// The grid itself if it has an axis of one rank. Else all those with such axes added, up to three axes or one more.
+std::vector<std::vector<int64_t>> with_thin_axes(const std::vector<int64_t> &extents) {
+    if (std::count(extents.begin(), extents.end(), 1) > 0) {
+        return {extents};
+    }
+    std::vector<std::vector<int64_t>> all = {extents};
+    for (size_t at = 0; at < all.size() && (at == 0 || all[at].size() < 3); ++at) {
+        for (size_t place = all[at].size() + 1; place-- > 0;) {
+            std::vector<int64_t> wider = all[at];
+            wider.insert(wider.begin() + static_cast<ptrdiff_t>(place), 1);
+            all.insert(all.end(), std::count(all.begin(), all.end(), wider) == 0 ? 1 : 0, wider);
+        }
+    }
+    all.erase(all.begin());
+    return all;
 }
 
 // Rank 0 is in a corner, so for each block it either sends or receives along each axis, which gives the direction.
@@ -256,6 +318,12 @@ bool propose_on_grid(const Graph &graph, Placement placement, int farthest, cons
     if (!directions) {
         return false;
     }
+    if (directions->count(Direction{}) != 0) {
+        const auto grids = with_thin_axes(placement.grid.extents);
+        return !graph.is_reactive && std::any_of(grids.begin(), grids.end(), [&](const auto &extents) {
+            return propose_with_self(graph, {extents, placement.members}, accept);
+        });
+    }
     // A wavefront's ranks receive before they send. On 2x2 ranks that is also a halo in turn, but less plainly.
     const std::vector<const Action *> busiest = graph.actions(graph.distinct[0]);
     const bool may_sweep = directions->size() > 1 && busiest[0]->event.request == none &&
@@ -263,6 +331,24 @@ bool propose_on_grid(const Graph &graph, Placement placement, int farthest, cons
     return (may_sweep && propose_sweeps(graph, placement, *directions, accept)) ||
            (!graph.is_reactive && propose_halos(graph, placement, *directions, accept)) ||
            (!may_sweep && propose_sweeps(graph, placement, *directions, accept));
+}
+
+bool propose_in_turns(const Graph &graph, Placement placement, const Accept &accept) {
+    const auto directions = directions_of(graph.edges, placement, 1);
+    const auto turns = directions && directions->count(Direction{}) == 0 ? turns_seen(graph, placement) : std::nullopt;
+    if (!turns) {
+        return false;
+    }
+    const Grid &grid = placement.grid;
+    unsigned periodic = grid.periodic;
+    for (size_t axis = 0; axis < grid.axes(); ++axis) {
+        const auto crosses = [&](const Direction &way) { return way[axis] != 0; };
+        const bool is_hidden =
+            grid.extents[axis] == 2 || std::none_of(turns->neighbors.begin(), turns->neighbors.end(), crosses);
+        periodic |= is_hidden ? 1U << axis : 0U;
+    }
+    Statement line = halo_on(placement, periodic).with("neighbors", directions_text(turns->neighbors));
+    return accept(line) || accept(line.with("calls", turns->calls));
 }
 
 bool propose_renumbered(const Graph &graph, const Accept &accept) {

@@ -170,7 +170,8 @@ void propose_motifs(const Graph &graph, const std::optional<Placement> &run_grid
         propose_transpose(graph, run_grid, accept) || propose_butterfly(graph, 2, accept) ||
         (run_grid && propose_on_grid(graph, *run_grid, farthest_on_run_grid, accept)) || propose_ring(graph, accept) ||
         propose_incast(graph, accept) || propose_tree(graph, accept) || propose_mirror(graph, accept) ||
-        propose_butterfly(graph, 1, accept) || propose_on_any_grid(graph, accept) ||
+        propose_butterfly(graph, 1, accept) || (run_grid && propose_in_turns(graph, *run_grid, accept)) ||
+        propose_on_any_grid(graph, accept) ||
         (static_cast<int64_t>(graph.parts.size()) == graph.tape.size() && propose_renumbered(graph, accept));
 }
 

@@ -68,7 +68,9 @@ private:
         const Event *event = stream_->next();
         if ((has_ahead_ = event != nullptr)) {
             ahead_.assign(*event);
-            if (event->op == Op::wait) {
+            if (event->op == Op::probe && chances_.ignores_probes(event->site)) {
+                make_idle(ahead_);
+            } else if (event->op == Op::wait) {
                 std::for_each(ahead_.list.begin(), ahead_.list.end(),
                               [&](int64_t &slot) { slot = grown_to(serials_, slot); });
             } else if (names_request(*event)) {
@@ -340,7 +342,20 @@ void ChanceWatcher::end_row() {
     row_order_ = row_set_ = 0;
 }
 
+void ChanceWatcher::follow_probes(const Event *event) {
+    if (probed_at_ != 0 && (event == nullptr || event->op != Op::compute)) {
+        if (event == nullptr || (event->op != Op::poll && (event->op != Op::wait || !event->has(Flag::polled)))) {
+            chances.heeded.insert(probed_at_);
+        }
+        probed_at_ = 0;
+    }
+    if (event != nullptr && event->op == Op::probe && event->has(Flag::polled) && event->site != 0) {
+        chances.probing.insert(probed_at_ = event->site);
+    }
+}
+
 void ChanceWatcher::follow(const Event *event) {
+    follow_probes(event);
     if (event != nullptr && is_idle(*event)) {
         has_spun_ = has_spun_ || (event->op == Op::poll && !event->has(Flag::aside));
         return;

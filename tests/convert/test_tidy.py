@@ -36,6 +36,14 @@ def test_only_sends_that_needed_buffering_are_detached():
     assert [column(events, "detached") for events in tidied(*ranks)] == [[True, 0, 0], [True, 0, 0]]
 
 
+@pytest.mark.parametrize(("then", "kept"), [(wait(0, polled=True, site=3), False), (recv(1, 1, site=3), True)])
+def test_an_iprobe_goes_if_it_only_leads_to_a_test(then, kept):
+    probe = {"op": "probe", "from": 1, "recv_tag": 1, "polled": True, "site": 2}
+    rest = wait(0, site=4) if kept else recv(1, 1, site=4)
+    ranks = tidied([recv(1, request=0, site=1), probe, then, rest], [send(0, site=5), send(0, 1, site=6)])
+    assert ("probe" in column(ranks[0], "op")) == kept
+
+
 def test_tags_go_unless_a_match_needs_them():
     sender = [send(1, tag, size=tag, request=slot) for slot, tag in enumerate((901, 902, 903))] + [wait(0, 1, 2)]
     sent, received = tidied(sender, [recv(0, tag, size=tag) for tag in (901, 903, 902)])

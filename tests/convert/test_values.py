@@ -7,6 +7,7 @@ import pytest
 
 from convert.scripted_runs import Script, checked_deck, lines
 from motifdeck_deck import ParsedDeck
+from motifdeck_extract import critical_path
 from support import expand
 
 
@@ -120,3 +121,24 @@ def test_many_ranks_keep_their_own_totals_in_a_few_lines():
     random = Random(5)
     speeds = [random.uniform(0.95, 1.05) for _ in range(48)]
     assert len(checked_deck(timed(48, lambda rank, step: 2e6 * speeds[rank], steps=20)).splitlines()) <= 8
+
+
+def test_a_few_long_pauses_are_listed_and_the_other_times_summarised():
+    random = Random(3)
+    script = Script(12)
+    for step in range(1500):
+        pauses = {step % 11: 40_000_000} if step % 301 == 7 else {}
+        script.gap = lambda rank, site, pauses=pauses: random.randint(9000, 11_000) + pauses.get(rank, 0)
+        script.everyone(1, "allreduce", bytes=8)
+    text = checked_deck(script.source())
+    assert len(text.splitlines()) <= 14
+    assert critical_path(ParsedDeck(text).expand(12)) == pytest.approx(critical_path(script.source()), rel=0.03)
+
+
+def test_compute_between_the_turns_of_a_halo_stays_there():
+    calls = "irecv+isend:0,wait_recv:0,irecv+isend:1,wait"
+    line = f"[MOTIF] stencil periodic=yes neighbors=-x,+x calls={calls} bytes=40000 gaps=t iterations=50"
+    text = checked_deck(ParsedDeck(f"{line}\n[TABLE] t *: 0 0 500us 0 0").expand(5))
+    assert "neighbors=-x,+x" in text
+    longest = max(expand(text, 5)[2], key=lambda event: event.get("gap_ns", 0))
+    assert (longest["op"], longest["from"], longest["gap_ns"]) == ("recv", 1, pytest.approx(500_000, rel=0.02))

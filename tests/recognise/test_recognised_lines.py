@@ -40,6 +40,13 @@ def shapes(conversion):
         (11, "tree"),
         (11, "tree shape=binary direction=down"),
         (20, "halo2d grid=5,4 messages=2"),
+        (12, "halo2d grid=4,3 neighbors=-x,-x,+y"),
+        (12, "halo2d grid=4,3 calls=irecv,isend:0-1,wait_recvs:0-1,isend:2-3,wait_recvs:2-3,wait_sends"),
+        (6, "halo2d grid=3,2 periodic=yes neighbors=-x,-x,-y calls=irecv+isend:0-1,wait_recv:0,irecv+isend:2,wait"),
+        (5, "halo2d grid=5,1 periodic=yes self=yes"),
+        (5, "halo2d grid=5,1 periodic=yes self=yes neighbors=8"),
+        (5, "halo3d grid=5,1,1 periodic=yes self=yes by_axis=yes"),
+        (12, "halo3d grid=4,1,3 periodic=yes self=yes neighbors=26"),
     ],
 )
 def test_a_line_comes_back_as_its_motif(ranks, line):

@@ -7,9 +7,12 @@ import pytest
 from convert.scripted_runs import Script
 from motifdeck.commands.fit import count
 from motifdeck.summary import summarise
-from motifdeck_deck import Error, ParsedDeck, source_from_events
+from motifdeck_deck import Deck, Error, Job, ParsedDeck, source_from_events
 from motifdeck_extract.fit import Recording, Totals, fit
+from motifdeck_extract.fit.lines import summed_up
+from motifdeck_extract.fit.runs import Run
 from motifdeck_extract.fit.trust import off_trend
+from motifdeck_native import extract
 from support import ROOT, expand, motifdeck, refused
 
 HALO = """[PARAMS] n=360 py,px=grid(ranks,2)
@@ -203,3 +206,33 @@ def test_collectives_of_one_rank_stay_apart_from_the_worlds_at_the_same_site():
 
     events = expand(fit([run(4), run(6), run(8)], count).text, 16)[5]
     assert {(event["bytes"], event.get("root")) for event in events if event["op"] == "bcast"} == {(8, 0), (80000, 5)}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "grid=ranks,1 self=yes bytes=400,48000/ranks",
+        "grid=px,py neighbors=-x,-x,+y calls=irecv+isend:0-1,wait_recv:0,irecv+isend:2,wait bytes=7200/py,7200/px",
+    ],
+    ids=["to itself", "in turns"],
+)
+def test_an_unusual_periodic_halo_scales(keys):
+    truth = f"[PARAMS] py,px=grid(ranks,2)\n[MOTIF] halo2d periodic=yes {keys} iterations=8"
+    assert_same(fitted(truth, counts=(6, 12, 16, 20)).text, truth, 48)
+
+
+def test_a_small_grid_in_an_order_of_its_own_is_told_by_its_faces():
+    halo = "[MOTIF] halo3d periodic=yes neighbors=26 bytes=5120,5120,5120,1280,1280,1280,320 iterations=4"
+    halo += " grid=grid(ranks,3) members="
+    orders = ([5 * place % ranks for place in range(ranks)] for ranks in (8, 18, 27))
+    runs = [ParsedDeck(halo + ",".join(map(str, order))).expand(len(order)) for order in orders]
+    done = fit([Recording(f"run{run.ranks}", run) for run in runs], count)
+    assert count(ParsedDeck(done.text).expand(64)).bytes == 64 * 4 * (6 * 5120 + 12 * 1280 + 8 * 320)
+
+
+def test_a_summary_of_steps_has_their_messages_where_a_pair_has_several():
+    source = ParsedDeck("[MOTIF] halo3d periodic=yes neighbors=26").expand(18)
+    run = Run(Recording("run", source), extract.Tape(source, None, extract.Team()), None)
+    run.read()
+    summary = Deck([Job("job1", summed_up(run.occurrences, 18))]).text()
+    assert count(ParsedDeck(summary).expand(18)).messages == pytest.approx(18 * 26, rel=0.05)

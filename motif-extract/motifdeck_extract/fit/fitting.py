@@ -63,6 +63,8 @@ def fit(
     )
     own_grids = {run: run.grid for run in runs}
     reference.read(fold=True)
+    if not reference.stated_grid and reference.add_thin_axes():
+        reference.read(fold=True)
     if not reference.occurrences:
         raise Error(f"{reference.name} has no messages, collectives or file accesses to scale")
     reference.set_served_aside(reference)

@@ -120,6 +120,9 @@ def fit_grid(grids: Sequence[Extents]) -> Grid:
 
 def in_axes(series: Series, names: Sequence[str], grid_at: Mapping[int, Extents]) -> Product | None:
     """The series as a product of the grid's extents, or a ratio of two."""
+    # Not `px` alone, where the other axes happen to have one rank in every run.
+    if all(wanted == ranks for ranks, wanted in series.items()):
+        return (("ranks", 1),)
     for powers in sorted(
         itertools.product((0, 1, -1), repeat=len(names)), key=lambda p: (p.count(-1), sum(map(abs, p)))
     ):

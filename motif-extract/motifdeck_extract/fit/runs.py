@@ -245,6 +245,14 @@ class Run:
         if not self.stated_grid:
             self.grid, self.members = min(options)[3:] if options else ((), ())
 
+    def add_thin_axes(self) -> bool:
+        """Take on the axes of one rank along which a halo sends to itself. True if there are any."""
+        halos = (one.args for one in self.patterns if one.args.get("self") == "yes" and "periodic" in one.args)
+        grids = [tuple(map(int, args["grid"].split(","))) for args in halos]
+        wider = [grid for grid in grids if tuple(extent for extent in grid if extent > 1) == self.grid]
+        self.grid = max(wider, key=len, default=self.grid)
+        return bool(wider)
+
     def read(self, motifs: Sequence[Motif] = (), fold: bool = False) -> None:
         hints = [(number, shape) for number, motif in enumerate(motifs) for shape in motif.shapes_on(self)]
         given = [(motifs[at].head, motifs[at].keys_for(shape), sorted(motifs[at].sites)) for at, shape in hints]

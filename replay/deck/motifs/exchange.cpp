@@ -12,6 +12,7 @@ constexpr std::string_view call_names[] = {"counts",    "probe",      "irecv",  
                                            "send",      "sendrecv",   "evenodd",   "wait", "wait_recv",
                                            "wait_send", "wait_recvs", "wait_sends"};
 constexpr size_t most_calls = 16;
+constexpr int64_t most_named_partners = 256;
 // wait_recvs and wait_sends list their requests one by one.
 constexpr int64_t most_listed_requests = 65536;
 
@@ -27,15 +28,24 @@ Call call_named(const std::string &word) {
     return static_cast<Call>(found - std::begin(call_names));
 }
 
-void check_calls(const std::vector<Pass> &passes) {
+// How many partners the passes tell apart; 0 if each is for all.
+size_t partners_named(const std::vector<Pass> &passes) {
+    size_t partners = 0;
+    for (const Pass &pass : passes) {
+        partners = std::max(partners, pass.end == SIZE_MAX ? 0 : pass.end);
+    }
+    return partners;
+}
+
+void check_calls(const std::vector<Pass> &passes, size_t partner) {
     size_t calls = 0;
     int sends = 0;
     int receives = 0;
     bool open_send = false;
     bool open_recv = false;
     for (const Pass &pass : passes) {
-        for (const Call call : pass) {
-            if (pass.size() > 1 && call >= Call::wait_recvs) {
+        for (const Call call : pass.serves(partner) ? pass.calls : std::vector<Call>()) {
+            if (pass.calls.size() > 1 && call >= Call::wait_recvs) {
                 throw Error("wait_recvs and wait_sends are made once, so they cannot be joined with +");
             }
             ++calls;
@@ -48,12 +58,22 @@ void check_calls(const std::vector<Pass> &passes) {
         }
     }
     if (sends != 1 || receives != 1 || calls > most_calls) {
-        throw Error("calls must send once and receive once, in at most " + std::to_string(most_calls) +
+        throw Error("calls must send once and receive once for each partner, in at most " + std::to_string(most_calls) +
                     " calls, as in calls=irecv,isend,wait");
     }
     if (open_send || open_recv) {
         throw Error("calls leaves requests open; end it with ,wait");
     }
+}
+
+// "1-3" is from 1 to before 4.
+std::pair<size_t, size_t> parse_partners(const std::string &text) {
+    const RankSet places = RankSet::parse(text);
+    if (places.highest() >= most_named_partners || places.size() != places.highest() - places.ranks()[0] + 1) {
+        throw Error("after a colon, calls takes one partner or a range such as 1-3, below " +
+                    std::to_string(most_named_partners));
+    }
+    return {places.ranks()[0], places.highest() + 1};
 }
 
 std::vector<std::string> read_layouts(const MotifCall &call, std::string_view key) {
@@ -77,11 +97,17 @@ std::vector<Pass> parse_calls(std::string_view text) {
     std::vector<Pass> passes;
     for (const std::string &joined : split_words(text, ',')) {
         Pass &pass = passes.emplace_back();
-        for (const std::string &word : split_words(joined, '+')) {
-            pass.push_back(call_named(word));
+        const size_t colon = joined.find(':');
+        for (const std::string &word : split_words(joined.substr(0, colon), '+')) {
+            pass.calls.push_back(call_named(word));
+        }
+        if (colon != std::string::npos) {
+            std::tie(pass.first, pass.end) = parse_partners(joined.substr(colon + 1));
         }
     }
-    check_calls(passes);
+    for (size_t partner = 0; partner < std::max<size_t>(partners_named(passes), 1); ++partner) {
+        check_calls(passes, partner);
+    }
     return passes;
 }
 
@@ -151,22 +177,25 @@ std::vector<Statement> Exchange::finish() {
 }
 
 std::vector<Statement> Exchange::write(const Legs &legs, size_t first, size_t end) {
+    if (const size_t named = partners_named(passes_); named > 0 && (named != legs.list.size() || legs.rounds > 0)) {
+        call_.fail("calls names " + std::to_string(named) + " partners, so this must be one exchange with that many");
+    }
     std::vector<Statement> body;
     for (size_t at = first; at < end; ++at) {
         const Pass &pass = passes_[at];
-        if (pass == Pass{Call::wait}) {
+        if (pass.calls == std::vector{Call::wait}) {
             write_wait("", false, body);
-        } else if (pass[0] >= Call::wait_recvs) {
-            write_wait_for_side(pass[0] == Call::wait_sends, legs, body);
+        } else if (pass.calls[0] >= Call::wait_recvs) {
+            write_wait_for_side(pass, legs, body);
         } else {
-            if (legs.rounds > 0 && pass.size() == 1 && call_waits(pass[0])) {
+            if (legs.rounds > 0 && pass.calls.size() == 1 && call_waits(pass.calls[0])) {
                 append(body, finish());
                 overlap_.reset();
             }
             std::vector<Statement> calls;
-            calls.reserve(legs.list.size() * pass.size());
-            for (size_t index = 0; index < legs.list.size(); ++index) {
-                for (const Call call : pass) {
+            calls.reserve(legs.list.size() * pass.calls.size());
+            for (size_t index = pass.first; index < std::min(pass.end, legs.list.size()); ++index) {
+                for (const Call call : pass.calls) {
                     write_call(call, legs, index, calls);
                 }
             }
@@ -247,7 +276,8 @@ void Exchange::write_wait(const std::string &requests, bool looped, std::vector<
     }
 }
 
-void Exchange::write_wait_for_side(bool sends, const Legs &legs, std::vector<Statement> &body) {
+void Exchange::write_wait_for_side(const Pass &pass, const Legs &legs, std::vector<Statement> &body) {
+    const bool sends = pass.calls[0] == Call::wait_sends;
     const auto each = static_cast<int64_t>(legs.list.size());
     if (legs.rounds > most_listed_requests / std::max<int64_t>(each, 1)) {
         call_.fail("wait_recvs and wait_sends serve at most " + std::to_string(most_listed_requests) +
@@ -256,7 +286,7 @@ void Exchange::write_wait_for_side(bool sends, const Legs &legs, std::vector<Sta
     std::string requests;
     for (int64_t index = 0; index < std::max<int64_t>(legs.rounds, 1) * each; ++index) {
         const Leg &leg = legs.list[index % each];
-        if (!(sends ? leg.out : leg.in).peer.empty()) {
+        if (pass.serves(index % each) && !(sends ? leg.out : leg.in).peer.empty()) {
             requests += (requests.empty() ? "" : ",") + request_name(each, false, index, sends);
         }
     }

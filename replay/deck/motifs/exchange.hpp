@@ -24,7 +24,14 @@ enum class Call : uint8_t {
 };
 
 // The calls of a pass are made for one partner after another; passes follow one another.
-using Pass = std::vector<Call>;
+struct Pass {
+    std::vector<Call> calls;
+    // The places of its partners.
+    size_t first = 0;
+    size_t end = SIZE_MAX;
+
+    bool serves(size_t partner) const { return partner >= first && partner < end; }
+};
 // Throws Error, without a place.
 std::vector<Pass> parse_calls(std::string_view text);
 
@@ -86,7 +93,7 @@ private:
     void write_call(Call call, const Legs &legs, size_t index, std::vector<Statement> &body);
     void take_before_send(bool is_due, Statement &send);
     void write_wait(const std::string &requests, bool looped, std::vector<Statement> &body);
-    void write_wait_for_side(bool sends, const Legs &legs, std::vector<Statement> &body);
+    void write_wait_for_side(const Pass &pass, const Legs &legs, std::vector<Statement> &body);
     Statement both_ways(const Leg &leg, bool counts) const;
     std::string tag(const Message &message) const;
     void add_layout(Statement &statement, const Message &message, bool sends) const;

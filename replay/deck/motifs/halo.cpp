@@ -96,14 +96,14 @@ struct HaloLeg {
 };
 
 std::vector<Direction> read_arriving(const MotifCall &call, const std::vector<Direction> &directions, size_t axes) {
-    std::vector<Direction> sorted = directions;
-    std::sort(sorted.begin(), sorted.end());
-    if (const auto twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end()) {
-        call.fail("neighbors lists " + directions_text({*twice}) + " twice");
-    }
     const std::string word = lower(call.word("receive"));
     if (word == "opposite") {
         return directions;
+    }
+    std::vector<Direction> sorted = directions;
+    std::sort(sorted.begin(), sorted.end());
+    if (const auto twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end()) {
+        call.fail("neighbors lists " + directions_text({*twice}) + " twice, which needs receive=opposite");
     }
     const bool given = word.find_first_of("+-") == 0;
     if (given ? call.word("twins") == "once" || call.word("by_axis") == "yes" : word != "same") {

@@ -79,10 +79,10 @@ size_t first_sending_pass(const MotifCall &call, const std::vector<Pass> &passes
     bool received = false;
     bool posted = false;
     for (size_t at = 0; at < passes.size(); ++at) {
-        if (received && call_sends(passes[at][0])) {
+        if (received && call_sends(passes[at].calls[0])) {
             return at;
         }
-        for (const Call step : passes[at]) {
+        for (const Call step : passes[at].calls) {
             posted = posted || step == Call::irecv;
             received = received || step == Call::recv ||
                        (posted && (step == Call::wait || step == Call::wait_recv || step == Call::wait_recvs));
@@ -200,7 +200,7 @@ std::vector<Statement> sweep_together(const MotifCall &call, const PlacedGrid &g
 std::vector<Statement> sweep_waiting_late(const MotifCall &call, const std::vector<std::vector<Leg>> &legs,
                                           const std::string &blocks) {
     const LooseBlocks loose(call, 1);
-    const bool blocking = Exchange(call).passes()[0][0] == Call::recv;
+    const bool blocking = Exchange(call).passes()[0].calls[0] == Call::recv;
     std::vector<Statement> body;
     for (const std::vector<Leg> &sweep : legs) {
         std::vector<Statement> block = blocking ? Exchange(call).stage(sweep, 0, 1) : std::vector<Statement>();
