@@ -210,13 +210,13 @@ bool propose_with_self(const Graph &graph, Placement placement, const Accept &ac
     return false;
 }
 
-// The grid itself if it has an axis of one rank. Else all those with such axes added, up to three axes or one more.
+// The grid itself if it has an axis of one rank. Else all those with such axes added, up to three axes.
 std::vector<std::vector<int64_t>> with_thin_axes(const std::vector<int64_t> &extents) {
     if (std::count(extents.begin(), extents.end(), 1) > 0) {
         return {extents};
     }
     std::vector<std::vector<int64_t>> all = {extents};
-    for (size_t at = 0; at < all.size() && (at == 0 || all[at].size() < 3); ++at) {
+    for (size_t at = 0; at < all.size() && all[at].size() < 3; ++at) {
         for (size_t place = all[at].size() + 1; place-- > 0;) {
             std::vector<int64_t> wider = all[at];
             wider.insert(wider.begin() + static_cast<ptrdiff_t>(place), 1);

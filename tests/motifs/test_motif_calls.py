@@ -121,3 +121,10 @@ def test_a_million_ranks_start_at_once(line):
 def test_refused_with_file_and_line(line, message):
     with pytest.raises(Error, match=rf"^deck:2: .*{message}"):
         expand(f"[JOB_NAME] job\n[MOTIF] {line}", 6)
+
+
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_receives_posted_out_of_turn_still_get_their_own_messages(ranks):
+    line = "[MOTIF] stencil periodic=yes neighbors=-x,+x calls=irecv:1,irecv:0,isend,wait bytes=10 back_bytes=20"
+    events = list(ParsedDeck(line).expand(ranks, check=True).events(0))
+    assert [event["recv_bytes"] for event in events if event["op"] == "recv"] == [10, 20]

@@ -236,3 +236,15 @@ def test_a_summary_of_steps_has_their_messages_where_a_pair_has_several():
     run.read()
     summary = Deck([Job("job1", summed_up(run.occurrences, 18))]).text()
     assert count(ParsedDeck(summary).expand(18)).messages == pytest.approx(18 * 26, rel=0.05)
+
+
+def test_even_blocks_with_five_ghosts_are_not_taken_for_blocks_with_a_remainder():
+    truth = "[PARAMS] pz,py,px=grid(ranks,3)\n[MOTIF] halo3d grid=px,py,pz iterations=5 bytes="
+    truth += "8*(36/py+5)*(36/pz+5),8*(36/px+5)*(36/pz+5),8*(36/px+5)*(36/py+5)"
+    assert_same(fitted(truth, counts=(8, 12, 18, 27)).text, truth, 48)
+
+
+def test_rows_and_columns_beside_a_ring_scale_from_one_run():
+    truth = "[MOTIF] stencil periodic=yes bytes=800\n[MOTIF] allreduce grid=grid(ranks,2) along=0 bytes=8"
+    done = fitted(truth, counts=(9,), scaling="weak")
+    assert count(ParsedDeck(done.text).expand(16)) == count(ParsedDeck(truth).expand(16))

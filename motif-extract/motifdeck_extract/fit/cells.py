@@ -18,7 +18,7 @@ import numpy as np
 from motifdeck_extract.fit.runs import Integers
 
 MOST_CELLS = 4096
-GHOSTS = (0, 2, 1, 4, 3, 6, -1, -2)
+GHOSTS = (0, 2, 1, 4, 3, 6, 5, 8, -1, -2)
 # The cells of place c among p ranks, as a deck writes it.
 RULES = {
     "first": "{n}//{p}+({c}<{n}%{p})",
@@ -29,6 +29,8 @@ RULES = {
 }
 # What the ranks at the two ends of an axis have more, for the domain's own boundary.
 ENDS = ((0, 0), (-1, -1), (1, 1), (0, 1), (1, 0))
+# Where all ranks send alike, the cells nearly always divide evenly, so a model with a remainder is a last resort.
+HIDDEN_REST_COST = 20
 # The sides of a domain along its other axes, over that along the first.
 ASPECTS = (1, 2, 0.5, 4, 0.25)
 
@@ -78,14 +80,14 @@ class Cells:
 
 
 @cache
-def fit_cells(samples: tuple[Sample, ...], divides: bool) -> Cells | None:
-    """The plainest model that gives every sample. With `divides`, one in which all ranks have the same cells."""
+def fit_cells(samples: tuple[Sample, ...], divides: bool) -> list[Cells]:
+    """The plainest models that give every sample. With `divides`, those in which all ranks have the same cells."""
     axes = len(samples[0][0])
     if not 0 < axes <= 2 or len({sample[2] for sample in samples}) < 2 or min(sample[2] for sample in samples) <= 0:
-        return None
+        return []
     # A place along the axes decides the size, or else it follows the data.
     if len({sample[:2] for sample in samples}) < len(samples):
-        return None
+        return []
     has_size = all(sample[1] for sample in samples)
     shapes = [(tuple(p for p, _ in places), size, wanted) for places, size, wanted in samples]
     is_even = len({shape[:2] for shape in shapes}) == len(set(shapes))
@@ -116,7 +118,11 @@ def fit_cells(samples: tuple[Sample, ...], divides: bool) -> Cells | None:
                 whole = tuple(0 if has_size else int(n * aspect**axis) for axis in range(axes))
                 has_rest = any(cells % p for extents, _, _ in shapes for cells, p in zip(whole, extents, strict=True))
                 model = Cells(unit, whole, tuple(ghosts), rule, ends)
-                found += [(cost + has_rest, list(RULES).index(rule), -n, model)] * (not (divides and has_rest))
+                cost += has_rest * (HIDDEN_REST_COST if is_even else 1)
+                found += [(cost, list(RULES).index(rule), -n, model)] * (not (divides and has_rest))
         if found:
-            return min(found, key=lambda option: option[:3])[3]
-    return None
+            found.sort(key=lambda option: option[:3])
+            # Half the cells with four times the unit is no other model.
+            plainest = {model.ghosts: model for cost, _, _, model in reversed(found) if cost == found[0][0]}
+            return [plainest.pop(found[0][3].ghosts), *plainest.values()]
+    return []

@@ -71,11 +71,10 @@ class ExchangeWriter:
             run: kept for run, own in used(node).items() if (kept := [u for u in own if number in u.pattern.shapes])
         }
         shapes = {run: own[0].pattern.shapes[number] for run, own in uses.items()}
-        extents = [
-            space.in_axes({run: shape.extents[axis] for run, shape in shapes.items()})
-            for axis in range(len(motif.shape.extents))
-        ]
-        names = [law.text if law else "" for law in extents]
+        names: list[str] = []
+        for axis in range(len(motif.shape.extents)):
+            law = space.in_axes({run: shape.extents[axis] for run, shape in shapes.items()}, "".join(names[-1:]))
+            names.append(law.text if law else "")
         keys: dict[str, str] = {}
         args = motif.args | ({"self": "yes"} if any(shape.with_self for shape in shapes.values()) else {})
         if motif.place in ("grid", "strided"):
@@ -91,7 +90,7 @@ class ExchangeWriter:
                 "among": f"rank<{count}" if motif.shape.members[0] == 0 else f"rank>=ranks-{count}",
             }
             names = []
-        elif "" in names:
+        elif "" in names or (motif.head == "mirror" and not set(names[1:]) <= set(space.axes)):
             return []
         elif motif.head == "butterfly":
             keys = {"width": names[1]} | ({"stride": names[0]} if names[0] != "1" else {})

@@ -105,7 +105,9 @@ def _groups(space: Space, node: Node, uses: ByRun) -> tuple[dict[str, str], Law]
         return {"grid": "1,ranks", "along": "0"} | ({"if": condition} if condition else {}), constant(1)
     if condition:
         return {"among": condition}, size or Law("ranks", lambda at: at["ranks"])
-    stride = space.in_axes({run: strides_of(p.rows) for run, p in patterns.items() if sizes[run] > 1})
+    stride = space.in_axes(
+        {run: strides_of(p.rows) for run, p in patterns.items() if sizes[run] > 1}, size.text if size else ""
+    )
     if not size or not stride or size.text == "ranks":
         space.assumed.update({} if size and size.text == "ranks" else {"largest_run": None})
         return {}, Law("ranks", lambda at: at["ranks"])

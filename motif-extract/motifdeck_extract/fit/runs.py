@@ -246,9 +246,9 @@ class Run:
             self.grid, self.members = min(options)[3:] if options else ((), ())
 
     def add_thin_axes(self) -> bool:
-        """Take on the axes of one rank along which a halo sends to itself. True if there are any."""
-        halos = (one.args for one in self.patterns if one.args.get("self") == "yes" and "periodic" in one.args)
-        grids = [tuple(map(int, args["grid"].split(","))) for args in halos]
+        """Take on the axes of one rank along which a halo among ranks also sends to itself. True if there are any."""
+        halos = (one for one in self.patterns if one.args.get("self") == "yes" and "periodic" in one.args)
+        grids = [tuple(map(int, one.args["grid"].split(","))) for one in halos if np.diff(one.rows[:, :2]).any()]
         wider = [grid for grid in grids if tuple(extent for extent in grid if extent > 1) == self.grid]
         self.grid = max(wider, key=len, default=self.grid)
         return bool(wider)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from motifdeck_extract.fit.cells import Cells, Sample, fit_cells
-from motifdeck_extract.fit.formulas import Law, face_shapes, other_shapes, product, share_shapes
+from motifdeck_extract.fit.formulas import Law, Values, face_shapes, other_shapes, product, share_shapes
 from motifdeck_extract.fit.join import Node
 from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Reals, Run, coordinates
 from motifdeck_extract.fit.space import Quantity, Space
@@ -128,12 +128,12 @@ class Sizer:
                 for *at, size in np.unique(np.vstack([cells, sizes.astype(np.int64)]), axis=1).T.tolist():
                     spans = tuple((extents[axis], place) for axis, place in zip(axes, at, strict=True))
                     samples.add((spans, round(run.size or 0), size))
-            if model := fit_cells(tuple(sorted(samples)), self._has_levels):
-                return self._law_of(model, axes)
+            if models := fit_cells(tuple(sorted(samples)), self._has_levels):
+                return self._law_of(models, axes)
         return None
 
-    def _law_of(self, model: Cells, axes: Sequence[int]) -> Law:
-        space = self._space
+    def _law_of(self, models: Sequence[Cells], axes: Sequence[int]) -> Law:
+        space, model = self._space, models[0]
         self.models.append(model)
         names = [self._names[axis] for axis in axes]
         uses_place = model.rule in ("first", "last", "spread") or any(model.ends)
@@ -142,4 +142,8 @@ class Sizer:
         for name, (text, ghosts) in zip(names, model.lengths(names, places, space.size), strict=True):
             length = space.param(f"n{name[1]}", f"max({text},1)")
             factors.append(f"({length}+{ghosts})" if ghosts > 0 else f"max({length}{ghosts},0)" if ghosts else length)
-        return Law("*".join(factors), lambda at: model.mean([at[name] for name in names], at.get(space.size or "", 0)))
+
+        def mean_of(own: Cells) -> Callable[[Values], float]:
+            return lambda at: own.mean([at[name] for name in names], at.get(space.size or "", 0))
+
+        return Law("*".join(factors), mean_of(model), rivals=list(map(mean_of, models[1:])))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from motifdeck_deck import even_grid
 from motifdeck_extract.fit.formulas import (
     FIXED,
     Law,
@@ -87,14 +88,21 @@ class Space:
         text = "rank" + (f"//({before})" if axis > 1 else f"//{before}" if axis else "")
         return self.param(self.axes[axis][1], text if axis == len(self.axes) - 1 else f"{text}%{self.axes[axis]}")
 
-    def in_axes(self, seen: Mapping[Run, int]) -> Law | None:
-        """A number that shapes a line, such as its extent, from the deck's one grid."""
+    def in_axes(self, seen: Mapping[Run, int], taken: str = "") -> Law | None:
+        """A number that shapes a line, such as its extent, from the deck's one grid. The line has used `taken`."""
         series = {run.ranks: value for run, value in seen.items()}
+        is_steady = len(set(series.values())) == 1
+        if is_steady and len(series) > 2:
+            return constant(next(iter(series.values())))
         grid_at = {n: self.grid.at(n) if self.grid else (n,) for n in series}
-        factors = in_axes(series, self.axes or ["ranks"], grid_at)
-        if factors is None or (len(set(series.values())) == 1 and len(series) > 2):
-            return constant(next(iter(series.values()))) if len(set(series.values())) == 1 else None
-        return Law(product_text("1", factors), lambda at: term_at((factors,), at))
+        if (factors := in_axes(series, self.axes or ["ranks"], grid_at)) is not None:
+            return Law(product_text("1", factors), lambda at: term_at((factors,), at))
+        # A code that has its ranks in a line for some exchanges may have rows and columns for others.
+        for at, name in enumerate(("rows", "columns")):
+            if name != taken and all(even_grid(ranks, 2)[at] == value for ranks, value in series.items()):
+                self.params["rows,columns"] = "grid(ranks,2)"
+                return Law(name, lambda values, at=at: even_grid(round(values["ranks"]), 2)[at])  # type: ignore[misc]
+        return constant(next(iter(series.values()))) if is_steady else None
 
     def law(
         self,

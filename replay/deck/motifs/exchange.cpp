@@ -152,6 +152,20 @@ Exchange::Exchange(const MotifCall &call) : call_(call) {
     }
 }
 
+bool Exchange::takes_turns() const { return partners_named(passes_) > 0; }
+
+std::vector<int64_t> Exchange::turns(size_t legs, bool sends) const {
+    std::vector<int64_t> turns(legs);
+    int64_t turn = 0;
+    for (const Pass &pass : passes_) {
+        const bool counts = std::any_of(pass.calls.begin(), pass.calls.end(), sends ? call_sends : call_receives);
+        for (size_t leg = pass.first; counts && leg < std::min(pass.end, legs); ++leg) {
+            turns[leg] = turn++;
+        }
+    }
+    return turns;
+}
+
 std::vector<Statement> Exchange::stage(const std::vector<Leg> &legs, size_t first, size_t end) {
     return write({legs, 0}, first, std::min(end, passes_.size()));
 }

@@ -71,6 +71,10 @@ public:
     explicit Exchange(const MotifCall &call);
 
     const std::vector<Pass> &passes() const { return passes_; }
+    // Whether some pass is for only some of the partners.
+    bool takes_turns() const;
+    // For each of this many legs, its turn among the sends, or among the receives.
+    std::vector<int64_t> turns(size_t legs, bool sends) const;
     // Passes `first` to `end` - 1 of a stage, or all.
     std::vector<Statement> stage(const std::vector<Leg> &legs, size_t first = 0, size_t end = SIZE_MAX);
     // A stage with these legs for each `_k` from 0 to `rounds` - 1.

@@ -126,33 +126,39 @@ std::vector<Direction> read_arriving(const MotifCall &call, const std::vector<Di
 
 // On a short periodic axis one rank is several neighbours. Tags keep each message to the receive that is
 // meant for its direction, where order alone would not.
-void tag_by_direction(std::vector<HaloLeg> &legs) {
-    std::map<Direction, int64_t> sent_at;
-    std::map<Direction, int64_t> received_at;
-    for (size_t turn = 0; turn < legs.size(); ++turn) {
-        sent_at[legs[turn].out.travel] = received_at[legs[turn].in.travel] = static_cast<int64_t>(turn);
+void tag_by_direction(std::vector<HaloLeg> &legs, const Exchange &exchange) {
+    const std::vector<int64_t> sent_at = exchange.turns(legs.size(), true);
+    const std::vector<int64_t> received_at = exchange.turns(legs.size(), false);
+    // The nth message that is sent in a direction is the nth that is received from it.
+    std::multimap<Direction, size_t> unmet;
+    for (size_t leg = 0; leg < legs.size(); ++leg) {
+        unmet.emplace(legs[leg].in.travel, leg);
     }
-    for (const auto side : {&HaloLeg::out, &HaloLeg::in}) {
-        std::map<int64_t, std::map<int64_t, HaloMessage *>> channels;
-        for (HaloLeg &leg : legs) {
-            channels[(leg.*side).peer][sent_at.at((leg.*side).travel)] = &(leg.*side);
-        }
+    // For each side, by peer and the turn of the send: the message, and the turn of its receive.
+    std::map<int64_t, std::map<int64_t, std::pair<HaloMessage *, int64_t>>> sides[2];
+    for (size_t leg = 0; leg < legs.size(); ++leg) {
+        const size_t met = unmet.extract(unmet.lower_bound(legs[leg].out.travel)).mapped();
+        sides[0][legs[leg].out.peer][sent_at[leg]] = {&legs[leg].out, received_at[met]};
+        sides[1][legs[met].in.peer][sent_at[leg]] = {&legs[met].in, received_at[met]};
+    }
+    for (auto &channels : sides) {
         channels.erase(none);
         for (const auto &[peer, messages] : channels) {
             std::vector<int64_t> places;
             for (const auto &[turn, message] : messages) {
-                places.push_back(received_at.at(message->travel));
+                places.push_back(message.second);
             }
             const std::vector<int64_t> tags = canonical_tags(places);
             auto tag = tags.begin();
             for (const auto &[turn, message] : messages) {
-                message->tag = *tag++;
+                message.first->tag = *tag++;
             }
         }
     }
 }
 
-std::vector<std::vector<HaloLeg>> halo_stages(const HaloShape &shape, const Grid &grid, int64_t place) {
+std::vector<std::vector<HaloLeg>> halo_stages(const HaloShape &shape, const Grid &grid, int64_t place,
+                                              const Exchange &exchange) {
     const auto peer = [&](const Direction &towards) {
         const int64_t other = grid.neighbor(place, towards);
         return other == place && !shape.self ? none : other;
@@ -170,8 +176,8 @@ std::vector<std::vector<HaloLeg>> halo_stages(const HaloShape &shape, const Grid
             }
         }
     }
-    if (grid.periodic != 0) {
-        tag_by_direction(legs);
+    if (grid.periodic != 0 || exchange.takes_turns()) {
+        tag_by_direction(legs, exchange);
     }
     std::vector<std::vector<HaloLeg>> stages;
     for (const HaloLeg &leg : legs) {
@@ -210,7 +216,7 @@ std::vector<Statement> expand_halo(const MotifCall &call) {
                                               size_class(planned.travel, grid.axes()), planned.tag};
     };
     std::vector<Statement> body;
-    for (const std::vector<HaloLeg> &stage : halo_stages(shape, grid, grid.place)) {
+    for (const std::vector<HaloLeg> &stage : halo_stages(shape, grid, grid.place, exchange)) {
         std::vector<Leg> legs;
         legs.reserve(stage.size() * messages);
         for (const HaloLeg &leg : stage) {
