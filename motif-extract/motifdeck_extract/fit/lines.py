@@ -233,8 +233,8 @@ def summed_up(steps: Sequence[Occurrence], ranks: int) -> list[Statement]:
         calls, total = sum(one.messages + one.collectives for one in uses), sum(one.bytes for one in uses)
         keys, each = {}, ranks
         if head == "unstructured":
-            steps = max(round(sum(one.repeats for one in uses)), math.ceil(calls / max(ranks * (ranks - 1), 1)), 1)
-            pairs = max(round(calls / steps / 2), 1)
+            turns = max(round(sum(one.repeats for one in uses)), math.ceil(calls / max(ranks * (ranks - 1), 1)), 1)
+            pairs = max(round(calls / turns / 2), 1)
             keys, each = {"neighbors": f"{2 * pairs / ranks:.6g}", "reach": "ranks"}, 2 * pairs
         rounds = max(round(calls / each), 1)
         size = round(total / (rounds * each) / (ranks if head.startswith("alltoall") else 1))
