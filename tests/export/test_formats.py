@@ -96,6 +96,17 @@ def test_a_viewer_gets_a_deck_whose_root_leaves_a_broadcast_early(tmp_path):
     assert times["MPI_RECV"] == times["MPI_SEND"] + 2 * 500
 
 
+def test_the_sources_for_sst_compile_as_their_makefile_groups_them(tmp_path):
+    """Only the two files that include SST's own headers are left out."""
+    motif = exported(tmp_path, HALO, "ember")[0] / "motif"
+    folders = {source.parent.relative_to(motif) for source in motif.glob("*/**/*.cpp")}
+    (header := tmp_path / "ember/mpi/embermpigen.h").parent.mkdir(parents=True)
+    header.touch()
+    settings = [f"EMBER={tmp_path}/ember", "COMPILE=c++ -std=c++17 -I.", "CXXFLAGS=-fsyntax-only"]
+    run("make", *settings, *(f"build/{folder}.o" for folder in folders), cwd=motif, timeout=300)
+    assert len(folders) >= 7
+
+
 def test_flows_between_ranks_and_nodes(tmp_path):
     deck = "[JOB_NAME] ring\n[RANKS] 4\n[OP] sendrecv to=(rank+1)%4 from=(rank-1)%4 bytes=100*(src+1) iterations=2\n"
     rows = flow_rows(tmp_path, deck + "[OP] bcast bytes=5", platform={"elephant": 600})

@@ -152,7 +152,8 @@ def test_storage_bandwidth_and_endless_congestors_in_sst(tmp_path):
               [MOTIF] write bytes=100kB"""
     [row, _] = rows(tmp_path, deck, simulator="sst", storage_nodes="last 1", storage_bandwidth="2GB/s")
     assert row.seconds_alone == pytest.approx(1e-3, rel=0.05)
-    assert row.congestion_impact > 1.3
+    # Three writers in equal shares would give 1.5, but the congestor pauses for each write's answer.
+    assert 1.25 < row.congestion_impact <= 1.5
 
 
 def test_a_missing_simulator_is_named(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 #include "deck/base/error.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace motifdeck::library {
