@@ -29,9 +29,11 @@ void take(std::atomic<bool> &held) {
 
 } // namespace
 
+bool Lock::prepare() { return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0; }
+
 void Lock::favour_this_thread() {
     take(held);
-    has_favourite = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+    has_favourite = prepare();
     this_thread.favoured = has_favourite;
     wanted = !has_favourite;
     held = false;

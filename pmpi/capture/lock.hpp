@@ -8,6 +8,9 @@ namespace motifdeck::pmpi {
 
 class Lock {
 public:
+    // Asks the kernel for what a favourite needs. The first time takes 10 ms if there is a second thread, as after
+    // MPI_Init.
+    static bool prepare();
     static void favour_this_thread();
 
     __attribute__((always_inline)) static void acquire() {

@@ -32,7 +32,6 @@ void Recorder::begin_run(const RankInStep &rank) {
         started = mpi_started = false;
         Lock::reset();
     });
-    // This is slow once a process has a second thread.
     Lock::favour_this_thread();
     instance->number_thread();
     this_thread.last_exit_ticks = instance->resumed_ticks_ = Clock::ticks();

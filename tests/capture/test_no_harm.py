@@ -146,3 +146,11 @@ def test_a_spawned_job_is_counted_and_named(tmp_path):
     assert source(tmp_path / "trace").omitted == {"MPI_Comm_spawn": 1, "calls_outside_the_job": 1}
     assert "MPI_Comm_spawn" in motifdeck("info", tmp_path / "trace").stdout
     assert "MPI_Comm_spawn" in deck_of(tmp_path / "trace").read_text()
+
+
+def test_the_kernels_barrier_is_asked_for_while_the_rank_has_one_thread(tmp_path):
+    """Later, the kernel makes the rank wait for about 10 ms."""
+    tracer = ["strace", "-o", tmp_path / "calls", "-e", "trace=membarrier,clone,clone3"]
+    settings = [f"LD_PRELOAD={library()}", f"MOTIFDECK_OUT={tmp_path / 'trace'}"]
+    run(*OPENMPI.launcher(1), *tracer, "env", *settings, helper("ring.c"), 1)
+    assert (tmp_path / "calls").read_text().startswith("membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED")

@@ -72,6 +72,7 @@ int initialise(void *next, Words... words) {
         launch = launch_name();
         fit = find_mpi();
         Clock::begin_calibration();
+        Lock::prepare();
     });
     const int result = reinterpret_cast<int (*)(Words...)>(next)(words...);
     if (result == MPI_SUCCESS && prepared && fit != MpiFit::foreign) {
