@@ -21,6 +21,10 @@ constexpr double path_tolerance = 0.025;
 // average out, so the tries are as many as cost this many calls.
 constexpr int64_t calls_to_search = 8'000'000;
 constexpr int64_t most_tries = 12;
+// Where ranks seldom wait, a path that is within its tolerance may still double their waiting. So a short run's search
+// goes on until the error is this share of the waiting, or too small to measure.
+constexpr double waiting_tolerance = 0.15;
+constexpr double least_path_error = 0.005;
 constexpr const char *other_path = "its critical path has another length";
 
 // The steps that lie between two moments on the first rank's clock, as each rank's range of calls.
@@ -99,6 +103,7 @@ public:
         result_.bytes = tape_.bytes;
         for (const RankTape &rank : tape_.ranks) {
             result_.events += rank.calls;
+            mean_compute_ns_ += static_cast<double>(rank.compute_ns) / static_cast<double>(tape_.size());
         }
         if (result_.events == 0) {
             throw Error("the run has no calls to replay");
@@ -162,9 +167,12 @@ private:
         double ideal = 0;
         double slow = 0;
         bool has_totals = true;
+        // The share of the run's ideal path that the mean rank waits.
+        double waiting = 1;
 
         double error() const { return std::abs(ideal) > std::abs(slow) ? ideal : slow; }
         bool is_right() const { return fault.empty() && has_totals && std::abs(error()) <= path_tolerance; }
+        bool is_close() const { return std::abs(ideal) <= std::max(waiting_tolerance * waiting, least_path_error); }
         bool is_in_sizes() const { return std::abs(ideal) <= path_tolerance && std::abs(slow) > 2 * path_tolerance; }
     };
 
@@ -211,7 +219,8 @@ private:
         return false;
     }
 
-    // More noise makes a longer path, but for the luck of the draws. Gives the last try if it is right, else the best.
+    // More noise makes a longer path, but for the luck of the draws. Gives the best try, and if that is right, leaves
+    // its text in the result.
     Verdict search_noise(const Draft &draft, size_t kept) {
         const int64_t tries = std::clamp<int64_t>(calls_to_search / result_.events, 3, most_tries);
         Verdict best;
@@ -220,13 +229,18 @@ private:
         std::optional<std::pair<double, double>> high;
         Times::Detail detail{needs_no_noise_ ? 0 : draft.times.noise_for_slowest(), kept};
         double last_error = INFINITY;
+        std::string best_text;
         for (int64_t turn = 0; turn < tries; ++turn) {
             Verdict verdict = try_deck(draft, &detail);
-            if (verdict.is_right() || !verdict.fault.empty()) {
+            if (!verdict.fault.empty() || (verdict.is_right() && (verdict.is_close() || tries < most_tries))) {
                 return verdict;
             }
             const double error = verdict.error();
-            best = turn == 0 || std::abs(error) < std::abs(best.error()) ? verdict : best;
+            if (turn == 0 ||
+                std::pair(!verdict.is_right(), std::abs(error)) < std::pair(!best.is_right(), std::abs(best.error()))) {
+                best = verdict;
+                best_text = std::move(result_.text);
+            }
             (error < 0 ? low : high) = {detail.noise, error};
             needs_no_noise_ = detail.noise == 0 && error > 0;
             // Tables of times are long, so noise is given up before the first of them only once it changes nothing.
@@ -242,6 +256,7 @@ private:
                            : turn == 0 ? 0.5 * detail.noise
                                        : 0;
         }
+        result_.text = std::move(best_text);
         return best;
     }
 
@@ -275,6 +290,7 @@ private:
         verdict.fault = path.is_matched || !wanted.is_matched ? "" : "a receive does not have the size of its send";
         // Times are rounded to nanoseconds.
         const auto rounding_ns = static_cast<double>(tape_.ranks[0].calls);
+        verdict.waiting = 1 - mean_compute_ns_ / (wanted.ideal_ns + 1);
         verdict.ideal = (path.ideal_ns - wanted.ideal_ns) / (wanted.ideal_ns + rounding_ns / path_tolerance + 1);
         verdict.slow = (path.slow_ns - wanted.slow_ns) / (wanted.slow_ns + rounding_ns / path_tolerance + 1);
         return verdict;
@@ -331,6 +347,7 @@ private:
     Tape tape_;
     std::shared_future<CriticalPath> path_;
     // Whether the last try was too long even with no noise.
+    double mean_compute_ns_ = 0;
     bool needs_no_noise_ = false;
     Conversion result_;
 };

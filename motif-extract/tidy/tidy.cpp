@@ -15,17 +15,20 @@
 namespace motifdeck::extract {
 namespace {
 
-// Polls that follow each other at once are waiting; with more between them, the program was working.
-bool only_spins(const Event &polls) {
+bool come_at_once(const Event &polls) {
     constexpr int64_t longest_spin_ns = 250;
-    return polls.gap_ns <= longest_spin_ns * polls.count && !polls.has(Flag::aside);
+    return polls.gap_ns <= longest_spin_ns * polls.count;
 }
+
+// Polls that follow each other at once are waiting; with more between them, the program was working.
+bool only_spins(const Event &polls) { return come_at_once(polls) && !polls.has(Flag::aside); }
 
 // Polls that a program makes as it works cost it time on any network. They stay if there are enough to matter, as
 // their line may split a motif.
 bool slows_the_work(const Event &polls) {
     constexpr int64_t fewest = 64;
-    return polls.has(Flag::aside) && polls.count >= fewest && 4 * polls.duration_ns >= polls.gap_ns;
+    return polls.has(Flag::aside) && polls.count >= fewest &&
+           (come_at_once(polls) || 4 * polls.duration_ns >= polls.gap_ns);
 }
 
 // A run with what one dry run found put right.
@@ -85,9 +88,10 @@ public:
 
 private:
     const Event *emit() {
-        // A poll's gap would hide its cost, so the work between polls goes after them.
+        // A poll line's tests run during its gap. That is right for a few ns of work between them, which the processor
+        // overlaps with the tests. Longer work would hide their cost, so it goes after them.
         if (event_.worker == 0) {
-            event_.gap_ns = event_.op == Op::poll ? 0 : std::exchange(gap_ns_, 0);
+            event_.gap_ns = event_.op == Op::poll && !std::exchange(overlaps_, false) ? 0 : std::exchange(gap_ns_, 0);
             event_.duration_ns += std::exchange(waiting_ns_, 0);
         }
         return &event_;
@@ -124,6 +128,7 @@ private:
             return false;
         }
         event_ = polls;
+        overlaps_ = come_at_once(polls);
         // How many there are depends on timing, so their order of size is all that says something of the program.
         event_.count = int64_t{1} << (size_bucket(polls.count + polls.count / 2) - 1);
         return true;
@@ -163,6 +168,7 @@ private:
     int64_t index_ = 0;
     int64_t gap_ns_ = 0;
     int64_t spin_ns_ = 0;
+    bool overlaps_ = false;
     // Time in calls that are left out, which keeps the clock right.
     int64_t waiting_ns_ = 0;
 };
