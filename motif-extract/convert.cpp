@@ -227,11 +227,11 @@ private:
         // Noises that were too low and too high, with their errors.
         std::optional<std::pair<double, double>> low;
         std::optional<std::pair<double, double>> high;
-        Times::Detail detail{needs_no_noise_ ? 0 : draft.times.noise_for_slowest(), kept};
+        Times::Detail detail{needs_no_noise_ ? 0 : draft.times.noise_for_slowest(), kept, places_gaps_};
         double last_error = INFINITY;
         std::string best_text;
         for (int64_t turn = 0; turn < tries; ++turn) {
-            Verdict verdict = try_deck(draft, &detail);
+            Verdict verdict = turn == 0 ? try_placing_gaps(draft, detail) : try_deck(draft, &detail);
             if (!verdict.fault.empty() || (verdict.is_right() && (verdict.is_close() || tries < most_tries))) {
                 return verdict;
             }
@@ -258,6 +258,23 @@ private:
         }
         result_.text = std::move(best_text);
         return best;
+    }
+
+    // Compute that is spread evenly over an exchange's calls hides behind its messages, and the slow path comes out
+    // short. Then the deck says where the compute lies, if that helps.
+    Verdict try_placing_gaps(const Draft &draft, Times::Detail &detail) {
+        Verdict even = try_deck(draft, &detail);
+        if (places_gaps_ || !even.fault.empty() || even.slow > -path_tolerance / 2 || !draft.times.has_uneven_gaps()) {
+            return even;
+        }
+        std::string even_text = std::move(result_.text);
+        detail.places_gaps = true;
+        Verdict placed = try_deck(draft, &detail);
+        detail.places_gaps = places_gaps_ = placed.fault.empty() && placed.slow > even.slow + least_path_error;
+        if (!places_gaps_) {
+            result_.text = std::move(even_text);
+        }
+        return places_gaps_ ? placed : even;
     }
 
     Verdict try_deck(const Draft &draft, const Times::Detail *detail) {
@@ -348,6 +365,7 @@ private:
     std::shared_future<CriticalPath> path_;
     // Whether the last try was too long even with no noise.
     double mean_compute_ns_ = 0;
+    bool places_gaps_ = false;
     bool needs_no_noise_ = false;
     Conversion result_;
 };

@@ -120,6 +120,39 @@ std::string table_of_times(std::vector<TableEntry> entries, Tables &tables) {
     return tables.add("gap", entries) + (unit_ns > 1 ? "*" + time_text(static_cast<double>(unit_ns)) : "");
 }
 
+// Whether a notable time would come before other calls, if each call had the mean.
+bool is_uneven(const LaterTimes *later, double total_ns) {
+    if (later == nullptr) {
+        return false;
+    }
+    double moved_ns = 0;
+    for (const auto &[calls, sums_ns] : later->sums_ns) {
+        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 0.0) / static_cast<double>(calls);
+        for (const int64_t ns : sums_ns) {
+            moved_ns += std::max(static_cast<double>(ns) - mean_ns, 0.0);
+        }
+    }
+    return moved_ns >= notable_share * total_ns;
+}
+
+// Each call's time, in tenths of the mean. Rounding the running sum keeps the total.
+std::vector<TableEntry> tenths_of(const LaterTimes &later) {
+    std::vector<TableEntry> entries;
+    for (const auto &[rank, calls] : later.calls_by_rank) {
+        const std::vector<int64_t> &sums_ns = later.sums_ns.at(calls);
+        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 1.0) / static_cast<double>(calls);
+        Runs tenths;
+        int64_t so_far_ns = 0;
+        int64_t given = 0;
+        for (const int64_t ns : sums_ns) {
+            const int64_t due = std::llround(10 * static_cast<double>(so_far_ns += ns) / mean_ns);
+            append(tenths, due - std::exchange(given, due), 1);
+        }
+        entries.push_back({rank, none, given > 0 ? shortest_cycle(std::move(tenths)) : Runs{{10, 1}}});
+    }
+    return entries;
+}
+
 } // namespace
 
 std::string time_text(double ns) {
@@ -167,32 +200,17 @@ const Column &Times::without_pauses(const Column &column, std::vector<TableEntry
     return unpaused_.emplace_back(column.map(pool_, [&](int64_t, int64_t ns) { return is_pause(ns) ? mean_ns : ns; }));
 }
 
+bool Times::has_uneven_gaps() const {
+    const double total_ns = std::accumulate(by_rank_ns_.begin(), by_rank_ns_.end(), 0.0);
+    return std::any_of(keys_.begin(), keys_.end(), [&](const Key &key) { return is_uneven(key.later, total_ns); });
+}
+
 double Times::pause_ns(size_t count) const {
     auto longest = excesses_ns_;
     for (; longest.size() > count;) {
         longest.pop();
     }
     return longest.empty() ? INFINITY : longest.top();
-}
-
-void Times::shape_last(const LaterTimes &later) {
-    for (const auto &[rank, calls] : later.calls_by_rank) {
-        const std::vector<int64_t> &sums_ns = later.sums_ns.at(calls);
-        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 1.0) / static_cast<double>(calls);
-        Runs &tenths = keys_.back().tenths.emplace_back(TableEntry{rank, none, {}}).runs;
-        // Rounding the running sum keeps the total.
-        int64_t so_far_ns = 0;
-        int64_t given = 0;
-        for (const int64_t ns : sums_ns) {
-            const int64_t due = std::llround(10 * static_cast<double>(so_far_ns += ns) / mean_ns);
-            append(tenths, due - std::exchange(given, due), 1);
-        }
-        tenths = given > 0 ? shortest_cycle(std::move(tenths)) : Runs{{10, 1}};
-    }
-    std::vector<TableEntry> &entries = keys_.back().tenths;
-    if (std::all_of(entries.begin(), entries.end(), [](const TableEntry &own) { return own.runs.size() == 1; })) {
-        entries.clear();
-    }
 }
 
 std::string Times::add(const Column &recorded, Nest &nest) {
@@ -410,8 +428,9 @@ private:
             const std::string pauses = table_of_times(key.pauses, tables_);
             text = text == "0" ? pauses : text + "+" + pauses;
         }
-        if (!key.tenths.empty() && key.whole.total_ns >= notable_share * total_ns_) {
-            text = (key.pauses.empty() ? text : "(" + text + ")") + "*" + tables_.add("gap", key.tenths, true) + "/10";
+        if (detail_.places_gaps && is_uneven(key.later, total_ns_)) {
+            text = (key.pauses.empty() ? text : "(" + text + ")") + "*" +
+                   tables_.add("gap", tenths_of(*key.later), true) + "/10";
         }
         return text;
     }

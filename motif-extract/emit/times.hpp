@@ -28,7 +28,8 @@ public:
     // Takes a column that is used at the nest's present place, and gives what stands for it until `fill`.
     std::string add(const Column &column, Nest &nest);
     // The key that was added last is a line's `gaps`, and lies like this among the calls.
-    void shape_last(const LaterTimes &later);
+    void shape_last(const LaterTimes &later) { keys_.back().later = &later; }
+    bool has_uneven_gaps() const;
     size_t size() const { return keys_.size(); }
     // The `least_pause_ns` that lists this many times, up to `most_pauses`.
     double pause_ns(size_t count) const;
@@ -38,6 +39,8 @@ public:
         double noise = 1;
         // How many of the most irregular keys keep each of their times.
         size_t kept = 0;
+        // Whether `gaps` says which calls its time comes before, where that is uneven.
+        bool places_gaps = false;
     };
     // The noise with which the slowest rank at each use would be as slow as it was. That is right for ranks that all
     // wait for each other, and 1 is right for ranks that wait in pairs.
@@ -77,9 +80,9 @@ private:
         double slowest = 0;
         // If the times stay level for long stretches and then change, those levels.
         std::vector<TableEntry> stretches;
-        // What is added to each use, and each use's factor in tenths; empty if there are none.
+        // What is added to each use; empty if nothing is.
         std::vector<TableEntry> pauses;
-        std::vector<TableEntry> tenths;
+        const LaterTimes *later = nullptr;
 
         // Of keeping each of its times, which takes a table of them.
         double worth() const { return irregularity_ns / std::sqrt(whole.count + 1); }

@@ -105,7 +105,6 @@ private:
     struct PartPlan {
         const Name::Plan *plan;
         std::vector<Id> items;
-        bool takes_turns;
     };
 
     static void add_plain_line(std::deque<Line> &lines, const Action &action) {
@@ -157,7 +156,7 @@ private:
     void read_exchange(Line &line, const Name &name, const Parts::Part &part, ExchangeSizes &sizes) {
         const auto [known, is_new] = part_plans_.try_emplace(hash_of(part) + name.hash);
         if (is_new) {
-            known.value() = {&name.plan(tape_, part), name.items_sent(tape_, part), name.takes_turns()};
+            known.value() = {&name.plan(tape_, part), name.items_sent(tape_, part)};
         }
         const Name::Plan &plan = *known->second.plan;
         const Id *item = known->second.items.data();
@@ -166,14 +165,13 @@ private:
         sizes.by_item.resize(name.items.size());
         ExchangeTimes compute(plan);
         bool is_first = true;
-        const bool lists_later = keep_ == KeepTimes::by_call || known->second.takes_turns;
-        std::vector<int64_t> later_ns;
+        later_ns_.clear();
         each_action(tape_, part, [&](const Action &action) {
             const CallSizes call = numbers_->sizes(action);
             if (keep_ == KeepTimes::exact) {
                 times[std::exchange(is_first, false) ? first_time : later_times].column.push(call.gap_ns);
-            } else if (compute.add(action.event, call.gap_ns) == later_times && lists_later) {
-                later_ns.push_back(call.gap_ns);
+            } else if (compute.add(action.event, call.gap_ns) == later_times) {
+                later_ns_.push_back(call.gap_ns);
             }
             if (action.event.sends()) {
                 Field &field = line.fields[*item];
@@ -187,16 +185,17 @@ private:
             }
         });
         ++sizes.use;
-        if (keep_ == KeepTimes::by_use && !later_ns.empty()) {
+        if (keep_ == KeepTimes::by_use && plan.later_calls > 1) {
             // The line may group its waits otherwise.
-            later_ns.resize(plan.later_calls);
-            line.later.add(rank_, std::exchange(later_ns, {}));
+            later_ns_.resize(plan.later_calls);
+            line.later.add(rank_, later_ns_);
         }
         const auto sums_ns = compute.sums();
         const int64_t uses[] = {1, plan.later_calls, plan.inner_uses[0], plan.inner_uses[1]};
         for (size_t field = 0; field < time_field_count && keep_ != KeepTimes::exact; ++field) {
-            if (field == later_times && static_cast<int64_t>(later_ns.size()) == uses[field]) {
-                std::for_each(later_ns.begin(), later_ns.end(), [&](int64_t ns) { times[field].column.push(ns); });
+            if (field == later_times && keep_ == KeepTimes::by_call &&
+                static_cast<int64_t>(later_ns_.size()) == uses[field]) {
+                std::for_each(later_ns_.begin(), later_ns_.end(), [&](int64_t ns) { times[field].column.push(ns); });
             } else if (uses[field] > 0) {
                 times[field].column.push((sums_ns[field] + uses[field] / 2) / uses[field], uses[field]);
             }
@@ -319,6 +318,8 @@ private:
     TapeReader *numbers_ = nullptr;
     // By request slot.
     std::vector<Line *> openers_;
+    // The times before an exchange's later calls.
+    std::vector<int64_t> later_ns_;
     // The gap that is being read.
     Tree *tree_ = nullptr;
     const Action *const *next_action_ = nullptr;

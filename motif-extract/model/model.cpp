@@ -128,7 +128,10 @@ std::array<int64_t, time_field_count> ExchangeTimes::sums() const {
 }
 
 void LaterTimes::add(int64_t rank, const std::vector<int64_t> &gaps_ns) {
-    std::vector<int64_t> &sums = sums_ns[calls_by_rank[rank] = gaps_ns.size()];
+    if (calls_by_rank.empty() || calls_by_rank.back().first != rank) {
+        calls_by_rank.emplace_back(rank, gaps_ns.size());
+    }
+    std::vector<int64_t> &sums = sums_ns[gaps_ns.size()];
     sums.resize(gaps_ns.size());
     std::transform(sums.begin(), sums.end(), gaps_ns.begin(), sums.begin(), std::plus<>());
 }

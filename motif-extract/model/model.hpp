@@ -49,9 +49,10 @@ private:
 
 // How the time of `gaps` lies among an exchange's later calls. Ranks with equally many calls are summed together.
 struct LaterTimes {
-    std::map<int64_t, size_t> calls_by_rank;
+    std::vector<std::pair<int64_t, size_t>> calls_by_rank;
     std::map<size_t, std::vector<int64_t>> sums_ns;
 
+    // Ranks come in order.
     void add(int64_t rank, const std::vector<int64_t> &gaps_ns);
 };
 
@@ -64,7 +65,7 @@ struct Line {
     Column takes_part;
     // The lines that wait for this line's requests, or do something else with them.
     std::set<const Line *> request_users;
-    // Of an exchange that takes turns, where most of the compute may lie between two of them.
+    // Of an exchange.
     LaterTimes later;
 };
 

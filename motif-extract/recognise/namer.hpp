@@ -46,10 +46,6 @@ struct Name : Proposal {
     uint64_t hash = 0;
 
     bool is_sweep() const { return line.head.rfind("sweep", 0) == 0; }
-    // Whether its calls name their partners, as those of recognise/turns.hpp do.
-    bool takes_turns() const {
-        return line.find("calls") != nullptr && line.find("calls")->find(':') != std::string::npos;
-    }
     bool is_motif() const { return line.head != "exchange"; }
     const Plan &plan(const Tape &tape, const Parts::Part &part) const;
     // The item of each message that the part sends, in its own order.

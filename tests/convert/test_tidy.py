@@ -93,7 +93,7 @@ def test_spinning_is_not_compute_but_work_between_polls_is():
 
     assert column(tidied([send(1)], receiver(40))[1], "gap_ns") == [0, 7]
     assert column(tidied([send(1)], receiver(5000))[1], "gap_ns") == [0, 5_000_007]
-    assert column(tidied([send(1)], receiver(40, aside=True))[1], "gap_ns") == [0, 40_007]
+    assert column(tidied([send(1)], receiver(40, aside=True))[1], "gap_ns") == [0, 40_007, 0]
 
 
 def test_polls_that_slow_the_work_stay_in_the_deck():
@@ -102,8 +102,10 @@ def test_polls_that_slow_the_work_stay_in_the_deck():
         deck = convert(source_from_events([[polls, {"op": "barrier"}]]), exact=True).text
         return [(e["op"], e.get("count", 0), e.get("gap_ns", 0)) for e in ParsedDeck(deck).expand(1).events(0)]
 
-    assert converted() == [("poll", 1024, 0), ("barrier", 0, 20_000)]
-    for harmless in ({"count": 10}, {"duration_ns": 1000}, {"aside": False}):
+    assert converted() == converted(duration_ns=1000) == [("poll", 1024, 20_000), ("barrier", 0, 0)]
+    assert converted(gap_ns=900_000, duration_ns=600_000) == [("poll", 1024, 0), ("barrier", 0, 900_000)]
+    assert converted(gap_ns=900_000) == [("barrier", 0, 900_000)]
+    for harmless in ({"count": 10}, {"aside": False}):
         assert converted(**harmless) == [("barrier", 0, 20_000)]
 
 

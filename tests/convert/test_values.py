@@ -142,3 +142,11 @@ def test_compute_between_the_turns_of_a_halo_stays_there():
     assert "neighbors=-x,+x" in text
     longest = max(expand(text, 5)[2], key=lambda event: event.get("gap_ns", 0))
     assert (longest["op"], longest["from"], longest["gap_ns"]) == ("recv", 1, pytest.approx(500_000, rel=0.02))
+
+
+def test_compute_between_the_axes_of_a_halo_does_not_hide_behind_its_messages():
+    line = "[MOTIF] halo2d periodic=yes by_axis=yes bytes=40000 gaps=t iterations=50"
+    run = ParsedDeck(f"{line}\n[TABLE] t *: 0*4 2ms 0*4").expand(9)
+    text = checked_deck(run)
+    assert len(text.splitlines()) <= 8
+    assert critical_path(ParsedDeck(text).expand(9)) == pytest.approx(critical_path(run), rel=0.005)
