@@ -25,7 +25,8 @@ private:
 // Keeps the histogram and the total exactly, with two neighbouring sizes in each bucket.
 Runs level_buckets(const Runs &sizes, int64_t unit);
 
-// Brings equal sizes together, within stretches of the row, if it has more runs than this.
+// Brings equal sizes together, within stretches of the row, if it has more runs than this. Where small and large sizes
+// take turns, each keeps its turn: 8 900 16 900 8 900 16 900 becomes 8 900 8 900 16 900 16 900.
 Runs gather_equal_sizes(Runs sizes, int64_t most_runs = 16);
 
 } // namespace motifdeck::extract

@@ -150,3 +150,11 @@ def test_compute_between_the_axes_of_a_halo_does_not_hide_behind_its_messages():
     text = checked_deck(run)
     assert len(text.splitlines()) <= 8
     assert critical_path(ParsedDeck(text).expand(9)) == pytest.approx(critical_path(run), rel=0.005)
+
+
+def test_small_and_large_sizes_that_take_turns_keep_them():
+    random = Random(4)
+    sizes = [size for _ in range(300) for size in (random.randint(50, 600), 2800, random.randint(14_000, 15_000))]
+    text = checked_deck(shifts(sizes))
+    assert [size // 2500 for size in sent_sizes(text)[:900]] == [size // 2500 for size in sizes]
+    assert len(text.splitlines()) <= 20
