@@ -248,3 +248,9 @@ def test_rows_and_columns_beside_a_ring_scale_from_one_run():
     truth = "[MOTIF] stencil periodic=yes bytes=800\n[MOTIF] allreduce grid=grid(ranks,2) along=0 bytes=8"
     done = fitted(truth, counts=(9,), scaling="weak")
     assert count(ParsedDeck(done.text).expand(16)) == count(ParsedDeck(truth).expand(16))
+
+
+def test_lone_messages_between_changing_pairs_are_not_lost():
+    truth = "[LOOP] 40\n[OP] send to=3 if=rank==1+i%2\n[OP] recv from=1+i%2 on=3\n[MOTIF] barrier\n[END]"
+    done = fitted(truth, counts=(8,), scaling="weak")
+    assert count(ParsedDeck(done.text).expand(8)).messages == 40

@@ -53,10 +53,16 @@ class ExchangeWriter:
     def _graphs(self, node: Node, indices: Sequence[int]) -> list[Statement]:
         """A line that goes through a few unlike graphs, as a solver's levels do, draws one for each."""
         line, model = self._random(node), [one.pattern for one in node.uses[self._space.reference]]
-        graphs = list(dict.fromkeys(model))
-        if line.head != "unstructured" or len(graphs) > MOST_VARIANTS:
+        if line.head != "unstructured":
             return [line]
-        if len(_pairs([one.rows for one in graphs])) <= 1.5 * max(len(_pairs([one.rows])) for one in graphs):
+        # A drawn graph has whole pairs, so one message or three become twice as many, every other time.
+        if round(fmean(len(one.rows) for one in model)) in (1, 3) and len(model) > 1 and "messages" not in line.args:
+            line.args["neighbors"] = f"2*({line.args['neighbors']})"
+            line.args["if"] = self._tables.text("when", [at % 2 == 0 for at in range(len(model))], indices)
+            return [line]
+        graphs = list(dict.fromkeys(model))
+        most_pairs = max(len(_pairs([one.rows])) for one in graphs)
+        if len(graphs) > MOST_VARIANTS or len(_pairs([one.rows for one in graphs])) <= 1.5 * most_pairs:
             return [line]
         lines = []
         for number, graph in enumerate(graphs):
