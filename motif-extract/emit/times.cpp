@@ -1,6 +1,8 @@
 #include "emit/times.hpp"
 
 #include "deck/syntax/keys.hpp"
+#include "emit/later_times.hpp"
+#include "emit/lognormal.hpp"
 #include "emit/rank_formulas.hpp"
 
 #include <algorithm>
@@ -35,37 +37,6 @@ std::string short_number(double value, int digits) {
     char text[32];
     std::snprintf(text, sizeof text, "%.*g", digits, value);
     return text;
-}
-
-// Where a rising function reaches `wanted`, or the nearer end.
-template <typename Rising>
-double solved(Rising &&rising, double wanted, double low, double high) {
-    for (int round = 0; round < 20; ++round) {
-        (rising((low + high) / 2) < wanted ? low : high) = (low + high) / 2;
-    }
-    return low;
-}
-
-// That of the log-normal distribution with this Gini coefficient, times `factor`. Beyond 2, a few draws hold nearly
-// all the time.
-double sigma_of(double gini, double factor) {
-    return std::min(factor * solved([](double sigma) { return std::erf(sigma / 2); }, gini, 0, 2), 2.0);
-}
-
-// That distribution's deviation over its mean.
-double relative_deviation(double gini, double factor) {
-    return std::sqrt(std::expm1(std::pow(sigma_of(gini, factor), 2)));
-}
-
-// The expected largest of n log-normal draws with a mean of 1: the integral of n * pdf(x) * cdf(x + sigma)^(n - 1).
-double expected_largest(double n, double sigma) {
-    constexpr double step = 0.125;
-    double sum = 0;
-    for (int at = -48; at <= 56; ++at) {
-        const double x = at * step;
-        sum += std::exp(-x * x / 2) * std::pow(std::erfc(-(x + sigma) / M_SQRT2) / 2, n - 1);
-    }
-    return n * step * sum / std::sqrt(2 * M_PI);
 }
 
 double half_difference(const std::vector<double> &first, const std::vector<double> &second, size_t lag, bool levelled) {
@@ -120,39 +91,6 @@ std::string table_of_times(std::vector<TableEntry> entries, Tables &tables) {
     return tables.add("gap", entries) + (unit_ns > 1 ? "*" + time_text(static_cast<double>(unit_ns)) : "");
 }
 
-// Whether a notable time would come before other calls, if each call had the mean.
-bool is_uneven(const LaterTimes *later, double total_ns) {
-    if (later == nullptr) {
-        return false;
-    }
-    double moved_ns = 0;
-    for (const auto &[calls, sums_ns] : later->sums_ns) {
-        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 0.0) / static_cast<double>(calls);
-        for (const int64_t ns : sums_ns) {
-            moved_ns += std::max(static_cast<double>(ns) - mean_ns, 0.0);
-        }
-    }
-    return moved_ns >= notable_share * total_ns;
-}
-
-// Each call's time, in tenths of the mean. Rounding the running sum keeps the total.
-std::vector<TableEntry> tenths_of(const LaterTimes &later) {
-    std::vector<TableEntry> entries;
-    for (const auto &[rank, calls] : later.calls_by_rank) {
-        const std::vector<int64_t> &sums_ns = later.sums_ns.at(calls);
-        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 1.0) / static_cast<double>(calls);
-        Runs tenths;
-        int64_t so_far_ns = 0;
-        int64_t given = 0;
-        for (const int64_t ns : sums_ns) {
-            const int64_t due = std::llround(10 * static_cast<double>(so_far_ns += ns) / mean_ns);
-            append(tenths, due - std::exchange(given, due), 1);
-        }
-        entries.push_back({rank, none, given > 0 ? shortest_cycle(std::move(tenths)) : Runs{{10, 1}}});
-    }
-    return entries;
-}
-
 } // namespace
 
 std::string time_text(double ns) {
@@ -200,9 +138,13 @@ const Column &Times::without_pauses(const Column &column, std::vector<TableEntry
     return unpaused_.emplace_back(column.map(pool_, [&](int64_t, int64_t ns) { return is_pause(ns) ? mean_ns : ns; }));
 }
 
+bool Times::Key::is_uneven(double total_ns) const {
+    return later != nullptr && misplaced_ns(*later) >= notable_share * total_ns;
+}
+
 bool Times::has_uneven_gaps() const {
     const double total_ns = std::accumulate(by_rank_ns_.begin(), by_rank_ns_.end(), 0.0);
-    return std::any_of(keys_.begin(), keys_.end(), [&](const Key &key) { return is_uneven(key.later, total_ns); });
+    return std::any_of(keys_.begin(), keys_.end(), [&](const Key &key) { return key.is_uneven(total_ns); });
 }
 
 double Times::pause_ns(size_t count) const {
@@ -428,7 +370,7 @@ private:
             const std::string pauses = table_of_times(key.pauses, tables_);
             text = text == "0" ? pauses : text + "+" + pauses;
         }
-        if (detail_.places_gaps && is_uneven(key.later, total_ns_)) {
+        if (detail_.places_gaps && key.is_uneven(total_ns_)) {
             text = (key.pauses.empty() ? text : "(" + text + ")") + "*" +
                    tables_.add("gap", tenths_of(*key.later), true) + "/10";
         }

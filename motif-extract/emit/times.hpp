@@ -84,6 +84,7 @@ private:
         std::vector<TableEntry> pauses;
         const LaterTimes *later = nullptr;
 
+        bool is_uneven(double total_ns) const;
         // Of keeping each of its times, which takes a table of them.
         double worth() const { return irregularity_ns / std::sqrt(whole.count + 1); }
     };

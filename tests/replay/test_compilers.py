@@ -44,8 +44,8 @@ def test_the_bundle_builds_and_replays(tmp_path, compiler, mpi):
     with tarfile.open(tmp_path / "bundle.tar.gz") as bundle:
         (deck,) = (tmp_path / name for name in bundle.getnames() if name.endswith(".deck"))
     run("tar", "xf", "bundle.tar.gz", cwd=tmp_path)
-    # conda-forge's linker sees its own, older, C library, and not what this machine's MPI needs.
-    flags = ["LDFLAGS=-Wl,--allow-shlib-undefined"] if compiler is gcc8 else []
+    # conda-forge's linker cannot read this machine's C library, and its own is older than the MPI needs.
+    flags = ["LDFLAGS=-B/usr/bin -Wl,--allow-shlib-undefined"] if compiler is gcc8 else []
     env = {"OMPI_CXX": str(compiler()), "MPICH_CXX": str(compiler()), "MAKEFLAGS": ""}
     run("make", f"MPICXX=mpicxx{mpi.suffix}", "CXXFLAGS=-O0", *flags, cwd=deck.parent, env=env, timeout=900)
 
