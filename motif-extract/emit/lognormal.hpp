@@ -12,7 +12,7 @@ double solved(Rising &&rising, double wanted, double low, double high) {
     return low;
 }
 
-// That of the log-normal distribution with this Gini coefficient, times `factor`. Beyond 2, a few draws hold nearly
+// The sigma of the distribution with this Gini coefficient, times `factor`. Beyond 2, a few draws hold nearly
 // all the time.
 double sigma_of(double gini, double factor);
 // That distribution's deviation over its mean.
