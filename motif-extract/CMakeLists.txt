@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 add_library(extract STATIC ${sources})
-target_include_directories(extract PUBLIC .)
+target_include_directories(extract PUBLIC . ${PROJECT_SOURCE_DIR}/pmpi)
 find_package(Threads REQUIRED)
 find_path(ROBIN_MAP_INCLUDE_DIR tsl/robin_map.h REQUIRED)
 target_include_directories(extract SYSTEM PUBLIC ${ROBIN_MAP_INCLUDE_DIR})

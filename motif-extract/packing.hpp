@@ -3,6 +3,7 @@
 
 #include "deck/base/random.hpp"
 #include "deck/syntax/deck.hpp"
+#include "trace/bytes.hpp"
 
 #include <algorithm>
 #include <cstddef>
@@ -15,11 +16,7 @@ namespace motifdeck::extract {
 // Appends a number in as few bytes as its magnitude needs.
 template <typename Bytes>
 void pack(Bytes &bytes, int64_t value) {
-    uint64_t rest = (static_cast<uint64_t>(value) << 1U) ^ (value < 0 ? ~uint64_t{0} : 0);
-    for (; rest >= 0x80; rest >>= 7U) {
-        bytes.push_back(static_cast<char>(rest | 0x80U));
-    }
-    bytes.push_back(static_cast<char>(rest));
+    trace::put_varint(trace::difference(value, 0), [&](uint8_t byte) { bytes.push_back(static_cast<char>(byte)); });
 }
 
 // A count, and then the numbers.
@@ -31,29 +28,19 @@ void pack_all(std::string &bytes, const Numbers &numbers) {
     }
 }
 
-// A count, and then the items' bytes as they lie in memory.
+// The items' bytes as they lie in memory.
 template <typename Item>
 void pack_raw(std::string &bytes, const Item *items, size_t count) {
     static_assert(std::is_trivially_copyable_v<Item>);
-    pack(bytes, static_cast<int64_t>(count));
-    bytes.append(reinterpret_cast<const char *>(items), count * sizeof(Item));
+    trace::append_text(bytes, {reinterpret_cast<const char *>(items), count * sizeof(Item)});
 }
 
 class Unpacker {
 public:
-    explicit Unpacker(const std::string &bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
+    explicit Unpacker(const std::string &bytes) : from_(bytes) {}
 
-    bool done() const { return at_ == end_; }
-    int64_t next() {
-        uint64_t bits = 0;
-        for (unsigned shift = 0;; shift += 7) {
-            const auto byte = static_cast<uint8_t>(*at_++);
-            bits |= uint64_t{byte & 0x7fU} << shift;
-            if (byte < 0x80) {
-                return static_cast<int64_t>((bits >> 1U) ^ -(bits & 1U));
-            }
-        }
-    }
+    bool done() const { return from_.done(); }
+    int64_t next() { return trace::add_difference(0, from_.varint()); }
 
     // The reverse of pack_all and of pack_raw.
     std::vector<int64_t> all() {
@@ -63,15 +50,14 @@ public:
     }
     template <typename Items>
     Items raw() {
-        Items items(next(), typename Items::value_type());
-        const size_t bytes = items.size() * sizeof(items[0]);
-        std::copy_n(std::exchange(at_, at_ + bytes), bytes, reinterpret_cast<char *>(items.data()));
+        const std::string_view bytes = from_.text();
+        Items items(bytes.size() / sizeof(typename Items::value_type), typename Items::value_type());
+        std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char *>(items.data()));
         return items;
     }
 
 private:
-    const char *at_;
-    const char *end_;
+    trace::ByteReader from_;
 };
 
 // Odd numbers with no relation to each other, or to `mix` of small numbers, for hashes that are sums of products.

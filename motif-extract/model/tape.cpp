@@ -67,7 +67,7 @@ uint64_t hash_words(const Event &event, bool essence) {
 class NumberWriter {
 public:
     void make_room(size_t numbers) {
-        constexpr size_t longest_number = 10;
+        constexpr size_t longest_number = trace::max_varint_bytes;
         if (const size_t used = at_ - bytes_.data(); used + longest_number * numbers > bytes_.size()) {
             bytes_.resize(2 * (used + longest_number * numbers));
             at_ = bytes_.data() + used;
