@@ -363,9 +363,10 @@ private:
     Team &team_;
     Tape tape_;
     std::shared_future<CriticalPath> path_;
-    // Whether the last try was too long even with no noise.
     double mean_compute_ns_ = 0;
+    // Whether an earlier try was the better for it.
     bool places_gaps_ = false;
+    // Whether the last try was too long even with no noise.
     bool needs_no_noise_ = false;
     Conversion result_;
 };

@@ -22,20 +22,12 @@ std::array<Bucket, 65> fill_buckets(const Runs &sizes) {
     return buckets;
 }
 
-std::vector<int64_t> first_values(const Runs &sizes, size_t most) {
-    std::vector<int64_t> values;
-    for (auto run = sizes.begin(); run != sizes.end() && values.size() < most; ++run) {
-        values.insert(values.end(), std::min<size_t>(run->times, most - values.size()), run->value);
-    }
-    return values;
-}
-
 // The least distance at which sizes are four times as alike as neighbours are; 1 if there is none.
 size_t period_of(const Runs &sizes) {
     // A line seldom stands for more exchanges in a step, and fewer turns than this may be alike by chance.
     constexpr size_t longest_period = 12;
     constexpr size_t fewest_turns = 8;
-    const std::vector<int64_t> values = first_values(sizes, 64 * longest_period);
+    const std::vector<int64_t> values = values_of(sizes, 64 * longest_period);
     const auto unlikeness = [&](size_t distance) {
         double sum = 0;
         for (size_t at = distance; at < values.size(); ++at) {
@@ -124,7 +116,7 @@ Runs gather_equal_sizes(Runs sizes, int64_t most_runs) {
     if (period == 1) {
         return gather_in_stretches(sizes, most_runs);
     }
-    std::vector<int64_t> values = first_values(sizes, SIZE_MAX);
+    std::vector<int64_t> values = values_of(sizes);
     for (size_t phase = 0; phase < period; ++phase) {
         Runs own;
         for (size_t at = phase; at < values.size(); at += period) {

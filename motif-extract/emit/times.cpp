@@ -51,9 +51,7 @@ double half_difference(const std::vector<double> &first, const std::vector<doubl
 
 // The series as a few levels. A level ends where three values in a row are a quarter above it, or below.
 Runs levels_of(const Runs &runs, double &left_ns) {
-    std::vector<double> values;
-    std::for_each(runs.begin(), runs.end(),
-                  [&](const Run &run) { values.insert(values.end(), run.times, static_cast<double>(run.value)); });
+    const std::vector<double> values = values_of<double>(runs);
     Runs levels;
     for (size_t first = 0, end = 0; first < values.size() && levels.size() <= most_stretches; first = end) {
         double sum = 0;

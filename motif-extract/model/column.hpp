@@ -18,6 +18,16 @@ inline void append(Runs &runs, int64_t value, int64_t times = 1) {
     }
 }
 
+// The first values, one by one.
+template <typename Value = int64_t>
+std::vector<Value> values_of(const Runs &runs, size_t most = SIZE_MAX) {
+    std::vector<Value> values;
+    for (auto run = runs.begin(); run != runs.end() && values.size() < most; ++run) {
+        values.insert(values.end(), std::min<size_t>(run->times, most - values.size()), static_cast<Value>(run->value));
+    }
+    return values;
+}
+
 // The shortest start of the values that gives them all when it is repeated, as a table's row is.
 Runs shortest_cycle(Runs runs);
 uint64_t hash_runs(const Runs &runs);

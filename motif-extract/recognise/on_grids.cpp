@@ -185,6 +185,9 @@ bool propose_halos(const Graph &graph, const Placement &placement, const std::ma
 // all that look like it: on 4x1 ranks with diagonals, three messages to +x are +x-y, +x and +x+y.
 bool propose_with_self(const Graph &graph, Placement placement, const Accept &accept) {
     const auto seen = directions_of(graph.edges, placement, 1);
+    if (!seen) {
+        return false;
+    }
     Grid &grid = placement.grid;
     for (size_t axis = 0; axis < grid.axes(); ++axis) {
         grid.periodic |= grid.extents[axis] == 1 ? 1U << axis : 0U;
@@ -195,8 +198,8 @@ bool propose_with_self(const Graph &graph, Placement placement, const Accept &ac
             ways.emplace(seen_as(way, grid), way);
         }
         std::map<Direction, int64_t> directions;
-        bool is_even = seen.has_value();
-        for (const auto &[direction, count] : is_even ? *seen : std::map<Direction, int64_t>()) {
+        bool is_even = true;
+        for (const auto &[direction, count] : *seen) {
             const auto shares = static_cast<int64_t>(ways.count(direction));
             is_even = is_even && shares > 0 && count % shares == 0;
             for (auto [way, end] = ways.equal_range(direction); way != end; ++way) {

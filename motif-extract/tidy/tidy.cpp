@@ -88,10 +88,8 @@ public:
 
 private:
     const Event *emit() {
-        // A poll line's tests run during its gap. That is right for a few ns of work between them, which the processor
-        // overlaps with the tests. Longer work would hide their cost, so it goes after them.
         if (event_.worker == 0) {
-            event_.gap_ns = event_.op == Op::poll && !std::exchange(overlaps_, false) ? 0 : std::exchange(gap_ns_, 0);
+            event_.gap_ns = event_.op == Op::poll ? event_.gap_ns : std::exchange(gap_ns_, 0);
             event_.duration_ns += std::exchange(waiting_ns_, 0);
         }
         return &event_;
@@ -128,7 +126,9 @@ private:
             return false;
         }
         event_ = polls;
-        overlaps_ = come_at_once(polls);
+        // A poll line's tests run during its gap. That is right for a few ns of work between them, which the processor
+        // overlaps with the tests. Longer work would hide their cost, so it goes after them.
+        event_.gap_ns = come_at_once(polls) ? std::exchange(gap_ns_, 0) : 0;
         // How many there are depends on timing, so their order of size is all that says something of the program.
         event_.count = int64_t{1} << (size_bucket(polls.count + polls.count / 2) - 1);
         return true;
@@ -168,7 +168,6 @@ private:
     int64_t index_ = 0;
     int64_t gap_ns_ = 0;
     int64_t spin_ns_ = 0;
-    bool overlaps_ = false;
     // Time in calls that are left out, which keeps the clock right.
     int64_t waiting_ns_ = 0;
 };

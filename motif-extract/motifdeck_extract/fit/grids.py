@@ -128,11 +128,7 @@ def in_axes(series: Series, names: Sequence[str], grid_at: Mapping[int, Extents]
     ):
         values = {n: math.prod(e**p for e, p in zip(grid_at[n], powers, strict=True)) for n in series}
         if all(math.isclose(values[n], wanted) for n, wanted in series.items()):
-            return (
-                (("ranks", 1),)
-                if set(powers) == {1}
-                else tuple((n, p) for n, p in zip(names, powers, strict=True) if p)
-            )
+            return tuple((n, p) for n, p in zip(names, powers, strict=True) if p)
     return None
 
 

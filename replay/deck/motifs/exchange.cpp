@@ -45,7 +45,10 @@ void check_calls(const std::vector<Pass> &passes, size_t partner) {
     bool open_send = false;
     bool open_recv = false;
     for (const Pass &pass : passes) {
-        for (const Call call : pass.serves(partner) ? pass.calls : std::vector<Call>()) {
+        if (!pass.serves(partner)) {
+            continue;
+        }
+        for (const Call call : pass.calls) {
             if (pass.calls.size() > 1 && call >= Call::wait_recvs) {
                 throw Error("wait_recvs and wait_sends are made once, so they cannot be joined with +");
             }
