@@ -40,7 +40,7 @@ std::vector<std::pair<int64_t, int64_t>> calls_between(const Source &run, int64_
         return std::lower_bound(ends_ns.begin(), ends_ns.end(), ns) - ends_ns.begin();
     };
     Team alone;
-    const Tape tape = read_tape(run, progress, alone);
+    const Tape tape = TapeMaker(run.info().ranks).finish(run, progress, alone);
     Namer namer(tape, std::nullopt, false);
     const Steps steps = find_steps(tape, &namer, {}, progress);
     // Ranks that share nothing can be cut anywhere, so each goes by its share of the first rank's calls.
@@ -76,21 +76,21 @@ std::vector<std::pair<int64_t, int64_t>> calls_between(const Source &run, int64_
 }
 
 std::shared_ptr<const Source> chosen_part(std::shared_ptr<const Source> run, const ConvertOptions &options,
-                                          const Progress &progress, Team &team) {
-    run = tidy(options.io ? run : without_io(run), options.exact, progress, team);
-    if (options.from_ns > 0 || options.to_ns < INT64_MAX) {
-        run =
-            tidy(stretch_of(run, calls_between(*run, options.from_ns, options.to_ns, progress)), true, progress, team);
-    }
-    return run;
+                                          const Progress &progress, Team &team, TapeMaker &tape) {
+    const bool is_whole = options.from_ns <= 0 && options.to_ns == INT64_MAX;
+    run = tidy(options.io ? run : without_io(run), options.exact, progress, team, is_whole ? &tape : nullptr);
+    return is_whole ? run
+                    : tidy(stretch_of(run, calls_between(*run, options.from_ns, options.to_ns, progress)), true,
+                           progress, team, &tape);
 }
 
-// Collective. The text is the leader's.
-Tape expanded_deck(std::string text, const Progress &progress, Team &team) {
+// Collective. `text` and `exact` are the leader's.
+Tape expanded_deck(std::string text, bool exact, const Tape &run, const Progress &progress, Team &team) {
+    exact = !team.announce(exact ? "exact" : "").empty();
     text = team.announce(std::move(text));
     // If one process cannot read the deck, none can.
     const auto deck = std::make_shared<Deck>(parse_deck(std::exchange(text, {}), "the deck"));
-    return read_tape(*expand_job(deck, 0, deck->jobs[0].ranks), progress, team);
+    return compared_tape(*expand_job(deck, 0, deck->jobs[0].ranks), run, exact, progress, team);
 }
 
 // It runs on the leader.
@@ -291,11 +291,11 @@ private:
         job.pace = has_draws ? "1" : "";
         Tape expanded;
         try {
-            expanded = expanded_deck(print_deck(deck) + draft.tables_text + time_tables, progress_, team_);
+            expanded = expanded_deck(print_deck(deck) + draft.tables_text + time_tables, detail == nullptr, tape_, progress_, team_);
         } catch (const Error &error) {
             return {error.what()};
         }
-        verdict.fault = difference(tape_, expanded, detail == nullptr);
+        verdict.fault = difference(expanded);
         const bool has_path = verdict.fault.empty() && detail != nullptr;
         const std::vector<double> paces = has_path ? set_paces(expanded, job, tables, verdict) : std::vector<double>();
         result_.text = print_deck(deck) + draft.tables_text + time_tables + tables.take_text();
@@ -375,11 +375,12 @@ private:
 
 Conversion convert(const std::shared_ptr<const Source> &run, const ConvertOptions &options, const Progress &progress,
                    Team &team) {
-    const auto chosen = chosen_part(run, options, progress, team);
-    Tape tape = read_tape(*chosen, progress, team);
+    TapeMaker maker(run->info().ranks);
+    const auto chosen = chosen_part(run, options, progress, team, maker);
+    Tape tape = maker.finish(*chosen, progress, team);
     while (!team.leads()) {
         try {
-            expanded_deck({}, progress, team);
+            expanded_deck({}, false, tape, progress, team);
         } catch (const Error &) { // NOLINT(bugprone-empty-catch): the leader has the same, and tries another deck
         }
     }

@@ -35,9 +35,34 @@ void pack_raw(std::string &bytes, const Item *items, size_t count) {
     trace::append_text(bytes, {reinterpret_cast<const char *>(items), count * sizeof(Item)});
 }
 
+// Packs many numbers. Each use makes room for its own at once, as a check for each byte would cost more than the byte.
+class Packer {
+public:
+    void make_room(size_t numbers) {
+        if (trace::max_varint_bytes * numbers > static_cast<size_t>(end_ - at_)) {
+            const size_t used = at_ - bytes_.data();
+            bytes_.resize(2 * (used + trace::max_varint_bytes * numbers));
+            at_ = bytes_.data() + used;
+            end_ = bytes_.data() + bytes_.size();
+        }
+    }
+    void add(int64_t number) {
+        char *at = at_;
+        trace::put_varint(trace::difference(number, 0), [&](uint8_t byte) { *at++ = static_cast<char>(byte); });
+        at_ = at;
+    }
+    // Empties it.
+    void move_to(std::string &bytes) { bytes.assign(bytes_.data(), std::exchange(at_, bytes_.data()) - bytes_.data()); }
+
+private:
+    std::vector<char> bytes_;
+    char *at_ = nullptr;
+    char *end_ = nullptr;
+};
+
 class Unpacker {
 public:
-    explicit Unpacker(const std::string &bytes) : from_(bytes) {}
+    explicit Unpacker(std::string_view bytes) : from_(bytes) {}
 
     bool done() const { return from_.done(); }
     int64_t next() { return trace::add_difference(0, from_.varint()); }
@@ -83,6 +108,8 @@ public:
         Id number;
         bool is_new;
     };
+
+    explicit Numbering(size_t expected = 0) : numbers_(2 * expected) {}
 
     Found operator()(uint64_t hash) {
         const auto [at, is_new] = numbers_.try_emplace(hash ^ (hash >> 32U), static_cast<Id>(numbers_.size()));

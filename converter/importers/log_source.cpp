@@ -195,7 +195,7 @@ private:
             for (int64_t index = 0; index < group.size(); ++index) {
                 ranks[index] = group[index];
             }
-            return List(ranks);
+            return List(ranks.data(), ranks.size(), &group);
         };
         if (call.op != Op::comm_dup) {
             call.list = ranks_of(own_.comms[call.made].members, list_);

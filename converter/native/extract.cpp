@@ -26,6 +26,11 @@ py::dict convert_source(const AnySource &source, bool exact, bool io, int64_t fr
                     "fallbacks"_a = done.fallbacks);
 }
 
+Tape tidied_tape(const AnySource &source, const Progress &progress, Team &team) {
+    TapeMaker maker(source->info().ranks);
+    return maker.finish(*tidy(source, false, progress, team, &maker), progress, team);
+}
+
 using Numbers = std::vector<int64_t>;
 // A motif's name and keys, and the call sites that it has in another run.
 using GivenHint = std::tuple<std::string, std::map<std::string, std::string>, std::vector<uint32_t>>;
@@ -104,8 +109,7 @@ void motifdeck::bind_extract(py::module_ module) {
     });
     py::class_<Tape>(module, "Tape")
         .def(py::init([](const AnySource &source, const py::object &callback, Team &team) {
-            const Progress progress = python_progress(callback);
-            return read_tape(*tidy(source, false, progress, team), progress, team);
+            return tidied_tape(source, python_progress(callback), team);
         }))
         .def("grids", &grids_of)
         .def("sketch", &sketch_out);
@@ -117,8 +121,7 @@ void motifdeck::bind_extract(py::module_ module) {
     module.def("critical_path", [](const AnySource &source, const py::object &callback) {
         const Progress progress = python_progress(callback);
         Team alone;
-        const Tape tape = read_tape(*tidy(source, false, progress, alone), progress, alone);
-        const CriticalPath path = critical_path(tape, {}, progress);
+        const CriticalPath path = critical_path(tidied_tape(source, progress, alone), {}, progress);
         return std::pair(path.ideal_ns, path.slow_ns);
     });
 }

@@ -1,8 +1,14 @@
+// Ranks that make the same bursts share a route, which says what each leg (legs.hpp) waits for. The nth message that a
+// rank receives on a channel is the nth that its peer sends there, so the peer's route tells when that leaves:
+//
+//   route of rank 4   leg 0: sends to +1, waits for message 0 from -1      leg 1: joins the first allreduce
+//   route of rank 3   to +1: message 0 leaves with its departure 0
+//
+// Each rank goes on until it needs an arrival that has not come, and is woken by whoever brings it.
 #include "model/critical_path.hpp"
 
 #include "deck/base/slots.hpp"
-
-#include <cmath>
+#include "model/legs.hpp"
 
 namespace motifdeck::extract {
 namespace {
@@ -13,45 +19,173 @@ struct Moment {
     double slow = 0;
 
     void reach(const Moment &other) { *this = {std::max(ideal, other.ideal), std::max(slow, other.slow)}; }
+    Moment after(double ns) const { return {ideal + ns, slow + ns}; }
 };
 
-// Something that a rank may wait for: a message, or the end of a collective. It is free once both its ends have used
-// it.
+// What a rank may wait for: the messages of one departure, or the end of a collective.
 struct Arrival {
     Moment at;
-    int64_t bytes = 0;
-    bool has_come = false;
-    // Members yet to join a collective, and ends or members yet to be done with it.
-    int32_t missing = 0;
-    int32_t users = 0;
-    // The next in its channel's queue or the free list, and the first rank that waits for it.
-    Id next = no_id;
+    // The ranks that have yet to bring it about.
+    int32_t missing = 1;
+    // The first of those that wait for it.
     int32_t waiter = none;
+};
+
+struct Route {
+    struct Leg {
+        uint8_t marks = 0;
+        // Whether messages leave at its end.
+        bool departs = false;
+        // The arrival of the collective that it joins.
+        Id meeting = no_id;
+        Id end_of_awaited = 0;
+    };
+    // The nth message on an inlet; or, with no inlet, the arrival of a collective.
+    struct Awaited {
+        Id inlet = no_id;
+        Id nth = no_id;
+    };
+    // A channel that it receives on.
+    struct Inlet {
+        uint64_t channel;
+        int64_t offset;
+        Id messages = 0;
+        // The last sender's route, and its outlet for this channel.
+        const Route *sender = nullptr;
+        List departures = {};
+    };
+
+    std::vector<Leg> legs;
+    std::vector<Awaited> awaited;
+    std::vector<Inlet> inlets;
+    // By channel that it sends on: the departure of each message.
+    ByHash<std::vector<int64_t>> outlets;
+    Id departures = 0;
+};
+
+// By communicator: the arrival of each of its collectives.
+using Meetings = ByHash<std::vector<Id>>;
+
+class RouteMaker {
+public:
+    RouteMaker(Route &route, Meetings &meetings, std::vector<Arrival> &arrivals)
+        : route_(route), meetings_(meetings), arrivals_(arrivals) {}
+
+    void add(const Action &action, uint8_t marks) {
+        const Event &event = action.event;
+        Route::Awaited awaited;
+        leg_.marks |= marks;
+        if (event.sends()) {
+            route_.outlets[action.out_channel].push_back(route_.departures);
+            is_leaving_ = true;
+        }
+        if (event.receives()) {
+            const auto [inlet, is_new] = inlets_(action.in_channel);
+            if (is_new) {
+                route_.inlets.push_back({action.in_channel, action.from_offset});
+            }
+            awaited = {inlet, route_.inlets[inlet].messages++};
+        } else if ((marks & leg_mark::joins) != 0) {
+            awaited.nth = leg_.meeting = next_meeting(action.comm);
+        }
+        if (event.op == Op::wait) {
+            for (const int64_t slot : action.list) {
+                await(std::exchange(grown_to(requests_, slot), {}));
+            }
+        } else if (event.request != none) {
+            grown_to(requests_, event.request) = awaited;
+        } else {
+            await(awaited);
+        }
+        if (marks > leg_mark::sends) {
+            end_leg();
+        }
+    }
+
+    void finish() {
+        leg_.marks |= leg_mark::waits;
+        end_leg();
+    }
+
+private:
+    void await(const Route::Awaited &awaited) {
+        if (awaited.nth != no_id) {
+            route_.awaited.push_back(awaited);
+        }
+    }
+
+    void end_leg() {
+        leg_.departs = (leg_.marks & leg_mark::waits) != 0 && std::exchange(is_leaving_, false);
+        leg_.end_of_awaited = static_cast<Id>(route_.awaited.size());
+        route_.departures += leg_.departs ? 1 : 0;
+        route_.legs.push_back(std::exchange(leg_, {}));
+    }
+
+    Id next_meeting(const Comm &comm) {
+        std::vector<Id> &all = meetings_[comm.id];
+        const Id nth = collectives_[comm.id]++;
+        if (nth == all.size()) {
+            all.push_back(static_cast<Id>(arrivals_.size()));
+            arrivals_.push_back({{}, static_cast<int32_t>(comm.members.size())});
+        }
+        return all[nth];
+    }
+
+    Route &route_;
+    Meetings &meetings_;
+    std::vector<Arrival> &arrivals_;
+    Route::Leg leg_;
+    bool is_leaving_ = false;
+    Numbering inlets_;
+    // By communicator, how many so far.
+    ByHash<Id> collectives_;
+    // By slot.
+    std::vector<Route::Awaited> requests_;
 };
 
 class PathFinder {
 public:
-    PathFinder(const Tape &tape, const std::vector<double> &paces) : tape_(tape) {
+    PathFinder(const Tape &tape, const std::vector<double> &paces) {
+        ByHash<Route *> by_bursts;
+        Meetings meetings;
+        for (const RankTape &rank : tape.ranks) {
+            if (rank.entries.empty() != (rank.calls == 0) || by_bursts.count(rank.bursts_hash) != 0) {
+                continue;
+            }
+            RouteMaker maker(*(by_bursts[rank.bursts_hash] = &routes_.emplace_back()), meetings, arrivals_);
+            for (const Entry &entry : rank.entries) {
+                const Burst &burst = tape.bursts[entry.burst];
+                for (size_t at = 0; at < burst.actions.size(); ++at) {
+                    maker.add(*burst.actions[at], burst.marks[at]);
+                }
+            }
+            maker.finish();
+        }
+        auto arrivals = static_cast<Id>(arrivals_.size());
+        uint64_t balance = 0;
         ranks_.reserve(tape.ranks.size());
         for (int64_t rank = 0; rank < tape.size(); ++rank) {
-            ranks_.emplace_back(tape.ranks[rank], paces.empty() ? 1 : paces[rank]);
+            const RankTape &own = tape.ranks[rank];
+            ranks_.emplace_back(own.legs, paces.empty() ? 1 : paces[rank], arrivals);
+            senders_.push_back({by_bursts.at(own.bursts_hash), arrivals});
+            arrivals += senders_.back().route->departures;
+            balance += own.balance;
             ready_.push_back(rank);
         }
+        arrivals_.resize(arrivals);
+        path_.is_matched = balance == 0;
     }
 
     CriticalPath run(const Progress &progress) {
-        int64_t turns = 0;
-        for (int64_t stuck = 0; stuck < tape_.size();) {
-            while (!ready_.empty()) {
-                const int64_t next = ready_.front();
-                ready_.pop_front();
-                take_turn(next);
+        const auto ranks = static_cast<int64_t>(ranks_.size());
+        for (int64_t stuck = 0, turns = 0; stuck < ranks;) {
+            for (; !ready_.empty(); ready_.pop_front()) {
+                take_turn(ready_.front());
                 if (++turns % 65536 == 0 && progress) {
-                    progress("Finding the critical path", stuck, tape_.size());
+                    progress("Finding the critical path", stuck, ranks);
                 }
             }
-            // Real collectives may let a rank go before the others come, and some programs count on it.
-            if (Rank &rank = ranks_[stuck]; rank.awaited.empty()) {
+            if (ranks_[stuck].waits_for == no_id) {
                 ++stuck;
             } else {
                 let_go(stuck);
@@ -61,243 +195,135 @@ public:
     }
 
 private:
-    // The sends that no receive has met yet, or the receives that no send has. A rank's channel to a communicator only
-    // counts its collectives there.
-    struct Channel {
-        Id first = no_id;
-        Id last = no_id;
-        bool holds_sends = false;
-        uint32_t collectives = 0;
-    };
     struct Rank {
-        Rank(const RankTape &own, double factor) : tape(own), numbers(own.numbers), pace(factor) {}
+        Rank(const std::string &legs, double factor, Id first_departure)
+            : numbers(legs), pace(factor), next_departure(first_departure) {}
 
-        const RankTape &tape;
         Unpacker numbers;
         double pace;
-        size_t entry = 0;
-        size_t call = 0;
         Moment now;
-        double link_free_ns = 0;
         Moment last_sent;
-        // Messages that are posted, and leave together.
-        std::vector<Id> leaving;
-        // By slot; no_id for a send.
-        std::vector<Id> requests;
-        std::vector<Id> awaited;
-        bool awaits_link = false;
+        double link_free_ns = 0;
+        Id next_departure;
+        Id legs_run = 0;
+        Id next_awaited = 0;
+        Id waits_for = no_id;
         int32_t next_waiter = none;
-        // For each burst that it has made, the channels that this uses, in order; and the next of those to use.
-        std::vector<Id> channels;
-        ByHash<Id> first_channels;
-        size_t next_channel = 0;
+    };
+    // What a rank's receivers need to know of it. They look at many ranks, so it is kept apart and small.
+    struct Sender {
+        Route *route;
+        Id first_departure;
     };
 
-    // Turns are short, so that no rank runs far ahead and piles up messages.
     void take_turn(int64_t number) {
-        constexpr int longest_turn = 512;
         Rank &rank = ranks_[number];
-        for (int turn = 0; has_waited(number); ++turn) {
-            if (rank.entry == rank.tape.entries.size()) {
-                send_off(rank);
-                const double tail = rank.pace * static_cast<double>(rank.tape.tail_ns);
-                path_.ideal_ns = std::max(path_.ideal_ns, rank.now.ideal + tail);
-                path_.slow_ns = std::max(path_.slow_ns, rank.now.slow + tail);
+        Route &route = *senders_[number].route;
+        rank.waits_for = no_id;
+        while (rank.legs_run == 0 || has_waited(number, route)) {
+            if (rank.legs_run == route.legs.size()) {
+                path_.ideal_ns = std::max(path_.ideal_ns, rank.now.ideal);
+                path_.slow_ns = std::max(path_.slow_ns, rank.now.slow);
                 return;
             }
-            if (turn == longest_turn) {
-                return ready_.push_back(number);
-            }
-            const Burst &burst = tape_.bursts[rank.tape.entries[rank.entry].burst];
-            if (rank.call == 0) {
-                find_channels(number, burst);
-            }
-            do {
-                step(number, burst, *burst.actions[rank.call++]);
-            } while (rank.call < burst.actions.size() &&
-                     (burst.is_reactive || (rank.awaited.empty() && !rank.awaits_link)));
-            if (rank.call == burst.actions.size()) {
-                rank.call = 0;
-                ++rank.entry;
-                rank.last_sent = burst.is_reactive ? rank.now : rank.last_sent;
-            }
+            run_leg(rank, route.legs[rank.legs_run++]);
         }
     }
 
-    // Looking channels up costs more than all the rest, so it is done once for each of a rank's bursts.
-    void find_channels(int64_t number, const Burst &burst) {
-        Rank &rank = ranks_[number];
-        const auto [first, is_new] =
-            rank.first_channels.try_emplace(burst.number * hash_factor(0), rank.channels.size());
-        rank.next_channel = first->second;
-        const auto add = [&](uint64_t comm, int64_t tag, int64_t src, int64_t dst) {
-            rank.channels.push_back(channel_numbers_(chain(chain(comm + tag * hash_factor(1), src), dst)).number);
-            grown_to(channels_, rank.channels.back());
-        };
-        for (size_t at = 0; is_new && at < burst.actions.size(); ++at) {
-            const Action &action = *burst.actions[at];
-            if (action.event.sends()) {
-                add(action.comm.id, action.event.tag, number, number + action.to_offset);
-            }
-            if (action.event.receives()) {
-                add(action.comm.id, action.event.recv_tag, number + action.from_offset, number);
-            } else if (burst.is == Burst::Is::collective) {
-                add(action.comm.id, none, number, none);
-            }
-        }
-    }
-
-    Channel &next_channel(Rank &rank) { return channels_[rank.channels[rank.next_channel++]]; }
-
-    void step(int64_t number, const Burst &burst, const Action &action) {
-        Rank &rank = ranks_[number];
-        const Event &event = action.event;
-        const CallSizes sizes = next_sizes(rank.numbers, action);
-        const double gap_ns = event.worker == 0 ? rank.pace * static_cast<double>(sizes.gap_ns) : 0;
-        rank.now = {rank.now.ideal + gap_ns, rank.now.slow + gap_ns};
-        Id arrival = no_id;
-        if (event.op == Op::wait) {
-            for (const int64_t slot : action.list) {
-                await(rank, std::exchange(grown_to(rank.requests, slot), no_id));
-            }
-            return;
-        }
-        if (event.sends()) {
-            rank.leaving.push_back(meet(next_channel(rank), true, sizes.sent));
+    void run_leg(Rank &rank, const Route::Leg &leg) {
+        const auto paced = [&](int64_t ns) { return rank.pace * static_cast<double>(ns); };
+        const auto on_wire = [](int64_t bytes) { return slow_ns_per_byte * static_cast<double>(bytes); };
+        rank.now = rank.now.after(paced(rank.numbers.next()));
+        if ((leg.marks & leg_mark::sends) != 0) {
+            const LegSends sends = LegSends::read(rank.numbers);
+            rank.last_sent = rank.now.after(-paced(sends.last_ns));
             rank.link_free_ns =
-                std::max(rank.link_free_ns, rank.now.slow) + slow_ns_per_byte * static_cast<double>(sizes.sent);
-            rank.last_sent = rank.now;
-            rank.awaits_link = rank.awaits_link || (event.request == none && burst.actions.size() == 1);
+                std::max(rank.link_free_ns + on_wire(sends.bytes),
+                         rank.now.slow - paced(sends.busy_ns) + on_wire(sends.bytes - sends.earlier_bytes));
         }
-        if (event.receives()) {
-            arrival = meet(next_channel(rank), false, sizes.received);
-        } else if (burst.is == Burst::Is::collective) {
-            arrival = join(rank, action, sizes.sent);
+        if (leg.meeting != no_id) {
+            bring(leg.meeting, {rank.now.ideal, rank.now.slow + static_cast<double>(rank.numbers.next())});
         }
-        if (event.request != none) {
-            grown_to(rank.requests, event.request) = arrival;
-        } else if (arrival != no_id) {
-            await(rank, arrival);
+        if (leg.departs) {
+            bring(rank.next_departure++,
+                  {rank.last_sent.ideal, std::max(rank.link_free_ns, rank.last_sent.slow) + slow_latency_ns});
         }
-    }
-
-    static void await(Rank &rank, Id arrival) {
-        rank.awaits_link = true;
-        if (arrival != no_id) {
-            rank.awaited.push_back(arrival);
+        if ((leg.marks & leg_mark::waits) != 0) {
+            rank.now.slow = std::max(rank.now.slow, rank.link_free_ns);
         }
     }
 
     // False if the rank must wait on; it is then woken later.
-    bool has_waited(int64_t number) {
+    bool has_waited(int64_t number, Route &route) {
         Rank &rank = ranks_[number];
-        if (std::exchange(rank.awaits_link, false)) {
-            send_off(rank);
-            rank.now.slow = std::max(rank.now.slow, rank.link_free_ns);
-        }
-        for (; !rank.awaited.empty(); rank.awaited.pop_back()) {
-            Arrival &arrival = arrivals_[rank.awaited.back()];
-            if (!arrival.has_come) {
+        Moment now = rank.now;
+        Id at = rank.next_awaited;
+        for (const Id end = route.legs[rank.legs_run - 1].end_of_awaited; at < end; ++at) {
+            const Id wanted = arrival_of(number, route, route.awaited[at]);
+            if (wanted == no_id) {
+                continue;
+            }
+            if (Arrival &arrival = arrivals_[wanted]; arrival.missing > 0) {
                 rank.next_waiter = std::exchange(arrival.waiter, static_cast<int32_t>(number));
-                return false;
+                rank.waits_for = wanted;
+                break;
             }
-            rank.now.reach(arrival.at);
-            release(rank.awaited.back());
+            now.reach(arrivals_[wanted].at);
         }
-        return true;
+        rank.now = now;
+        rank.next_awaited = at;
+        return rank.waits_for == no_id;
     }
 
-    void send_off(Rank &rank) {
-        for (const Id message : rank.leaving) {
-            arrivals_[message].at = {rank.last_sent.ideal,
-                                     std::max(rank.link_free_ns, rank.last_sent.slow) + slow_latency_ns};
-            announce(message);
-            release(message);
+    // No arrival for a message that is never sent.
+    Id arrival_of(int64_t number, Route &route, const Route::Awaited &awaited) const {
+        if (awaited.inlet == no_id) {
+            return awaited.nth;
         }
-        rank.leaving.clear();
+        Route::Inlet &inlet = route.inlets[awaited.inlet];
+        const Sender &sender = senders_[number + inlet.offset];
+        if (std::exchange(inlet.sender, sender.route) != sender.route) {
+            const auto outlet = sender.route->outlets.find(inlet.channel);
+            inlet.departures = outlet != sender.route->outlets.end() ? List(outlet->second) : List();
+        }
+        return awaited.nth < inlet.departures.size()
+                   ? sender.first_departure + static_cast<Id>(inlet.departures[awaited.nth])
+                   : no_id;
     }
 
-    // Those who waited go next, while their messages are in the cache.
-    void announce(Id number) {
-        Arrival &arrival = arrivals_[number];
-        arrival.has_come = true;
+    void bring(Id number, const Moment &at) {
+        arrivals_[number].at.reach(at);
+        if (--arrivals_[number].missing == 0) {
+            wake(arrivals_[number]);
+        }
+    }
+
+    // The waiters are listed last first, and go on in the order in which they came, as neighbours mostly lie in memory.
+    void wake(Arrival &arrival) {
+        const size_t before = ready_.size();
         for (int32_t rank = std::exchange(arrival.waiter, none); rank != none; rank = ranks_[rank].next_waiter) {
-            ready_.push_front(rank);
+            ready_.push_back(rank);
         }
+        std::reverse(ready_.begin() + static_cast<int64_t>(before), ready_.end());
     }
 
-    // Lets the ranks that wait with this one go on. Ranks held by a collective go first, as they may owe it a message.
+    // All ranks wait. Real collectives may let a rank go before the others come, and some programs count on it; so
+    // ranks that are held by a collective go first, as they may owe the stuck one a message.
     void let_go(int64_t stuck) {
-        for (const Rank &rank : ranks_) {
-            if (!rank.awaited.empty() && arrivals_[rank.awaited.back()].missing > 0) {
-                return announce(rank.awaited.back());
-            }
-        }
-        path_.is_matched = false;
-        announce(ranks_[stuck].awaited.back());
+        const auto is_held = [&](const Rank &rank) { return rank.waits_for < senders_[0].first_departure; };
+        const auto held = std::find_if(ranks_.begin(), ranks_.end(), is_held);
+        path_.is_matched = path_.is_matched && held != ranks_.end();
+        Arrival &arrival = arrivals_[(held != ranks_.end() ? *held : ranks_[stuck]).waits_for];
+        arrival.missing = 0;
+        wake(arrival);
     }
 
-    Id meet(Channel &queue, bool sends, int64_t bytes) {
-        if (queue.first != no_id && queue.holds_sends != sends) {
-            const Id met = std::exchange(queue.first, arrivals_[queue.first].next);
-            path_.is_matched = path_.is_matched && arrivals_[met].bytes == bytes;
-            return met;
-        }
-        const Id made = make(2);
-        arrivals_[made].bytes = bytes;
-        (queue.first == no_id ? queue.first : arrivals_[queue.last].next) = made;
-        queue = {queue.first, made, sends};
-        return made;
-    }
-
-    Id join(Rank &rank, const Action &action, int64_t bytes) {
-        const auto members = static_cast<int32_t>(action.comm.members.size());
-        const uint64_t key = chain(action.comm.id, next_channel(rank).collectives++);
-        const auto [found, is_first] = meetings_.try_emplace(key, 0);
-        const Id number = found.value() = is_first ? make(members) : found->second;
-        Arrival &end = arrivals_[number];
-        end.missing = (is_first ? members : end.missing) - 1;
-        const Op op = action.event.op;
-        hops_ = members == hops_.first ? hops_ : std::pair(members, std::log2(members));
-        const double hops = hops_.second;
-        const bool to_each = op == Op::alltoall || op == Op::allgather || op == Op::gather || op == Op::scatter;
-        const double copies = members == 1 ? 0 : to_each ? members - 1 : has_shares(op) ? 1 : hops;
-        end.at.reach({rank.now.ideal,
-                      rank.now.slow + hops * slow_latency_ns + copies * static_cast<double>(bytes) * slow_ns_per_byte});
-        if (end.missing == 0) {
-            meetings_.erase(key);
-            announce(number);
-        }
-        return number;
-    }
-
-    Id make(int32_t users) {
-        if (free_ == no_id) {
-            free_ = static_cast<Id>(arrivals_.size());
-            arrivals_.emplace_back();
-        }
-        const Id number = std::exchange(free_, arrivals_[free_].next);
-        arrivals_[number] = {};
-        arrivals_[number].users = users;
-        return number;
-    }
-
-    void release(Id number) {
-        if (--arrivals_[number].users == 0) {
-            arrivals_[number].next = std::exchange(free_, number);
-        }
-    }
-
-    const Tape &tape_;
+    std::deque<Route> routes_;
     std::vector<Rank> ranks_;
+    std::vector<Sender> senders_;
     std::deque<int64_t> ready_;
+    // Those of collectives, and then each rank's departures.
     std::vector<Arrival> arrivals_;
-    Id free_ = no_id;
-    Numbering channel_numbers_;
-    std::vector<Channel> channels_;
-    ByHash<Id> meetings_;
-    // The last collective's members, and their logarithm.
-    std::pair<int32_t, double> hops_ = {1, 0};
     CriticalPath path_;
 };
 

@@ -3,6 +3,7 @@
 #include "deck/base/slots.hpp"
 #include "deck/events/memory_source.hpp"
 #include "deck/events/vocabulary.hpp"
+#include "model/tape_writer.hpp"
 #include "transfers.hpp"
 
 #include <numeric>

@@ -14,9 +14,17 @@
 #include "team/team.hpp"
 #include "transfers.hpp"
 
+#include <array>
 #include <deque>
 
 namespace motifdeck::extract {
+
+// Where an operation's numbers go: on the tape, or in the action.
+struct EventNumbers {
+    std::vector<int64_t Event::*> on_tape;
+    std::vector<int64_t Event::*> fixed;
+};
+extern const std::array<EventNumbers, op_count> numbers_of;
 
 // The part of an action that can be copied byte for byte.
 struct ActionFacts {
@@ -39,6 +47,9 @@ struct ActionFacts {
     uint64_t identity = 0;
     // What a default deck must keep. That of a wait is the sum over its requests.
     uint64_t essence = 0;
+    // A send's `out_channel` is the `in_channel` of the receives that may meet it.
+    uint64_t out_channel = 0;
+    uint64_t in_channel = 0;
 };
 
 // An event without the numbers that tend to change from one time to the next.
@@ -75,6 +86,10 @@ struct Burst {
     uint64_t identity = 0;
     // Equal for bursts that differ only in the order of calls made together, or of waits in a row.
     uint64_t essence = 0;
+    // For the critical path: each call's leg_mark, and how many latencies and copies of its bytes a collective takes.
+    std::vector<uint8_t> marks;
+    double hops = 0;
+    double copies = 0;
 };
 
 struct Entry {
@@ -92,6 +107,14 @@ struct RankTotals {
     int64_t tail_ns = 0;
     // A hash of the numbers that even a default deck keeps as they are.
     uint64_t kept = 0;
+    // Hashes of its bursts in order: of which they are, and of their members of these names.
+    uint64_t bursts_hash = 0;
+    uint64_t identity = 0;
+    uint64_t essence = 0;
+    // Over all ranks this sums to 0 if every receive has the size of its send.
+    uint64_t balance = 0;
+    // In the tape of a deck: how the rank differs from the run's (check.cpp), or 0.
+    int64_t fault = 0;
 };
 
 struct RankTape : RankTotals {
@@ -105,6 +128,8 @@ struct RankTape : RankTotals {
     std::vector<Entry> entries;
     // Each call's gap, and then its sizes, offset and file.
     std::string numbers;
+    // See legs.hpp.
+    std::string legs;
     // In order of peer.
     std::vector<Traffic> sent;
 };
@@ -123,11 +148,6 @@ struct Tape {
 
     int64_t size() const { return static_cast<int64_t>(ranks.size()); }
 };
-
-// Collective; only the leader gets the tape. Both throw Error.
-Tape read_tape(const Source &run, const Progress &progress, Team &team);
-// On this thread. With `only`, the other ranks are left empty.
-Tape read_tape(const Source &run, const std::vector<int64_t> *only = nullptr);
 
 struct CallSizes {
     int64_t gap_ns;

@@ -1,5 +1,7 @@
 #include "model/tape_store.hpp"
 
+#include "model/legs.hpp"
+
 #include <map>
 #include <tuple>
 
@@ -37,6 +39,14 @@ void describe(Burst &burst) {
     }
     burst.is_reactive = reactions >= 2;
     burst.essence = burst.is_reactive ? messages : burst.essence;
+    burst.marks = leg_marks(burst);
+    if (const Action &first = *burst.actions[0]; burst.is == Burst::Is::collective && first.comm.members.size() > 1) {
+        const Op op = first.event.op;
+        const auto members = static_cast<double>(first.comm.members.size());
+        const bool to_each = op == Op::alltoall || op == Op::allgather || op == Op::gather || op == Op::scatter;
+        burst.hops = std::log2(members);
+        burst.copies = to_each ? members - 1 : has_shares(op) ? 1 : burst.hops;
+    }
 }
 
 void pack_group(std::string &bytes, const Group &group) {
@@ -62,9 +72,9 @@ const Action &TapeStore::add_action(Action action) {
     return *(stored = stored != nullptr ? stored : &tape_.actions.emplace_back(std::move(action)));
 }
 
-Id TapeStore::add_burst(Burst::Is is, const std::vector<const Action *> &actions) {
+const Burst &TapeStore::add_burst(Burst::Is is, const std::vector<const Action *> &actions) {
     const std::lock_guard lock(mutex_);
-    const auto [stored, is_new] = bursts_.try_emplace(burst_hash(is, actions), static_cast<Id>(tape_.bursts.size()));
+    const auto [stored, is_new] = bursts_.try_emplace(burst_hash(is, actions.data(), actions.size()), static_cast<Id>(tape_.bursts.size()));
     if (is_new) {
         Burst &burst = tape_.bursts.emplace_back();
         burst.is = is;
@@ -72,20 +82,22 @@ Id TapeStore::add_burst(Burst::Is is, const std::vector<const Action *> &actions
         burst.actions = actions;
         describe(burst);
     }
-    return stored->second;
+    return tape_.bursts[stored->second];
 }
 
-void TapeStore::add_rank(int64_t rank, RankTape own) {
-    const std::lock_guard lock(mutex_);
-    tape_.messages += own.messages;
-    for (const RankTape::Traffic &traffic : own.sent) {
-        tape_.bytes += traffic.bytes;
+Tape TapeStore::take() {
+    for (const RankTape &rank : tape_.ranks) {
+        tape_.messages += rank.messages;
+        for (const RankTape::Traffic &traffic : rank.sent) {
+            tape_.bytes += traffic.bytes;
+        }
     }
-    tape_.ranks[rank] = std::move(own);
+    return std::move(tape_);
 }
 
-std::string TapeStore::packed() {
+std::string TapeStore::packed_bursts() const {
     std::string bytes;
+    pack(bytes, none);
     pack(bytes, static_cast<int64_t>(tape_.actions.size()));
     for (const Action &action : tape_.actions) {
         pack_raw(bytes, static_cast<const ActionFacts *>(&action), 1);
@@ -104,20 +116,31 @@ std::string TapeStore::packed() {
                        [](const Action *action) { return action->hash; });
         pack_all(bytes, hashes);
     }
+    return bytes;
+}
+
+void TapeStore::send(const Team::Send &send) const {
+    // Small enough to stay in the cache, and for the leader to unpack one piece while the next is packed.
+    constexpr size_t piece_bytes = size_t{1} << 20U;
+    send(packed_bursts());
+    std::string bytes;
     for (int64_t rank = 0; rank < tape_.size(); ++rank) {
-        if (const RankTape own = std::move(tape_.ranks[rank]); own.calls + own.compute_ns > 0) {
+        if (const RankTape &own = tape_.ranks[rank]; has_rank(rank)) {
             pack(bytes, rank);
             pack_raw(bytes, static_cast<const RankTotals *>(&own), 1);
             pack_raw(bytes, own.entries.data(), own.entries.size());
             pack_raw(bytes, own.numbers.data(), own.numbers.size());
+            pack_raw(bytes, own.legs.data(), own.legs.size());
             pack_raw(bytes, own.sent.data(), own.sent.size());
         }
+        if (bytes.size() >= piece_bytes || rank + 1 == tape_.size()) {
+            send(bytes);
+            bytes.clear();
+        }
     }
-    return bytes;
 }
 
-void TapeStore::add_packed(const std::string &bytes) {
-    Unpacker from(bytes);
+void TapeStore::add_bursts(Unpacker &from) {
     for (int64_t left = from.next(); left > 0; --left) {
         Action action;
         static_cast<ActionFacts &>(action) = from.raw<std::vector<ActionFacts>>()[0];
@@ -129,25 +152,33 @@ void TapeStore::add_packed(const std::string &bytes) {
         action.comm.remote = unpack_group(from);
         add_action(std::move(action));
     }
-    // By the sender's number for it.
-    std::vector<Id> bursts(from.next());
-    for (Id &burst : bursts) {
+    sent_bursts_.resize(from.next());
+    for (Id &burst : sent_bursts_) {
         const auto is = static_cast<Burst::Is>(from.next());
         std::vector<const Action *> actions;
         for (const int64_t hash : from.all()) {
             actions.push_back(actions_.at(hash));
         }
-        burst = add_burst(is, actions);
+        burst = add_burst(is, actions).number;
     }
-    while (!from.done()) {
+}
+
+void TapeStore::receive(const std::string &piece) {
+    for (Unpacker from(piece); !from.done();) {
         const int64_t rank = from.next();
-        RankTape own;
+        if (rank == none) {
+            add_bursts(from);
+            continue;
+        }
+        RankTape &own = tape_.ranks[rank];
         static_cast<RankTotals &>(own) = from.raw<std::vector<RankTotals>>()[0];
         own.entries = from.raw<std::vector<Entry>>();
         own.numbers = from.raw<std::string>();
+        own.legs = from.raw<std::string>();
         own.sent = from.raw<std::vector<RankTape::Traffic>>();
-        std::for_each(own.entries.begin(), own.entries.end(), [&](Entry &entry) { entry.burst = bursts[entry.burst]; });
-        add_rank(rank, std::move(own));
+        for (Entry &entry : own.entries) {
+            entry.burst = sent_bursts_[entry.burst];
+        }
     }
 }
 

@@ -11,28 +11,34 @@ class TapeStore {
 public:
     explicit TapeStore(int64_t ranks) { tape_.ranks.resize(ranks); }
 
-    // These three may be called from any thread. The first two give the one that is there already, if there is one.
+    // These four may be called from any thread. The first two give the one that is there already, if there is one.
     const Action &add_action(Action action);
-    Id add_burst(Burst::Is is, const std::vector<const Action *> &actions);
-    void add_rank(int64_t rank, RankTape own);
+    const Burst &add_burst(Burst::Is is, const std::vector<const Action *> &actions);
+    void set_rank(int64_t rank, const RankTape &own) { tape_.ranks[rank] = own; }
+    bool has_rank(int64_t rank) const { return !tape_.ranks[rank].legs.empty(); }
 
-    // Gives up all that it holds, for another process's `add_packed`.
-    std::string packed();
-    void add_packed(const std::string &bytes);
+    // Sends all that it holds in pieces, for the leader's `receive`.
+    void send(const Team::Send &send) const;
+    void receive(const std::string &piece);
 
-    Tape take() { return std::move(tape_); }
+    Tape take();
 
 private:
+    std::string packed_bursts() const;
+    void add_bursts(Unpacker &from);
+
     Tape tape_;
     ByHash<const Action *> actions_;
     ByHash<Id> bursts_;
     std::mutex mutex_;
+    // By the number that the process which is sending has for it.
+    std::vector<Id> sent_bursts_;
 };
 
-inline uint64_t burst_hash(Burst::Is is, const std::vector<const Action *> &actions) {
-    uint64_t hash = static_cast<uint64_t>(is);
-    for (const Action *action : actions) {
-        hash = chain(hash, action->hash);
+inline uint64_t burst_hash(Burst::Is is, const Action *const *actions, size_t count) {
+    auto hash = static_cast<uint64_t>(is);
+    for (size_t at = 0; at < count; ++at) {
+        hash = chain(hash, actions[at]->hash);
     }
     return hash;
 }

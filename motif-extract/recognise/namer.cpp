@@ -6,6 +6,7 @@
 #include "deck/syntax/keys.hpp"
 #include "deck/syntax/print.hpp"
 #include "model/critical_path.hpp"
+#include "model/tape_writer.hpp"
 
 #include <set>
 

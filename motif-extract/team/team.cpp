@@ -25,7 +25,7 @@ Team::Team(const std::string &library, const std::string &job) {
     wire_.reset(reinterpret_cast<decltype(&motifdeck_connect)>(dlsym(handle, "motifdeck_connect"))());
     is_joined_ = true;
     bool is_one_job = true;
-    collect([] {}, [&] { return job; }, [&](const std::string &other) { is_one_job = is_one_job && other == job; });
+    collect([] {}, [&](const Send &send) { send(job); }, [&](const std::string &other) { is_one_job = is_one_job && other == job; });
     is_joined_ = !announce(is_one_job ? "joined" : "").empty();
 }
 
@@ -63,22 +63,24 @@ void Team::each_rank(int64_t ranks, bool in_parallel, const std::string &stage, 
 
 void Team::tell_all(Kind kind, const std::string &message) {
     // Answers that a failure left unread.
-    for (; unanswered_ != 0 && unanswered_ < size(); ++unanswered_) {
-        wire_->receive(unanswered_);
+    for (std::string unread; unanswered_ != 0 && unanswered_ < size();) {
+        unanswered_ += wire_->receive(unanswered_, unread) != piece ? 1 : 0;
     }
     unanswered_ = 0;
-    const std::string whole = size() > 1 ? message + static_cast<char>(kind) : "";
     for (int follower = 1; follower < size(); ++follower) {
-        wire_->send(follower, whole);
+        wire_->send(follower, kind, message);
     }
 }
 
 std::string Team::next_order() {
-    std::string message = wire_->receive(0);
-    is_dismissed_ = message.back() == end;
-    unanswered_ = message.back() == request ? 1 : 0;
-    message.pop_back();
-    return is_dismissed_ ? throw Dismissed() : message;
+    std::string message;
+    const int kind = wire_->receive(0, message);
+    is_dismissed_ = kind == end;
+    unanswered_ = kind == request ? 1 : 0;
+    if (is_dismissed_) {
+        throw Dismissed();
+    }
+    return message;
 }
 
 std::string Team::announce(std::string message) {
@@ -89,28 +91,29 @@ std::string Team::announce(std::string message) {
     return message;
 }
 
-void Team::collect(const std::function<void()> &work, const std::function<std::string()> &report,
-                   const std::function<void(const std::string &)> &take) {
+void Team::collect(const std::function<void()> &work, const std::function<void(const Send &)> &report,
+                   const Send &take) {
     if (!leads()) {
         next_order();
-        std::string answer;
         try {
             work();
-            answer = report() + static_cast<char>(text);
+            report([&](const std::string &message) { wire_->send(0, piece, message); });
+            wire_->send(0, done, {});
         } catch (const Error &error) {
-            answer = std::string(error.what()) + static_cast<char>(failure);
+            wire_->send(0, failure, error.what());
         }
         unanswered_ = 0;
-        return wire_->send(0, answer);
+        return;
     }
     tell_all(request);
     unanswered_ = 1;
     work();
-    while (unanswered_ < size()) {
-        std::string answer = wire_->receive(unanswered_++);
-        const bool has_failed = answer.back() == failure;
-        answer.pop_back();
-        has_failed ? throw Error(answer) : take(answer);
+    for (std::string answer; unanswered_ < size();) {
+        const int kind = wire_->receive(unanswered_, answer);
+        unanswered_ += kind != piece ? 1 : 0;
+        if (kind != done) {
+            kind == failure ? throw Error(answer) : take(answer);
+        }
     }
 }
 
@@ -118,7 +121,7 @@ void Team::disband(const std::string &reason) {
     try {
         while (!leads() && !is_dismissed_) {
             if (unanswered_ != 0) {
-                wire_->send(0, reason + static_cast<char>(failure));
+                wire_->send(0, failure, reason);
             }
             next_order();
         }

@@ -4,8 +4,8 @@
 // results together and alone does what needs them all. Hashes name everything that is shared, so the result does not
 // depend on how many processes or threads there are.
 //
-//   leader     match its ranks | sum up, announce | read its ranks | fold, write, announce | expand its ranks | check
-//   follower   match its ranks |                  | read its ranks |                       | expand its ranks |
+//   leader     read and match its ranks | fold, write, announce | expand and compare its ranks | critical paths
+//   follower   read and match its ranks |                       | expand and compare its ranks |
 #pragma once
 
 #include "deck/events/source.hpp"
@@ -40,17 +40,17 @@ public:
 
     // Collective. Gives the leader's text to all.
     std::string announce(std::string message);
-    // Collective. All do `work`; then the leader is given each follower's `report` in turn. A follower's Error is
-    // thrown in the leader.
-    void collect(const std::function<void()> &work, const std::function<std::string()> &report,
-                 const std::function<void(const std::string &)> &take);
+    // Collective. All do `work`; then each follower in turn reports, and the leader takes each piece that it sends. A
+    // follower's Error is thrown in the leader.
+    using Send = std::function<void(const std::string &piece)>;
+    void collect(const std::function<void()> &work, const std::function<void(const Send &)> &report, const Send &take);
 
     // Collective, and the last call. A follower that ends before it is dismissed answers all requests with `reason`.
     void disband(const std::string &reason);
 
 private:
-    // The last byte of each message.
-    enum Kind : char { text = 't', request = 'r', end = 'e', failure = 'f' };
+    // Each message's tag. The leader sends the first three, and a follower's answer is pieces and then one of the last two.
+    enum Kind : uint8_t { text, request, end, piece, done, failure };
     void tell_all(Kind kind, const std::string &message = {});
     std::string next_order();
 

@@ -16,9 +16,9 @@ public:
 
     virtual int size() const = 0;
     virtual int place() const = 0;
-    virtual void send(int to, const std::string &message) = 0;
-    // Sleeps while it waits, which leaves the cores to the processes that work.
-    virtual std::string receive(int from) = 0;
+    virtual void send(int to, int tag, const std::string &message) = 0;
+    // Gives the tag. Sleeps while it waits, which leaves the cores to the processes that work.
+    virtual int receive(int from, std::string &message) = 0;
 };
 
 } // namespace motifdeck::extract

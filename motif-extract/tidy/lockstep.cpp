@@ -12,7 +12,10 @@ namespace {
 // Stands in for the dry run's matcher on one rank, and sums hashes that cancel out over ranks that agree.
 class Ledger {
 public:
-    explicit Ledger(int64_t ranks) : ranks_(ranks) {}
+    explicit Ledger(int64_t ranks) : ranks_(ranks) {
+        accounts_.reserve(usual_accounts);
+        accounts_.emplace_back();
+    }
 
     bool is_in_doubt() const { return is_in_doubt_; }
     uint64_t balance() const {
@@ -62,19 +65,31 @@ public:
     }
 
 private:
+    // Both ends of the channels to 26 neighbours, and a few communicators.
+    static constexpr size_t usual_accounts = 64;
+
     // One end of a channel, or one member's part in a communicator's collectives.
     struct Account {
-        uint64_t weight;
+        uint64_t name = 0;
+        uint64_t weight = 0;
         uint64_t calls = 0;
+        // The account that followed it last time.
+        Id next = 0;
     };
 
     template <typename Weigh>
     void enter(uint64_t name, uint64_t call, Weigh &&weigh) {
-        const auto [number, is_new] = numbers_(name);
-        if (is_new) {
-            accounts_.push_back({weigh()});
+        // Loops use their accounts in the same order each time.
+        Id number = accounts_[last_].next;
+        if (accounts_[number].name != name) {
+            const auto [found, is_new] = numbers_(name);
+            number = accounts_[last_].next = found + 1;
+            if (is_new) {
+                accounts_.push_back({name, weigh()});
+            }
         }
         accounts_[number].calls = chain(accounts_[number].calls, call);
+        last_ = number;
     }
 
     uint64_t time_of(const Pending &call) {
@@ -88,34 +103,56 @@ private:
     uint64_t time_ = 0;
     bool has_blocked_ = false;
     bool is_in_doubt_ = false;
-    Numbering numbers_;
+    Numbering numbers_{usual_accounts};
+    // The first is no account.
     std::vector<Account> accounts_;
+    Id last_ = 0;
+};
+
+// Enters a rank's events in a ledger as they pass, and ends them at the first doubt.
+class Audited : public EventStream {
+public:
+    Audited(const Source &run, int64_t rank)
+        : ledger(run.info().ranks), calls_(ledger, rank, run.info().ranks), stream_(run.events(rank)) {}
+
+    const Event *next() override {
+        const Event *event = stream_ && !ledger.is_in_doubt() ? stream_->next() : nullptr;
+        if (event != nullptr) {
+            calls_.step(*event);
+        } else if (std::exchange(stream_, nullptr)) {
+            calls_.end();
+        }
+        return event;
+    }
+
+    Ledger ledger;
+
+private:
+    RankCalls<Ledger> calls_;
+    std::unique_ptr<EventStream> stream_;
 };
 
 } // namespace
 
-bool runs_in_lockstep(const Source &run, const Progress &progress, Team &team) {
+bool runs_in_lockstep(const Source &run, const RankReader &read_along, const Progress &progress, Team &team) {
     const int64_t ranks = run.info().ranks;
     std::atomic<bool> is_in_doubt = !run.info().complete;
     std::atomic<uint64_t> balance = 0;
-    const auto enter_rank = [&](int64_t rank, size_t /*thread*/) {
+    const auto enter_rank = [&](int64_t rank, size_t thread) {
         if (is_in_doubt) {
             return;
         }
-        Ledger ledger(ranks);
-        RankCalls calls(ledger, rank, ranks);
-        const auto stream = run.events(rank);
-        for (const Event *event = nullptr; !ledger.is_in_doubt() && (event = stream->next()) != nullptr;) {
-            calls.step(*event);
+        Audited events(run, rank);
+        read_along(events, rank, thread);
+        while (events.next() != nullptr) {
         }
-        calls.end();
-        balance += ledger.balance();
-        if (ledger.is_in_doubt()) {
+        balance += events.ledger.balance();
+        if (events.ledger.is_in_doubt()) {
             is_in_doubt = true;
         }
     };
-    team.collect([&] { team.each_rank(ranks, run.is_thread_safe(), "Matching messages", progress, enter_rank); },
-                 [&] { return is_in_doubt ? "" : std::to_string(balance); },
+    team.collect([&] { team.each_rank(ranks, run.is_thread_safe(), "Reading calls", progress, enter_rank); },
+                 [&](const Team::Send &send) { send(is_in_doubt ? "" : std::to_string(balance)); },
                  [&](const std::string &other) {
                      is_in_doubt = is_in_doubt || other.empty();
                      balance += other.empty() ? 0 : std::stoull(other);

@@ -9,7 +9,11 @@
 
 namespace motifdeck::extract {
 
-// Also requires each pair's messages to match in order, with equal sizes. False proves nothing.
-bool runs_in_lockstep(const Source &run, const Progress &progress, Team &team);
+// Takes a rank's events, on the thread of that number, and may stop before their end.
+using RankReader = std::function<void(EventStream &events, int64_t rank, size_t thread)>;
+
+// Also requires each pair's messages to match in order, with equal sizes. False proves nothing. If it is true,
+// `read_along` has been given all the events of each of this process's ranks.
+bool runs_in_lockstep(const Source &run, const RankReader &read_along, const Progress &progress, Team &team);
 
 } // namespace motifdeck::extract

@@ -83,9 +83,24 @@ void Survey::add(const std::string &packed) {
 
 void Survey::share(Team &team) {
     if (team.size() > 1) {
-        team.collect([] {}, [&] { return packed(); }, [&](const std::string &other) { add(other); });
+        team.collect([] {}, [&](const Team::Send &send) { send(packed()); }, [&](const std::string &other) { add(other); });
         add(team.announce(packed()));
     }
+}
+
+bool Survey::has_seen_chance() const {
+    const std::lock_guard lock(mutex_);
+    return !chances_.varying.empty() || !chances_.reactive.empty();
+}
+
+std::vector<int64_t> Survey::file_users() const {
+    std::vector<int64_t> ranks;
+    for (const auto &[use, users] : uses_) {
+        for (const auto &[rank, file] : users.file_by_rank) {
+            ranks.push_back(rank);
+        }
+    }
+    return ranks;
 }
 
 std::unordered_map<int64_t, int64_t> Survey::file_numbers() const {

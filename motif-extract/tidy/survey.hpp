@@ -32,7 +32,11 @@ public:
 
     // New numbers for the files, in an order that makes a file for each rank come out as a base plus the rank.
     std::unordered_map<int64_t, int64_t> file_numbers() const;
+    // The ranks that name a file, once for each.
+    std::vector<int64_t> file_users() const;
     const Chances &chances() const { return chances_; }
+    // While ranks are being read: whether any so far has had its order from the machine.
+    bool has_seen_chance() const;
     // Collective. Gives each process what the others have seen of their ranks.
     void share(Team &team);
 

@@ -34,22 +34,7 @@ bool slows_the_work(const Event &polls) {
 // A run with what one dry run found put right.
 class Tidied : public Source {
 public:
-    Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team &team)
-        : run_(std::move(run)), info_(run_->info()) {
-        Survey survey(*run_);
-        findings_.amendments.resize(info_.ranks);
-        if (runs_in_lockstep(survey, progress, team)) {
-            survey.share(team);
-        } else {
-            findings_ = dry_run(survey, false, progress);
-        }
-        tags_ = choose_tags(std::move(findings_.matches));
-        files_ = survey.file_numbers();
-        chances_ = survey.chances();
-        if (findings_.dropped_events > 0) {
-            info_.omitted["unmatched_calls"] += findings_.dropped_events;
-        }
-    }
+    Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team &team, TapeMaker *tape);
 
     const Chances &chances() const { return chances_; }
     const Findings &findings() const { return findings_; }
@@ -70,15 +55,19 @@ private:
 
 class Tidied::Stream : public EventStream {
 public:
-    Stream(const Tidied &run, int64_t rank)
-        : run_(run), stream_(run.run_->events(rank)), amendment_(run.findings_.amendments[rank].begin()),
+    Stream(const Tidied &run, int64_t rank) : Stream(run, rank, nullptr) {
+        stream_ = (own_stream_ = run.run_->events(rank)).get();
+    }
+    Stream(const Tidied &run, int64_t rank, EventStream *recorded)
+        : run_(run), stream_(recorded), amendment_(run.findings_.amendments[rank].begin()),
           no_more_amendments_(run.findings_.amendments[rank].end()), tags_(run.tags_, rank, run.info_.ranks) {}
 
     const Event *next() override {
-        while (stream_) {
+        while (stream_ != nullptr) {
             const Event *event = stream_->next();
             if (event == nullptr) {
-                stream_.reset();
+                stream_ = nullptr;
+                own_stream_.reset();
             } else if (keep(*event)) {
                 return emit();
             }
@@ -115,7 +104,7 @@ private:
             return false;
         }
         mark_detached();
-        each_file(event_, [&](int64_t &file) { file = run_.files_.at(file); });
+        each_file(event_, [&](int64_t &file) { file = run_.files_.empty() ? file : run_.files_.at(file); });
         return slots_.apply(event_);
     }
 
@@ -159,7 +148,8 @@ private:
     }
 
     const Tidied &run_;
-    std::unique_ptr<EventStream> stream_;
+    EventStream *stream_;
+    std::unique_ptr<EventStream> own_stream_;
     std::map<int64_t, Amendment>::const_iterator amendment_;
     std::map<int64_t, Amendment>::const_iterator no_more_amendments_;
     Retagging tags_;
@@ -172,22 +162,57 @@ private:
     int64_t waiting_ns_ = 0;
 };
 
+Tidied::Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team &team, TapeMaker *tape)
+    : run_(std::move(run)), info_(run_->info()) {
+    Survey survey(*run_);
+    findings_.amendments.resize(info_.ranks);
+    const auto read_along = [&](EventStream &recorded, int64_t rank, size_t thread) {
+        if (tape != nullptr && !survey.has_seen_chance()) {
+            Stream events(*this, rank, &recorded);
+            tape->read(events, rank, thread);
+        }
+    };
+    if (tape != nullptr) {
+        tape->forget_all();
+    }
+    const bool is_in_lockstep = runs_in_lockstep(survey, read_along, progress, team);
+    if (tape != nullptr && is_in_lockstep) {
+        // Files get their numbers only now.
+        for (const int64_t rank : survey.file_users()) {
+            tape->forget(rank);
+        }
+    } else if (tape != nullptr) {
+        tape->forget_all();
+    }
+    if (is_in_lockstep) {
+        survey.share(team);
+    } else {
+        findings_ = dry_run(survey, false, progress);
+    }
+    tags_ = choose_tags(std::move(findings_.matches));
+    files_ = survey.file_numbers();
+    chances_ = survey.chances();
+    if (findings_.dropped_events > 0) {
+        info_.omitted["unmatched_calls"] += findings_.dropped_events;
+    }
+}
+
 std::unique_ptr<EventStream> Tidied::events(int64_t rank) const { return std::make_unique<Stream>(*this, rank); }
 
 } // namespace
 
 std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress,
-                             Team &team) {
+                             Team &team, TapeMaker *tape) {
     const bool threads = has_threads(*run);
     std::shared_ptr<const Source> serial = threads ? one_thread(run, Returned::by_the_clock) : run;
-    auto tidied = std::make_shared<Tidied>(serial, progress, team);
+    auto tidied = std::make_shared<Tidied>(serial, progress, team, tape);
     if (threads && tidied->dropped_any()) {
         serial = one_thread(run, Returned::when_its_thread_calls_again);
-        tidied = std::make_shared<Tidied>(serial, progress, team);
+        tidied = std::make_shared<Tidied>(serial, progress, team, tape);
     }
     if (run->info().complete && tidied->dropped_any()) {
         serial = with_strays_received(serial, tidied->findings());
-        tidied = std::make_shared<Tidied>(serial, progress, team);
+        tidied = std::make_shared<Tidied>(serial, progress, team, tape);
     }
     if (run->info().complete && tidied->dropped_any()) {
         throw Error(std::to_string(tidied->findings().dropped_events) +
@@ -197,15 +222,17 @@ std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exac
     }
     if (!exact && !tidied->dropped_any() && tidied->chances().has_any()) {
         // Another order must not bring a deadlock, or sends that now count on buffering.
-        auto settled = std::make_shared<Tidied>(without_machine_order(serial, tidied->chances()), progress, team);
+        auto settled = std::make_shared<Tidied>(without_machine_order(serial, tidied->chances()), progress, team, tape);
         if (!settled->dropped_any() &&
             settled->findings().buffered_bytes.size() <= tidied->findings().buffered_bytes.size()) {
             tidied = std::move(settled);
+        } else if (tape != nullptr) {
+            tape->forget_all();
         }
     }
     // A dropped call may have been the partner that another was let to go on without.
     while (tidied->dropped_any()) {
-        tidied = std::make_shared<Tidied>(std::move(tidied), progress, team);
+        tidied = std::make_shared<Tidied>(std::move(tidied), progress, team, tape);
     }
     return tidied;
 }

@@ -1,7 +1,7 @@
 // Turns a run as recorded into a run that can be replayed anywhere.
 #pragma once
 
-#include "team/team.hpp"
+#include "model/tape_writer.hpp"
 
 namespace motifdeck::extract {
 
@@ -12,7 +12,10 @@ namespace motifdeck::extract {
 // - sends that relied on MPI's buffering marked as detached;
 // - tags and files renumbered, keeping every match, to a few small numbers that repeat with the loops.
 // Wait lists are sorted. See canonical_tags for the tags.
+//
+// Most runs need nothing put right that only other ranks could show. So `tape`, if given, reads the ranks while they are
+// matched, and is left with those that came out as the result has them.
 std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress,
-                             Team &team);
+                             Team &team, TapeMaker *tape = nullptr);
 
 } // namespace motifdeck::extract

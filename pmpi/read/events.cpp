@@ -289,7 +289,7 @@ private:
         }
         const auto found = index_.groups.find(key);
         if (found != index_.groups.end()) {
-            return found->second;
+            return found->second.list();
         }
         if (index_.info.complete) {
             throw Damage("a communicator has no members");

@@ -110,14 +110,15 @@ void TraceIndex::take_note(RankTrace &rank, uint64_t node, Note kind, uint64_t f
         rank.attached_bytes[first] = static_cast<int64_t>(second);
         break;
     case Note::group:
-        if (const auto [place, is_new] = groups.try_emplace(static_cast<int64_t>(first)); is_new) {
-            std::vector<int64_t> &members = place->second;
+        if (groups.count(static_cast<int64_t>(first)) == 0) {
+            std::vector<int64_t> members;
             for (ByteReader reader(text); !reader.done();) {
                 members.push_back(add_difference(members.empty() ? 0 : members.back(), reader.varint()));
                 if (members.back() < 0 || members.back() >= info.ranks) {
                     throw Damage("a rank is out of range");
                 }
             }
+            groups.try_emplace(static_cast<int64_t>(first), std::move(members));
         }
         break;
     case Note::cancels:

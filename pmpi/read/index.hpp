@@ -1,6 +1,7 @@
 // What opening a trace finds out: where each rank's chunks are, and all that their notes say.
 #pragma once
 
+#include "deck/events/comms.hpp"
 #include "deck/events/source.hpp"
 #include "trace/blocks.hpp"
 
@@ -53,7 +54,7 @@ public:
     std::unordered_map<int64_t, int64_t> file_numbers;
     std::vector<std::string> file_names;
     std::unordered_map<uint32_t, std::string> site_names;
-    std::unordered_map<int64_t, std::vector<int64_t>> groups;
+    std::unordered_map<int64_t, SharedRanks> groups;
 
 private:
     struct NamedFile {

@@ -23,25 +23,25 @@ public:
     int size() const override { return size_; }
     int place() const override { return place_; }
 
-    void send(int to, const std::string &message) override {
+    void send(int to, int tag, const std::string &message) override {
         for (size_t at = 0; at <= message.size(); at += piece_bytes) {
             const auto bytes = static_cast<int>(std::min(piece_bytes, message.size() - at));
-            MPI_Send(message.data() + at, bytes, MPI_BYTE, to, 0, MPI_COMM_WORLD);
+            MPI_Send(message.data() + at, bytes, MPI_BYTE, to, tag, MPI_COMM_WORLD);
         }
     }
 
-    std::string receive(int from) override {
-        std::string message;
+    int receive(int from, std::string &message) override {
+        MPI_Status status{};
+        message.clear();
         for (int bytes = piece_bytes; bytes == piece_bytes;) {
-            MPI_Status status;
-            for (int has_come = 0; MPI_Iprobe(from, 0, MPI_COMM_WORLD, &has_come, &status), has_come == 0;) {
-                std::this_thread::sleep_for(std::chrono::microseconds(500));
+            for (int has_come = 0; MPI_Iprobe(from, MPI_ANY_TAG, MPI_COMM_WORLD, &has_come, &status), has_come == 0;) {
+                std::this_thread::sleep_for(std::chrono::microseconds(100));
             }
             MPI_Get_count(&status, MPI_BYTE, &bytes);
             message.resize(message.size() + bytes);
-            MPI_Recv(message.data() + message.size() - bytes, bytes, MPI_BYTE, from, 0, MPI_COMM_WORLD, &status);
+            MPI_Recv(message.data() + message.size() - bytes, bytes, MPI_BYTE, from, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
         }
-        return message;
+        return status.MPI_TAG;
     }
 
 private:

@@ -8,13 +8,19 @@
 namespace motifdeck {
 
 Group::Group(List ranks) : first_(ranks.empty() ? 0 : ranks[0]), size_(static_cast<int64_t>(ranks.size())) {
+    if (ranks.group() != nullptr) {
+        table_ = ranks.group()->table_;
+        return;
+    }
     if (std::adjacent_find(ranks.begin(), ranks.end(), [](int64_t a, int64_t b) { return b != a + 1; }) ==
         ranks.end()) {
         return;
     }
     auto table = std::make_shared<Table>();
     table->ranks.assign(ranks.begin(), ranks.end());
+    table->hash = mix(first_, size_);
     for (int64_t index = 0; index < size_; ++index) {
+        table->hash = mix(table->hash, ranks[index]);
         table->places.emplace_back(ranks[index], index);
     }
     std::sort(table->places.begin(), table->places.end());
@@ -29,15 +35,7 @@ int64_t Group::index(int64_t rank) const {
     return at != table_->places.end() && at->first == rank ? at->second : none;
 }
 
-uint64_t Group::hash() const {
-    uint64_t hash = mix(first_, size_);
-    if (table_) {
-        for (const int64_t rank : table_->ranks) {
-            hash = mix(hash, rank);
-        }
-    }
-    return hash;
-}
+uint64_t Group::hash() const { return table_ ? table_->hash : mix(first_, size_); }
 
 Comms::Comms(int64_t ranks) : slots_(1) {
     slots_[world].id = 1;

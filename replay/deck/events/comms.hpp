@@ -27,10 +27,22 @@ private:
     struct Table {
         std::vector<int64_t> ranks;
         std::vector<std::pair<int64_t, int64_t>> places;
+        uint64_t hash;
     };
     int64_t first_ = 0;
     int64_t size_ = 0;
     std::shared_ptr<const Table> table_;
+};
+
+// A communicator's members, which a source keeps once for the events of all of them.
+class SharedRanks {
+public:
+    explicit SharedRanks(std::vector<int64_t> ranks) : ranks_(std::move(ranks)), group_(List(ranks_)) {}
+    List list() const { return {ranks_.data(), ranks_.size(), &group_}; }
+
+private:
+    std::vector<int64_t> ranks_;
+    Group group_;
 };
 
 struct Comm {

@@ -161,11 +161,13 @@ enum class Flag : uint32_t {
     allocate = 1U << 18U,
 };
 
+class Group;
+
 // A view of numbers that the event's stream owns.
 class List {
 public:
     List() = default;
-    List(const int64_t *data, size_t size) : data_(data), size_(size) {}
+    List(const int64_t *data, size_t size, const Group *group = nullptr) : data_(data), size_(size), group_(group) {}
     List(const std::vector<int64_t> &values) : data_(values.data()), size_(values.size()) {}
 
     const int64_t *begin() const { return data_; }
@@ -173,10 +175,14 @@ public:
     size_t size() const { return size_; }
     bool empty() const { return size_ == 0; }
     int64_t operator[](size_t index) const { return data_[index]; }
+    // The same numbers as a group (comms.hpp), if the source has one ready; or null. Each of a communicator's n members
+    // lists them all, so going through the list for each would take n^2 steps.
+    const Group *group() const { return group_; }
 
 private:
     const int64_t *data_ = nullptr;
     size_t size_ = 0;
+    const Group *group_ = nullptr;
 };
 
 // One call as it happened: no wildcards, and sizes as transferred. Calls on MPI_PROC_NULL are not

@@ -232,21 +232,20 @@ void CallRunner::fill_shares(Call &call) {
     }
 }
 
-void CallRunner::fill_ranks(const std::vector<const Node *> &items, std::vector<int64_t> &ranks) {
-    ranks.resize(items.empty() ? ranks.size() : 0);
+void CallRunner::fill_ranks(const std::vector<const Node *> &items, std::vector<int64_t> &ranks, List &list) {
+    ranks.clear();
     for (const Node *item : items) {
         if (const int64_t rank = whole(evaluate_(*item), "a rank", none, ranks_ - 1); rank != none) {
             ranks.push_back(rank);
         }
     }
+    list = items.empty() ? list : ranks;
 }
 
 void CallRunner::run_other(Call &call) {
     Event &event = call.event;
-    fill_ranks(call.items, call.list);
-    fill_ranks(call.recv_items, call.recv_list);
-    event.list = call.list;
-    event.recv_list = call.recv_list;
+    fill_ranks(call.items, call.list, event.list);
+    fill_ranks(call.recv_items, call.recv_list, event.recv_list);
     if (call.made.key != nullptr) {
         const NumberKey &key = *call.made.key;
         const int64_t name = whole(evaluate_(*call.made.value), key, ranks_);

@@ -28,7 +28,7 @@ private:
     void run_message(Call &call);
     void run_collective(Call &call);
     void fill_shares(Call &call);
-    void fill_ranks(const std::vector<const Node *> &items, std::vector<int64_t> &ranks);
+    void fill_ranks(const std::vector<const Node *> &items, std::vector<int64_t> &ranks, List &list);
     void run_other(Call &call);
     int64_t new_request(const Call &call, const Node *name);
     void require_peer(const Event &event, int64_t rank, const char *key) const;

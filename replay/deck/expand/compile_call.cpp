@@ -7,6 +7,7 @@
 #include "deck/syntax/keys.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace motifdeck {
 namespace {
@@ -38,24 +39,6 @@ std::vector<int64_t> read_grid(Program &program, const Statement &statement) {
     return grid;
 }
 
-std::vector<int64_t> grid_members(const std::vector<int64_t> &grid, int64_t rank) {
-    std::vector<int64_t> members = {0};
-    int64_t stride = 1;
-    for (const int64_t extent : grid) {
-        const size_t so_far = members.size();
-        for (int64_t step = 1; step < -extent; ++step) {
-            for (size_t index = 0; index < so_far; ++index) {
-                members.push_back(members[index] + step * stride);
-            }
-        }
-        for (size_t index = 0; extent > 0 && index < so_far; ++index) {
-            members[index] += rank / stride % extent * stride;
-        }
-        stride *= std::abs(extent);
-    }
-    return members;
-}
-
 bool changes_as_it_runs(const Node &node) {
     return node.term == Term::variable || (node.term >= Term::table && node.term <= Term::empirical) ||
            std::any_of(node.args.begin(), node.args.end(), [](const Node *arg) { return changes_as_it_runs(*arg); });
@@ -63,6 +46,11 @@ bool changes_as_it_runs(const Node &node) {
 
 bool is_among(Program &program, const std::string &condition) {
     return Evaluator(0, program.rank)(*program.scope.value(condition, {})) != 0;
+}
+
+// The ranks for which the condition is as it is for this one.
+List ranks_alike(Program &program, const std::string &condition) {
+    return program.chosen_ranks.emplace_back(ranks_where(program, condition, is_among(program, condition)));
 }
 
 class CallCompiler {
@@ -93,7 +81,7 @@ public:
         const bool no_peer = info_.op >= Op::send && info_.op <= Op::mprobe && to_ == none && from_ == none &&
                              !call_.event.has(Flag::cancelled);
         const std::string *among = is_collective(info_.op) ? statement_.find("among") : nullptr;
-        if (no_peer || (members_only && call_.list.empty()) || (among != nullptr && !is_among(program_, *among))) {
+        if (no_peer || (members_only && call_.event.list.empty()) || (among != nullptr && !is_among(program_, *among))) {
             return nullptr;
         }
         return &program_.calls.emplace_back(std::move(call_));
@@ -248,9 +236,9 @@ private:
         if (is_collective(info_.op)) {
             call_.grid_comm = has_grid ? grid_comm(program_, statement_, context_.line) : nullptr;
         } else if (among != nullptr) {
-            call_.list = ranks_where(program_, *among, is_among(program_, *among));
+            call_.event.list = ranks_alike(program_, *among);
         } else if (has_grid) {
-            call_.list = grid_members(read_grid(program_, statement_), program_.rank);
+            call_.event.list = program_.expansion.groups.on_grid(read_grid(program_, statement_), program_.rank);
         } else if (const std::string *members = statement_.find("members")) {
             compile_members(*members);
         } else if (!makes_comm(info_.op) || info_.op == Op::comm_graph) {
@@ -267,37 +255,19 @@ private:
                 throw Error("spans needs one count for each item of requests");
             }
         }
-        const bool member = !call_.list.empty() || info_.op == Op::comm_dup || info_.op == Op::comm_graph;
+        const bool member = !call_.event.list.empty() || info_.op == Op::comm_dup || info_.op == Op::comm_graph;
         if (makes_comm(info_.op) && member != (call_.made.key != nullptr)) {
             call_.made = member ? throw Error(statement_.head + " needs new=") : Setting{};
         }
     }
 
-    void compile_members(std::string_view members) {
-        const std::vector<std::string_view> groups = split(members, '|');
+    void compile_members(const std::string &members) {
         const std::string *remote = statement_.find("remote");
-        const std::vector<std::string_view> remotes = remote != nullptr ? split(*remote, '|') : decltype(remotes)();
-        if (remote != nullptr ? remotes.size() != groups.size() : info_.op == Op::comm_inter) {
+        if (remote == nullptr && info_.op == Op::comm_inter) {
             throw Error("remote needs one set for each set of members");
         }
-        for (size_t index = 0; index < groups.size(); ++index) {
-            const RankSet group = RankSet::parse(groups[index]);
-            if (!group.contains(program_.rank)) {
-                continue;
-            }
-            if (!call_.list.empty()) {
-                throw Error("rank " + std::to_string(program_.rank) + " is in two sets of members");
-            }
-            call_.list = group.ranks();
-            call_.recv_list = remote != nullptr ? RankSet::parse(remotes[index]).ranks() : std::vector<int64_t>();
-        }
-        std::vector<int64_t> all = call_.list;
-        all.insert(all.end(), call_.recv_list.begin(), call_.recv_list.end());
-        std::sort(all.begin(), all.end());
-        if (const auto twice = std::adjacent_find(all.begin(), all.end()); twice != all.end()) {
-            throw Error("rank " + std::to_string(*twice) + " is a member twice");
-        }
-        whole(all.empty() ? 0 : static_cast<double>(all.back()), "a member", 0, program_.expansion.ranks - 1);
+        std::tie(call_.event.list, call_.event.recv_list) =
+            program_.expansion.groups.in_sets(members, remote, program_.rank, program_.expansion.ranks);
     }
 
     Program &program_;
@@ -351,7 +321,7 @@ const int64_t *grid_comm(Program &program, const Statement &statement, int line)
         // The other ranks get a communicator too, which they never use. No grid's key begins with 0.
         const auto key = static_cast<int64_t>(std::hash<std::string>()(RankSet(ranks_where(program, *among)).text()));
         Program::GridComm &comm = program.grid_comms[{0, key}];
-        comm = {ranks_where(program, *among, is_among(program, *among)), world, line};
+        comm = {comm.members.empty() ? ranks_alike(program, *among) : comm.members, world, line};
         return &comm.slot;
     }
     const std::vector<int64_t> grid = read_grid(program, statement);
@@ -360,7 +330,7 @@ const int64_t *grid_comm(Program &program, const Statement &statement, int line)
     }
     Program::GridComm &comm = program.grid_comms[grid];
     if (comm.members.empty()) {
-        comm.members = grid_members(grid, program.rank);
+        comm.members = program.expansion.groups.on_grid(grid, program.rank);
         comm.line = line;
     }
     return &comm.slot;

@@ -443,7 +443,7 @@ bool Call::steady() const {
 int64_t Program::cost() const {
     size_t members = 0;
     for (const Call &call : calls) {
-        members += call.list.size();
+        members += call.event.list.size();
     }
     for (const auto &[grid, comm] : grid_comms) {
         members += comm.members.size();

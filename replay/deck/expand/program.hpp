@@ -3,6 +3,7 @@
 
 #include "deck/events/vocabulary.hpp"
 #include "deck/expand/expand.hpp"
+#include "deck/expand/groups.hpp"
 #include "deck/expand/scope.hpp"
 
 #include <cmath>
@@ -85,6 +86,7 @@ struct Expansion {
     int64_t ranks;
     ExpandOptions options;
     JobNames names;
+    mutable GroupCache groups;
     // Under `only_io`: each statement's number in its job or procedure, with procedures written out.
     std::unordered_map<const Statement *, uint32_t> places;
 };
@@ -104,11 +106,13 @@ struct Program {
     std::vector<Step> steps;
     std::deque<Call> calls;
     std::deque<std::string> messages;
+    // The members of groups that `among` makes.
+    std::deque<std::vector<int64_t>> chosen_ranks;
     size_t variables = 0;
 
     // A communicator for each grid and set of axes in the job, made before the timed phase.
     struct GridComm {
-        std::vector<int64_t> members;
+        List members;
         int64_t slot = world;
         int line = 0;
     };
