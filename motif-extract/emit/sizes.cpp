@@ -10,12 +10,6 @@
 
 namespace motifdeck::extract {
 
-struct Sizes::Transfer {
-    uint32_t key;
-    uint32_t channel;
-    int64_t bytes;
-};
-
 namespace {
 
 // Rows this short are worth keeping as they are.
@@ -29,58 +23,14 @@ struct End {
     uint64_t channels = 0;
 };
 
-// Calls visit(src, dst, sent, received) for each pair. The logs are sorted.
-template <typename Transfers, typename Visit>
-void each_pair(const std::vector<TransferLog> &logs, const Progress &progress, Visit &&visit) {
-    Transfers sent;
-    Transfers received;
-    for (size_t at = 0; at < logs.size();) {
-        const TransferLog &first = logs[at];
-        if (at == 0 || logs[at - 1].src != first.src) {
-            progress("Matching sizes", static_cast<int64_t>(at), static_cast<int64_t>(logs.size()));
-        }
-        sent.clear();
-        received.clear();
-        for (; at < logs.size() && logs[at].src == first.src && logs[at].dst == first.dst; ++at) {
-            Transfers &transfers = logs[at].sending ? sent : received;
-            int64_t bytes = 0;
-            for (Unpacker from(logs[at].packed); !from.done();) {
-                auto &transfer = transfers.emplace_back();
-                transfer.key = static_cast<uint32_t>(from.next());
-                transfer.channel = static_cast<uint32_t>(from.next());
-                transfer.bytes = bytes += from.next();
-            }
-        }
-        visit(first.src, first.dst, sent, received);
-    }
-}
-
-// One size for a class whose pairs are all within the tolerance of it.
-std::optional<int64_t> common_size(const std::vector<TableEntry> &rows,
-                                   const std::vector<std::pair<int64_t, int64_t>> &totals, int64_t unit) {
-    double bytes = 0;
-    double count = 0;
-    for (const auto &[pair_bytes, pair_count] : totals) {
-        bytes += static_cast<double>(pair_bytes);
-        count += static_cast<double>(pair_count);
-    }
-    const int64_t size = std::llround(bytes / count / static_cast<double>(unit)) * unit;
-    for (size_t at = 0; at < rows.size(); ++at) {
-        const auto error = static_cast<double>(std::abs(size * totals[at].second - totals[at].first));
-        if (rows[at].runs.size() > 1 || size_bucket(rows[at].runs[0].value) != size_bucket(size) ||
-            error > size_tolerance * static_cast<double>(totals[at].first)) {
-            return std::nullopt;
-        }
-    }
-    return size;
-}
-
 // The sizes by one end of the pair, if each pair has one size and that end decides it.
-std::optional<std::vector<RankValue>> sizes_by(const std::vector<TableEntry> &entries, int64_t TableEntry::*end) {
+std::optional<std::vector<RankValue>> sizes_by(const std::vector<PairLabel> &pairs, const std::vector<Runs> &rows,
+                                               int32_t PairLabel::*end) {
     std::map<int64_t, int64_t> sizes;
-    for (const TableEntry &entry : entries) {
-        if (entry.runs.size() > 1 || entry.*end == none ||
-            sizes.emplace(entry.*end, entry.runs[0].value).first->second != entry.runs[0].value) {
+    for (const PairLabel &pair : pairs) {
+        const Runs &runs = rows[pair.number];
+        if (runs.size() > 1 || pair.*end == none ||
+            sizes.try_emplace(pair.*end, runs[0].value).first->second != runs[0].value) {
             return std::nullopt;
         }
     }
@@ -95,26 +45,27 @@ std::optional<std::vector<RankValue>> sizes_by(const std::vector<TableEntry> &en
 // Ranks that see the same sizes for each owner's block.
 struct Viewers {
     std::vector<int64_t> ranks;
-    std::map<int64_t, const Runs *> blocks;
+    // By owner: its row.
+    std::map<int32_t, Id> blocks;
 };
 
-std::vector<Viewers> group_viewers(const std::vector<TableEntry> &entries) {
-    std::map<int64_t, std::vector<const TableEntry *>> by_viewer;
-    for (const TableEntry &entry : entries) {
-        by_viewer[entry.dst].push_back(&entry);
+std::vector<Viewers> group_viewers(const std::vector<PairLabel> &pairs, const std::vector<Runs> &rows) {
+    std::map<int64_t, std::vector<PairLabel>> by_viewer;
+    for (const PairLabel &pair : pairs) {
+        by_viewer[pair.dst].push_back(pair);
     }
     std::vector<Viewers> groups;
     for (const auto &viewer : by_viewer) {
         auto group = std::find_if(groups.begin(), groups.end(), [&](const Viewers &others) {
-            return std::all_of(viewer.second.begin(), viewer.second.end(), [&](const TableEntry *entry) {
-                const auto known = others.blocks.find(entry->src);
-                return known == others.blocks.end() || hash_runs(*known->second) == hash_runs(entry->runs);
+            return std::all_of(viewer.second.begin(), viewer.second.end(), [&](const PairLabel &pair) {
+                const auto known = others.blocks.find(pair.src);
+                return known == others.blocks.end() || hash_runs(rows[known->second]) == hash_runs(rows[pair.number]);
             });
         });
         group = group == groups.end() ? groups.emplace(group) : group;
         group->ranks.push_back(viewer.first);
-        for (const TableEntry *entry : viewer.second) {
-            group->blocks[entry->src] = &entry->runs;
+        for (const PairLabel &pair : viewer.second) {
+            group->blocks[pair.src] = pair.number;
         }
     }
     return groups;
@@ -122,30 +73,68 @@ std::vector<Viewers> group_viewers(const std::vector<TableEntry> &entries) {
 
 } // namespace
 
-Sizes::Sizes(std::vector<SizeKey> keys, const std::vector<TransferLog> &logs, int64_t ranks, bool exact,
-             const Progress &progress)
+Sizes::Sizes(std::vector<SizeKey> keys, const TransferLog &log, int64_t ranks, bool exact, const Progress &progress)
     : keys_(std::move(keys)), ranks_(ranks), parents_(keys_.size()), classes_(keys_.size()) {
     for (uint32_t key = 0; key < keys_.size(); ++key) {
         parents_[key] = std::min(key, keys_[key].same_as);
     }
-    each_pair<Transfers>(logs, progress,
-                         [&](int64_t, int64_t, Transfers &sent, Transfers &received) { join_keys(sent, received); });
+    const auto each_history = [&](const auto &visit) {
+        Transfers sent;
+        Transfers received;
+        for (Id history = 0; history < log.histories(); ++history) {
+            if (history % 256 == 0) {
+                progress("Matching sizes", history, static_cast<int64_t>(log.histories()));
+            }
+            log.read(history, sent, received);
+            visit(sent, received);
+        }
+    };
+    each_history([&](Transfers &sent, Transfers &received) { join_keys(sent, received); });
     for (uint32_t key = 0; key < keys_.size(); ++key) {
         Class &whole = classes_[class_of(key)];
         whole.keep = std::max({whole.keep, keys_[key].keep, exact ? Keep::each : Keep::histogram});
         whole.unit = std::gcd(whole.unit, classes_[key].unit);
         whole.is_in_motif = keys_[key].is_in_motif;
     }
-    each_pair<Transfers>(logs, progress, [&](int64_t src, int64_t dst, Transfers &sent, Transfers &received) {
-        add_rows(src, dst, sent, received);
+    std::vector<RowPlace> places;
+    // By history: where its rows begin among those.
+    std::vector<Id> starts = {0};
+    each_history([&](const Transfers &sent, const Transfers &received) {
+        add_rows(sent, received, places);
+        starts.push_back(static_cast<Id>(places.size()));
     });
-    for (Class &whole : classes_) {
-        const bool may_merge = whole.is_summarised && whole.keep == Keep::histogram && whole.received.empty();
-        if (const auto size = may_merge ? common_size(whole.sent, whole.totals, whole.unit) : std::nullopt) {
-            whole.sent.resize(1);
-            whole.sent[0].runs = {{*size, 1}};
+    for (const PairLabel &pair : log.pairs()) {
+        for (Id at = starts[pair.number]; at < starts[pair.number + 1]; ++at) {
+            classes_[places[at].first].pairs.push_back({pair.src, pair.dst, places[at].second});
         }
     }
+    for (Class &whole : classes_) {
+        const bool may_merge = whole.is_summarised && whole.keep == Keep::histogram && whole.received.empty();
+        if (const auto size = may_merge ? common_size(whole) : std::nullopt) {
+            whole.pairs.resize(1);
+            whole.rows = {{{*size, 1}}};
+        }
+    }
+}
+
+// One size for a class whose pairs are all within the tolerance of it.
+std::optional<int64_t> Sizes::common_size(const Class &whole) {
+    double bytes = 0;
+    double count = 0;
+    for (const PairLabel &pair : whole.pairs) {
+        bytes += static_cast<double>(whole.totals[pair.number].first);
+        count += static_cast<double>(whole.totals[pair.number].second);
+    }
+    const int64_t size = std::llround(bytes / count / static_cast<double>(whole.unit)) * whole.unit;
+    for (size_t at = 0; at < whole.rows.size(); ++at) {
+        const auto [row_bytes, row_count] = whole.totals[at];
+        if (whole.rows[at].size() > 1 || size_bucket(whole.rows[at][0].value) != size_bucket(size) ||
+            static_cast<double>(std::abs(size * row_count - row_bytes)) >
+                size_tolerance * static_cast<double>(row_bytes)) {
+            return std::nullopt;
+        }
+    }
+    return size;
 }
 
 uint32_t Sizes::class_of(uint32_t key) const {
@@ -178,7 +167,7 @@ void Sizes::join_keys(Transfers &sent, Transfers &received) {
     }
 }
 
-void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Transfers &received) {
+void Sizes::add_rows(const Transfers &sent, const Transfers &received, std::vector<RowPlace> &places) {
     Numbering numbers;
     std::vector<std::tuple<uint32_t, End, End>> ends;
     for (const Transfers *transfers : {&sent, &received}) {
@@ -223,11 +212,12 @@ void Sizes::add_rows(int64_t src, int64_t dst, const Transfers &sent, const Tran
         }
         if (!same_sizes) {
             if (Runs other = shortest_cycle(receiver.sizes); hash_runs(other) != hash_runs(row)) {
-                whole.received.emplace_back(whole.sent.size(), std::move(other));
+                whole.received.emplace_back(whole.rows.size(), std::move(other));
             }
         }
         row.shrink_to_fit();
-        whole.sent.push_back({src, dst, std::move(row)});
+        places.emplace_back(number, whole.rows.size());
+        whole.rows.push_back(std::move(row));
     }
 }
 
@@ -235,14 +225,14 @@ bool Sizes::has_summaries() const {
     return std::any_of(classes_.begin(), classes_.end(), [](const Class &whole) { return whole.is_summarised; });
 }
 
-std::string Sizes::text_of(const std::vector<TableEntry> &entries, Tables &tables) const {
-    for (const auto &[end, name] : {std::pair(&TableEntry::src, "src"), std::pair(&TableEntry::dst, "dst")}) {
-        const auto sizes = sizes_by(entries, end);
+std::string Sizes::text_of(const std::vector<PairLabel> &pairs, const std::vector<Runs> &rows, Tables &tables) const {
+    for (const auto &[end, name] : {std::pair(&PairLabel::src, "src"), std::pair(&PairLabel::dst, "dst")}) {
+        const auto sizes = sizes_by(pairs, rows, end);
         if (const auto formula = sizes ? rank_formula(*sizes, ranks_, Number::amount, name) : std::nullopt) {
             return *formula;
         }
     }
-    return tables.add("bytes", entries);
+    return tables.add("bytes", pairs, rows);
 }
 
 std::vector<Sizes::Variant> Sizes::variants(uint32_t key, Tables &tables) {
@@ -253,21 +243,23 @@ std::vector<Sizes::Variant> Sizes::variants(uint32_t key, Tables &tables) {
         return result;
     }
     if (whole.keep == Keep::by_owner) {
-        for (Viewers &viewers : group_viewers(whole.sent)) {
-            std::vector<TableEntry> entries;
-            for (const auto &[owner, runs] : viewers.blocks) {
-                entries.push_back({owner, none, *runs});
+        for (Viewers &viewers : group_viewers(whole.pairs, whole.rows)) {
+            std::vector<PairLabel> owners;
+            std::vector<Runs> rows;
+            for (const auto &[owner, row] : viewers.blocks) {
+                owners.push_back({owner, none, static_cast<Id>(rows.size())});
+                rows.push_back(whole.rows[row]);
             }
-            result.push_back({text_of(entries, tables), std::move(viewers.ranks)});
+            result.push_back({text_of(owners, rows, tables), std::move(viewers.ranks)});
         }
     } else if (own_table) {
-        std::vector<TableEntry> entries = whole.sent;
+        std::vector<Runs> rows = whole.rows;
         for (const auto &[at, runs] : whole.received) {
-            entries[at].runs = runs;
+            rows[at] = runs;
         }
-        result.push_back({text_of(entries, tables), {}});
+        result.push_back({text_of(whole.pairs, rows, tables), {}});
     } else {
-        result.push_back({text_of(whole.sent, tables), {}});
+        result.push_back({text_of(whole.pairs, whole.rows, tables), {}});
     }
     return result;
 }

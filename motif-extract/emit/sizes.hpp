@@ -22,22 +22,6 @@ struct SizeKey {
     Id same_as = no_id;
 };
 
-// One end's transfers for one pair, in that end's order: a key's number, a channel and a size for each.
-struct TransferLog {
-    int64_t src;
-    int64_t dst;
-    bool sending;
-    std::string packed = {};
-    int64_t last_bytes = 0;
-
-    void add(uint32_t key, uint32_t channel, int64_t bytes) {
-        pack(packed, key);
-        pack(packed, channel);
-        pack(packed, bytes - last_bytes);
-        last_bytes = bytes;
-    }
-};
-
 class Sizes {
 public:
     // A value, and the ranks that it is for if it does not serve all.
@@ -46,9 +30,7 @@ public:
         std::vector<int64_t> ranks;
     };
 
-    // The logs are in order of sender and receiver.
-    Sizes(std::vector<SizeKey> keys, const std::vector<TransferLog> &logs, int64_t ranks, bool exact,
-          const Progress &progress);
+    Sizes(std::vector<SizeKey> keys, const TransferLog &log, int64_t ranks, bool exact, const Progress &progress);
 
     bool has_summaries() const;
     std::vector<Variant> variants(uint32_t key, Tables &tables);
@@ -58,21 +40,26 @@ private:
         Keep keep = Keep::histogram;
         // Divides every size.
         int64_t unit = 0;
-        // By pair. The receivers' are kept only where they are not the senders'.
-        std::vector<TableEntry> sent;
+        // Each pair has the number of its row.
+        std::vector<PairLabel> pairs;
+        std::vector<Runs> rows;
+        // The receivers' rows, where they are not the senders'.
         std::vector<std::pair<size_t, Runs>> received;
-        // For each pair, if any has been summarised: the bytes and messages that its row stands for.
+        // The bytes and messages that each row stands for.
         std::vector<std::pair<int64_t, int64_t>> totals;
         bool is_summarised = false;
         bool is_in_motif = false;
     };
-    struct Transfer;
-    using Transfers = std::vector<Transfer>;
+    using Transfer = TransferLog::Transfer;
+    using Transfers = TransferLog::Transfers;
+    // A class, and a row of it.
+    using RowPlace = std::pair<Id, Id>;
 
     uint32_t class_of(uint32_t key) const;
     void join_keys(Transfers &sent, Transfers &received);
-    void add_rows(int64_t src, int64_t dst, const Transfers &sent, const Transfers &received);
-    std::string text_of(const std::vector<TableEntry> &entries, Tables &tables) const;
+    void add_rows(const Transfers &sent, const Transfers &received, std::vector<RowPlace> &places);
+    static std::optional<int64_t> common_size(const Class &whole);
+    std::string text_of(const std::vector<PairLabel> &pairs, const std::vector<Runs> &rows, Tables &tables) const;
 
     std::vector<SizeKey> keys_;
     int64_t ranks_;

@@ -3,6 +3,7 @@
 
 #include "deck/events/event.hpp"
 #include "model/column.hpp"
+#include "model/transfer_log.hpp"
 
 #include <unordered_map>
 
@@ -21,6 +22,9 @@ public:
     // Gives the table's name. Entries are in order of `src`, and hold their shortest cycles.
     // `ends_at_start` says that its line reads each row a whole number of times.
     std::string add(std::string_view key, const std::vector<TableEntry> &entries, bool ends_at_start = false);
+    // The same, where each label has the number of its values in `rows`.
+    std::string add(std::string_view key, const std::vector<PairLabel> &labels, const std::vector<Runs> &rows,
+                    bool ends_at_start = false);
     // For a table whose rows are read whole. Equal ones share a name.
     std::string add_lists(std::string_view key, std::vector<Row> rows);
     // The lines from here on run only after those before have ended.

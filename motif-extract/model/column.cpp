@@ -54,6 +54,8 @@ uint64_t hash_runs(const Runs &runs) {
 
 Runs Column::Series::runs() const {
     Runs result;
+    // A run takes a byte at least, and most take two or more.
+    result.reserve((packed->size() + 1) / 2);
     for (Unpacker from(*packed); !from.done();) {
         result.push_back(next_run(from, result.empty() ? 0 : result.back().value));
     }
@@ -84,6 +86,9 @@ void Column::end_all_ranks(int64_t ranks, SeriesPool &pool) {
 }
 
 const Column::Series *Column::find(int64_t rank) const {
+    if (static_cast<size_t>(rank) < series_.size() && series_[rank].rank == rank) {
+        return &series_[rank];
+    }
     const auto at = std::partition_point(series_.begin(), series_.end(), [&](Series s) { return s.rank < rank; });
     return at != series_.end() && at->rank == rank ? &*at : nullptr;
 }

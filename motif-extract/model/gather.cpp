@@ -30,8 +30,7 @@ void each_node(Tree &tree, Visit &&visit) {
 class Gatherer {
 public:
     Gatherer(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, KeepTimes keep)
-        : model_(model), tape_(tape), steps_(steps), lines_(lines), keep_(keep), log_of_(2 * tape.ranks.size(), no_id),
-          exchanges_(model.shared->nodes.size()) {
+        : model_(model), tape_(tape), steps_(steps), lines_(lines), keep_(keep), exchanges_(model.shared->nodes.size()) {
         std::set<std::pair<Id, Id>> seen;
         for (size_t at = 0; at < lines.size(); ++at) {
             if (seen.emplace(lines[at], steps.sequence[at].form).second) {
@@ -44,7 +43,6 @@ public:
         rank_ = rank;
         TapeReader numbers(tape_.ranks[rank], rank);
         numbers_ = &numbers;
-        const size_t first_log = model_.transfers.size();
         for (ExchangeSizes &exchange : exchanges_) {
             exchange.use = 0;
         }
@@ -63,7 +61,7 @@ public:
         walker.finish();
         read_gap(model_.last_gap.get(), walker);
         model_.tail.push(tape_.ranks[rank].tail_ns);
-        end_rank(first_log);
+        end_rank();
     }
 
     // A motif's sizes stay apart if each is the same for all its messages, and differs from the others at some time.
@@ -102,9 +100,18 @@ private:
         bool is_even = true;
         size_t use = 0;
     };
+    // Where the numbers of a rank's calls in an exchange go.
     struct PartPlan {
+        struct Call {
+            int64_t to_offset;
+            // The item and the key of its size, which is its first number; no item if it does not send.
+            Id item;
+            Id size_key;
+            uint8_t time_field;
+            int8_t numbers;
+        };
         const Name::Plan *plan;
-        std::vector<Id> items;
+        std::vector<Call> calls;
     };
 
     static void add_plain_line(std::deque<Line> &lines, const Action &action) {
@@ -153,37 +160,63 @@ private:
         }
     }
 
-    void read_exchange(Line &line, const Name &name, const Parts::Part &part, ExchangeSizes &sizes) {
-        const auto [known, is_new] = part_plans_.try_emplace(hash_of(part) + name.hash);
-        if (is_new) {
-            known.value() = {&name.plan(tape_, part), name.items_sent(tape_, part)};
+    const PartPlan &plan_of(Line &line, const Name &name, const Parts::Part &part) {
+        const auto [known, is_new] = part_plans_.try_emplace(mix(hash_of(part) + name.hash, first_keys_.at(&line)));
+        PartPlan &plan = known.value();
+        if (!is_new) {
+            return plan;
         }
-        const Name::Plan &plan = *known->second.plan;
-        const Id *item = known->second.items.data();
+        plan.plan = &name.plan(tape_, part);
+        const std::vector<Id> items = name.items_sent(tape_, part);
+        auto next_item = items.begin();
+        ExchangeTimes times(*plan.plan);
+        each_action(tape_, part, [&](const Action &action) {
+            const Id item = action.event.sends() ? *next_item++ : no_id;
+            const Id key = item != no_id ? line.fields[item].size_key = first_keys_.at(&line) + item : no_id;
+            if (item != no_id) {
+                note_use(key, action.event, true);
+            }
+            plan.calls.push_back(
+                {action.to_offset, item, key, static_cast<uint8_t>(times.add(action.event, 0)), action.numbers});
+        });
+        return plan;
+    }
+
+    void read_exchange(Line &line, const Name &name, const Parts::Part &part, ExchangeSizes &sizes) {
+        const PartPlan &planned = plan_of(line, name, part);
+        const Name::Plan &plan = *planned.plan;
         Field *times = &line.fields[name.items.size()];
-        const bool is_motif = name.is_motif();
         sizes.by_item.resize(name.items.size());
         ExchangeTimes compute(plan);
-        bool is_first = true;
+        int64_t messages = 0;
+        int64_t all_bytes = 0;
         later_ns_.clear();
-        each_action(tape_, part, [&](const Action &action) {
-            const CallSizes call = numbers_->sizes(action);
+        for (const PartPlan::Call &call : planned.calls) {
+            const int64_t gap_ns = numbers_->number();
+            const int64_t bytes = call.numbers > 0 ? numbers_->number() : 0;
+            for (int8_t at = 1; at < call.numbers; ++at) {
+                numbers_->number();
+            }
+            compute.add(call.time_field, gap_ns);
             if (keep_ == KeepTimes::exact) {
-                times[std::exchange(is_first, false) ? first_time : later_times].column.push(call.gap_ns);
-            } else if (compute.add(action.event, call.gap_ns) == later_times) {
-                later_ns_.push_back(call.gap_ns);
+                times[&call == planned.calls.data() ? first_time : later_times].column.push(gap_ns);
+            } else if (call.time_field == later_times) {
+                later_ns_.push_back(gap_ns);
             }
-            if (action.event.sends()) {
-                Field &field = line.fields[*item];
-                field.size_key = field.size_key != no_id ? field.size_key : first_keys_.at(&line) + *item;
-                log(field.size_key, what_to_keep(action.event), rank_ + action.to_offset, true, 0, call.sent);
-                std::vector<int64_t> &by_use = sizes.by_item[*item++];
-                by_use.resize(std::max(by_use.size(), sizes.use + 1), call.sent);
-                sizes.is_even = sizes.is_even && by_use[sizes.use] == call.sent;
-                model_.motif_messages += is_motif ? 1 : 0;
-                model_.motif_bytes += is_motif ? call.sent : 0;
+            if (call.item == no_id) {
+                continue;
             }
-        });
+            model_.transfers.add(rank_ + call.to_offset, true, {call.size_key, 0, bytes});
+            if (sizes.is_even) {
+                std::vector<int64_t> &by_use = sizes.by_item[call.item];
+                by_use.resize(std::max(by_use.size(), sizes.use + 1), bytes);
+                sizes.is_even = by_use[sizes.use] == bytes;
+            }
+            ++messages;
+            all_bytes += bytes;
+        }
+        model_.motif_messages += name.is_motif() ? messages : 0;
+        model_.motif_bytes += name.is_motif() ? all_bytes : 0;
         ++sizes.use;
         if (keep_ == KeepTimes::by_use && plan.later_calls > 1) {
             // The line may group its waits otherwise.
@@ -229,8 +262,9 @@ private:
                 key = static_cast<Id>(model_.size_keys.size());
                 model_.size_keys.emplace_back();
             }
-            log(key, what_to_keep(event), peer, sending,
-                1 + channels_(mix(channel_of(event, action.comm, sending), 0)).number, bytes);
+            note_use(key, event, sending);
+            const Id channel = 1 + channels_(mix(channel_of(event, action.comm, sending), 0)).number;
+            model_.transfers.add(peer, sending, {key, channel, bytes});
         });
         if (event.request != none) {
             line.fields[request_field].column.push(event.request);
@@ -262,24 +296,14 @@ private:
         return known->second;
     }
 
-    void log(Id number, Keep keep, int64_t peer, bool sending, Id channel, int64_t bytes) {
+    void note_use(Id number, const Event &event, bool sending) {
         SizeKey &key = model_.size_keys[number];
-        key.keep = std::max(key.keep, keep);
+        key.keep = std::max(key.keep, what_to_keep(event));
         (sending ? key.sends : key.receives) = true;
-        Id &log = log_of_.at(2 * peer + (sending ? 1 : 0));
-        if (log == no_id) {
-            log = static_cast<Id>(model_.transfers.size());
-            model_.transfers.push_back({sending ? rank_ : peer, sending ? peer : rank_, sending});
-        }
-        model_.transfers[log].add(number, channel, bytes);
     }
 
-    void end_rank(size_t first_log) {
-        for (size_t at = first_log; at < model_.transfers.size(); ++at) {
-            TransferLog &log = model_.transfers[at];
-            log.packed.shrink_to_fit();
-            log_of_[log.sending ? 2 * log.dst + 1 : 2 * log.src] = no_id;
-        }
+    void end_rank() {
+        model_.transfers.end_rank(rank_);
         const auto end_gap = [&](Gap *gap) { gap != nullptr ? gap->is_there.end_rank(rank_, model_.pool) : void(); };
         const auto end_node = [&](NodeNumbers &node) {
             node.column.end_rank(rank_, model_.pool);
@@ -304,8 +328,6 @@ private:
     const Steps &steps_;
     const std::vector<Id> &lines_;
     KeepTimes keep_;
-    // By peer and direction.
-    std::vector<Id> log_of_;
     // By node.
     std::vector<ExchangeSizes> exchanges_;
     std::map<const Line *, Id> first_keys_;
@@ -335,9 +357,7 @@ void gather_numbers(Model &model, const Tape &tape, const Steps &steps, const st
         gatherer.add_rank(rank);
     }
     gatherer.share_size_keys();
-    std::stable_sort(model.transfers.begin(), model.transfers.end(), [](const TransferLog &a, const TransferLog &b) {
-        return std::tie(a.src, a.dst) < std::tie(b.src, b.dst);
-    });
+    model.transfers.finish();
 }
 
 } // namespace motifdeck::extract

@@ -236,8 +236,7 @@ std::vector<Id> fold_model(Model &model, const Tape &tape, const Steps &steps) {
 }
 
 std::unique_ptr<Model> build_model(const Tape &tape, const Steps &steps, KeepTimes keep, const Progress &progress) {
-    auto model = std::make_unique<Model>();
-    model->ranks = tape.size();
+    auto model = std::make_unique<Model>(tape.size());
     progress("Finding loops", 0, 1);
     gather_numbers(*model, tape, steps, fold_model(*model, tape, steps), keep, progress);
     return model;

@@ -39,6 +39,8 @@ public:
     explicit ExchangeTimes(const Name::Plan &plan) : plan_(plan) {}
     // Gives the field that takes it.
     size_t add(const Event &call, int64_t gap_ns);
+    // For a call whose field is known.
+    void add(size_t field, int64_t gap_ns) { sums_[field] += gap_ns; }
     std::array<int64_t, time_field_count> sums() const;
 
 private:
@@ -95,7 +97,9 @@ struct Gap {
 };
 
 struct Model {
-    int64_t ranks = 0;
+    explicit Model(int64_t size) : ranks(size), transfers(size) {}
+
+    int64_t ranks;
     std::unique_ptr<Tree> shared;
     std::unique_ptr<Gap> last_gap;
     // Compute after the last call.
@@ -104,7 +108,7 @@ struct Model {
     SeriesPool pool;
     std::vector<std::vector<int64_t>> lists;
     std::vector<SizeKey> size_keys;
-    std::vector<TransferLog> transfers;
+    TransferLog transfers;
 
     int64_t motif_messages = 0;
     int64_t motif_bytes = 0;

@@ -180,6 +180,8 @@ public:
     // The whole event, valid until the next.
     const Event &event(const Action &action);
     CallSizes sizes(const Action &action) { return next_sizes(from_, action); }
+    // A call's gap, or the next of its other numbers.
+    int64_t number() { return from_.next(); }
 
 private:
     Unpacker from_;

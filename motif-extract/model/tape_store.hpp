@@ -38,7 +38,7 @@ private:
 inline uint64_t burst_hash(Burst::Is is, const Action *const *actions, size_t count) {
     auto hash = static_cast<uint64_t>(is);
     for (size_t at = 0; at < count; ++at) {
-        hash = chain(hash, actions[at]->hash);
+        hash += chain(at * hash_factor(1), actions[at]->hash);
     }
     return hash;
 }

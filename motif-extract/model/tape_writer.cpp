@@ -65,10 +65,13 @@ public:
                 own_.tail_ns += event->gap_ns;
                 continue;
             }
-            const Known &known = look_up(*event);
-            const LegWriter::Call call = write_numbers(*event, known);
-            add(known, call);
-            comms_.follow(*event);
+            ++own_.calls;
+            if (const Known &known = look_up(*event); known.is_posted) {
+                add_posted(*event, known);
+            } else {
+                add(known, write_numbers(*event, known));
+                comms_.follow(*event);
+            }
         }
         give_up_burst();
         finish();
@@ -92,14 +95,19 @@ private:
         int64_t bytes = 0;
         uint64_t histogram = 0;
     };
+    // An action, with what most calls need of it in one place.
     struct Known {
-        const Action *action;
+        uint64_t hash = 0;
+        // The one that followed it last time.
+        Known *next = this;
+        const Action *action = nullptr;
+        uint64_t essence = 0;
+        int64_t to_offset = 0;
         // Null if it sends or receives no message.
-        Flow *out;
-        Flow *in;
-        // Whether it can be in a burst of messages; and a send or a receive among those.
-        bool is_message_call;
-        bool is_one_message;
+        Flow *out = nullptr;
+        Flow *in = nullptr;
+        // Whether it is a plain Isend or Irecv.
+        bool is_posted = false;
     };
 
     const Known &look_up(const Event &event) {
@@ -133,19 +141,28 @@ private:
             hash += mix(comm.members[0], mix(hash_of(comm.destinations), hash_of(comm.sources)));
         }
         hash = chain(hash, 0);
-        const auto known = actions_.find(hash);
-        return known != actions_.end() ? known->second : learn(event, hash, waited);
+        if (last_->next->hash != hash) {
+            const auto known = actions_.find(hash);
+            last_->next = known != actions_.end() ? known->second : learn(event, hash, waited);
+        }
+        return *(last_ = last_->next);
     }
 
-    __attribute__((noinline)) const Known &learn(const Event &event, uint64_t hash, uint64_t waited) {
+    __attribute__((noinline)) Known *learn(const Event &event, uint64_t hash, uint64_t waited) {
         const Action &action = store_.add_action(new_action(event, hash, waited));
         const auto flow = [&](uint64_t channel, int64_t offset, bool sends) {
             const auto [number, is_new] = flow_numbers_(channel + (sends ? 1 : 0));
             return is_new ? &flows_.emplace_back(Flow{channel, offset, sends}) : &flows_[number];
         };
-        return actions_[hash] = {&action, event.sends() ? flow(action.out_channel, action.to_offset, true) : nullptr,
-                                 event.receives() ? flow(action.in_channel, -action.from_offset, false) : nullptr,
-                                 is_message_call(event), event.op <= Op::recv};
+        Known &known = known_.emplace_back();
+        known.hash = hash;
+        known.action = &action;
+        known.essence = action.essence;
+        known.to_offset = action.to_offset;
+        known.out = event.sends() ? flow(action.out_channel, action.to_offset, true) : nullptr;
+        known.in = event.receives() ? flow(action.in_channel, -action.from_offset, false) : nullptr;
+        known.is_posted = event.op <= Op::recv && is_message_call(event) && event.request != none;
+        return actions_[hash] = &known;
     }
 
     Action new_action(const Event &event, uint64_t hash, uint64_t waited) {
@@ -189,19 +206,32 @@ private:
         return action;
     }
 
-    LegWriter::Call write_numbers(const Event &event, const Known &known) {
-        const Action &action = *known.action;
-        const int64_t gap_ns = event.gap_ns + (event.worker == 0 ? std::exchange(own_.tail_ns, 0) : 0);
-        int64_t sent = event.bytes;
-        ++own_.calls;
-        if (known.is_one_message) {
-            numbers_.make_room(2);
-            numbers_.add(gap_ns);
-            numbers_.add(event.op == Op::send ? event.bytes : event.recv_bytes);
-        } else {
-            sent = write_other_numbers(event, action, gap_ns);
+    // The same as write_numbers and add, for the commonest calls.
+    void add_posted(const Event &event, const Known &known) {
+        if (pending_.size() == longest_burst) {
+            return add(known, write_numbers(event, known));
         }
-        sizes_ += event.op == Op::wait ? 0 : static_cast<uint32_t>(chain(action.to_offset, event.bytes));
+        pending_.push_back(known.action);
+        LegWriter::Call &call = pending_calls_.emplace_back();
+        call.gap_ns = event.gap_ns + std::exchange(own_.tail_ns, 0);
+        call.sent = event.bytes;
+        numbers_.make_room(2);
+        numbers_.add(call.gap_ns);
+        numbers_.add(event.op == Op::send ? event.bytes : event.recv_bytes);
+        note_messages(event, known);
+        open_request(event.request, known.essence);
+        ++live_requests_;
+    }
+
+    void open_request(int64_t slot, uint64_t essence) {
+        Request &request = grown_to(requests_, slot);
+        request.essence = essence;
+        request.burst = burst_serial_;
+        ++open_;
+    }
+
+    __attribute__((always_inline)) void note_messages(const Event &event, const Known &known) {
+        sizes_ += event.op == Op::wait ? 0 : static_cast<uint32_t>(chain(known.to_offset, event.bytes));
         if (known.out != nullptr) {
             note(*known.out, event.bytes);
             known.out->bytes += event.bytes;
@@ -212,11 +242,13 @@ private:
         if (known.in != nullptr) {
             note(*known.in, event.recv_bytes);
         }
-        return {event.worker == 0 ? gap_ns : 0, sent};
     }
 
-    // Gives the bytes that the call sends.
-    int64_t write_other_numbers(const Event &event, const Action &action, int64_t gap_ns) {
+    LegWriter::Call write_numbers(const Event &event, const Known &known) {
+        const Action &action = *known.action;
+        const int64_t gap_ns = event.gap_ns + (event.worker == 0 ? std::exchange(own_.tail_ns, 0) : 0);
+        const int64_t own_ns = event.worker == 0 ? gap_ns : 0;
+        note_messages(event, known);
         const bool has_lists = has_shares(event.op);
         numbers_.make_room(3 + action.numbers + (has_lists ? event.list.size() + event.recv_list.size() : 0));
         numbers_.add(gap_ns);
@@ -227,7 +259,7 @@ private:
             }
         }
         if (!has_lists) {
-            return action.sent_at != none ? event.bytes : 0;
+            return {own_ns, action.sent_at != none ? event.bytes : 0};
         }
         for (const List list : {event.list, event.recv_list}) {
             numbers_.add(static_cast<int64_t>(list.size()));
@@ -236,7 +268,7 @@ private:
         each_share(event, action.comm, rank_, [&](int64_t peer, bool sending, int64_t bytes) {
             share_totals_ += mix(peer, sending ? 1 : 0) * bytes;
         });
-        return std::accumulate(event.list.begin(), event.list.end(), event.bytes);
+        return {own_ns, std::accumulate(event.list.begin(), event.list.end(), event.bytes)};
     }
 
     void note(Flow &flow, int64_t bytes) {
@@ -249,7 +281,7 @@ private:
     void add(const Known &known, const LegWriter::Call &call) {
         const Action &action = *known.action;
         const Event &event = action.event;
-        bool belongs = known.is_message_call;
+        bool belongs = is_message_call(event);
         if (event.op == Op::wait) {
             belongs = std::all_of(action.list.begin(), action.list.end(), [&](int64_t slot) {
                 return static_cast<size_t>(slot) < requests_.size() && requests_[slot].burst == burst_serial_;
@@ -260,8 +292,7 @@ private:
             --live_requests_;
         } else if (const int64_t slot = event.op == Op::mprobe ? event.made : event.request; slot != none) {
             live_requests_ += event.op == Op::mrecv ? 0 : 1;
-            grown_to(requests_, slot) = {action.essence, burst_serial_};
-            ++open_;
+            open_request(slot, action.essence);
         }
         if (!belongs || pending_.size() == longest_burst) {
             give_up_burst();
@@ -325,7 +356,10 @@ private:
 
     TapeStore &store_;
     int64_t ranks_;
-    ByHash<Known> actions_;
+    // The first is no action.
+    std::deque<Known> known_ = std::deque<Known>(1);
+    ByHash<Known *> actions_;
+    Known *last_ = &known_[0];
     ByHash<const Burst *> bursts_;
     Numbering flow_numbers_;
     std::deque<Flow> flows_;

@@ -18,7 +18,8 @@ public:
         if (event.op == Op::wait) {
             return matcher_.wait(rank_, event.list);
         }
-        Pending call;
+        // Copying a blank is several times quicker than the code that makes one.
+        Pending call = blank_;
         call.op = event.op;
         call.site = event.site;
         call.rank = rank_;
@@ -197,6 +198,7 @@ private:
     AnyMatcher &matcher_;
     int64_t rank_;
     int64_t index_ = none;
+    Pending blank_;
     Comms comms_;
     std::vector<uint8_t> lost_comms_;
     std::vector<Shared> windows_;

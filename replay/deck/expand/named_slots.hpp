@@ -23,7 +23,10 @@ public:
         if (slot == static_cast<int64_t>(owners_.size())) {
             owners_.emplace_back();
         }
-        owners_[slot] = {name, in_motif, true};
+        Owner &owner = owners_[slot];
+        owner.name = name;
+        owner.in_motif = in_motif;
+        owner.live = true;
         ++live_;
         if (name != none) {
             std::vector<int64_t> &slots = by_name_[in_motif ? 1 : 0];

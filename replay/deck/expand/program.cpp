@@ -456,26 +456,5 @@ void out_of_range(double value, std::string_view what, int64_t lowest, int64_t h
                 ", but must be from " + std::to_string(lowest) + " to " + std::to_string(highest));
 }
 
-int64_t whole(double value, const NumberKey &key, int64_t ranks) {
-    switch (key.role) {
-    case Role::sent:
-    case Role::received:
-    case Role::block:
-    case Role::shares:
-        return whole(value, key.name, 0, max_bytes);
-    case Role::size:
-        return whole(value, key.name, 0, max_number);
-    case Role::rank:
-        return whole(value, key.name, none, ranks - 1);
-    case Role::tag:
-        return whole(value, key.name, 0, max_tag);
-    case Role::time:
-    case Role::number:
-        return whole(value, key.name, key.member == &Event::offset || key.member == &Event::folder ? none : 0,
-                     max_number);
-    default:
-        return whole(value, key.name, 0, max_slots - 1);
-    }
-}
 
 } // namespace motifdeck

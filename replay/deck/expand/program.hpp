@@ -1,6 +1,7 @@
 // One rank's share of a job, with motifs written out and all that is fixed worked out.
 #pragma once
 
+#include "deck/base/limits.hpp"
 #include "deck/events/vocabulary.hpp"
 #include "deck/expand/expand.hpp"
 #include "deck/expand/groups.hpp"
@@ -129,6 +130,26 @@ inline int64_t whole(double value, std::string_view what, int64_t lowest, int64_
     const auto truncated = static_cast<int64_t>(value);
     return static_cast<double>(truncated) == value ? truncated : std::llround(value);
 }
-int64_t whole(double value, const NumberKey &key, int64_t ranks);
+inline int64_t whole(double value, const NumberKey &key, int64_t ranks) {
+    switch (key.role) {
+    case Role::sent:
+    case Role::received:
+    case Role::block:
+    case Role::shares:
+        return whole(value, key.name, 0, max_bytes);
+    case Role::size:
+        return whole(value, key.name, 0, max_number);
+    case Role::rank:
+        return whole(value, key.name, none, ranks - 1);
+    case Role::tag:
+        return whole(value, key.name, 0, max_tag);
+    case Role::time:
+    case Role::number:
+        return whole(value, key.name, key.member == &Event::offset || key.member == &Event::folder ? none : 0,
+                     max_number);
+    default:
+        return whole(value, key.name, 0, max_slots - 1);
+    }
+}
 
 } // namespace motifdeck

@@ -264,6 +264,8 @@ private:
             if (row != nullptr && row->runs.size() == 1) {
                 return number(row->runs[0].value);
             }
+            // The rest of the rank is compiled while its values come from memory.
+            __builtin_prefetch(row != nullptr ? row->runs.data() : nullptr);
         }
         Node *node = scope_.make(Term::table);
         node->table = &index;

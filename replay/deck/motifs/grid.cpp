@@ -69,14 +69,21 @@ unsigned crossed_axes(const Direction &direction) {
 size_t leading_axis(const Direction &direction) { return __builtin_ctz(crossed_axes(direction)); }
 
 size_t size_class(const Direction &direction, size_t axes) {
-    const unsigned own = crossed_axes(direction);
-    size_t earlier = 0;
-    for (unsigned other = 1; other < 1U << axes; ++other) {
-        const int fewer = __builtin_popcount(own) - __builtin_popcount(other);
-        const unsigned differ = own ^ other;
-        earlier += fewer > 0 || (fewer == 0 && (other & differ & -differ) != 0) ? 1 : 0;
-    }
-    return earlier;
+    // By the number of axes, and by those that are crossed.
+    static const auto classes = [] {
+        std::array<std::array<uint8_t, 1U << max_axes>, max_axes + 1> all{};
+        for (size_t count = 1; count <= max_axes; ++count) {
+            for (unsigned own = 1; own < 1U << count; ++own) {
+                for (unsigned other = 1; other < 1U << count; ++other) {
+                    const int fewer = __builtin_popcount(own) - __builtin_popcount(other);
+                    const unsigned differ = own ^ other;
+                    all[count][own] += fewer > 0 || (fewer == 0 && (other & differ & -differ) != 0) ? 1 : 0;
+                }
+            }
+        }
+        return all;
+    }();
+    return classes[axes][crossed_axes(direction)];
 }
 
 std::vector<Direction> directions_in_order(const std::vector<size_t> &order, size_t most, int first) {
