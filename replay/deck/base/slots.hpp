@@ -6,11 +6,19 @@
 
 namespace motifdeck {
 
+// Apart, so that the look-up below is inlined. Each rank starts its tables anew, and few stay shorter than this.
+template <typename T>
+__attribute__((noinline)) void grow(std::vector<T> &items, size_t size) {
+    constexpr size_t first_bytes = 256;
+    items.reserve(first_bytes / sizeof(T));
+    items.resize(size);
+}
+
 // The item for a slot, in a table that grows as slots appear.
 template <typename T>
-T &grown_to(std::vector<T> &items, int64_t index) {
-    if (static_cast<size_t>(index) >= items.size()) {
-        items.resize(index + 1);
+inline T &grown_to(std::vector<T> &items, int64_t index) {
+    if (__builtin_expect(static_cast<size_t>(index) >= items.size(), 0)) {
+        grow(items, index + 1);
     }
     return items[index];
 }

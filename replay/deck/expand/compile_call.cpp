@@ -94,7 +94,7 @@ private:
 
     // A buffer's memory falls back on the line's `memory`, then on that of the motif round it, then on the job's.
     const std::string *word_of(const WordKey &key) const {
-        if (key.words != memory_words) {
+        if (key.words[0] != memory_words[0]) {
             return statement_.find(key.name);
         }
         const bool receives = key.name == "recv_memory" || info_.op == Op::recv || info_.op == Op::mrecv;

@@ -64,6 +64,7 @@ void LoopSample::move_tables(Evaluator &evaluate, int64_t passed) {
             place = (place + static_cast<int64_t>(moved)) % length;
             cursor.run = std::upper_bound(starts.begin(), starts.end(), place) - starts.begin() - 1;
             cursor.taken = place - starts[cursor.run];
+            cursor.current = {};
         }
         before = place;
     }

@@ -67,6 +67,11 @@ uint64_t pair_and_side(int64_t src, int64_t dst, View view) {
     return ((src + 1) * (max_ranks + 1) + dst + 1) * 4 + side;
 }
 
+[[noreturn]] __attribute__((noinline)) void refuse_missing_row(const TableIndex &table, int64_t src, int64_t dst) {
+    throw Error("table " + shown(table.name()) + " has no row for " +
+                (dst == none ? "rank " + std::to_string(src) : std::to_string(src) + ">" + std::to_string(dst)));
+}
+
 } // namespace
 
 double fold(const Node &node) { return Evaluator(0, 0)(node); }
@@ -83,8 +88,6 @@ double Evaluator::compute(const Node &node) {
         return static_cast<double>(src_);
     case Term::dst:
         return static_cast<double>(dst_);
-    case Term::table:
-        return next_in_table(node);
     case Term::normal:
     case Term::lognormal:
     case Term::uniform:
@@ -139,18 +142,20 @@ double Evaluator::next_in_table(const Node &node) {
         node.cursor_pair = static_cast<int64_t>(pair);
     }
     Cursor &cursor = *node.cursor;
-    // A block that goes to all has no one receiver, but each may have a row of its own for it.
-    const int64_t viewer = of_message(node.view) && dst == none ? rank_ : dst;
-    if (cursor.row == nullptr && (cursor.row = node.table->find(src, viewer)) == nullptr) {
-        throw Error("table " + shown(node.table->name()) + " has no row for " +
-                    (dst == none ? "rank " + std::to_string(src) : std::to_string(src) + ">" + std::to_string(dst)));
+    if (cursor.current.times == 0) {
+        // A block that goes to all has no one receiver, but each may have a row of its own for it.
+        const int64_t viewer = of_message(node.view) && dst == none ? rank_ : dst;
+        cursor.row = cursor.row != nullptr ? cursor.row : node.row != nullptr ? node.row : node.table->find(src, viewer);
+        if (cursor.row == nullptr) {
+            refuse_missing_row(*node.table, src, dst);
+        }
+        cursor.current = cursor.row->runs[cursor.run];
     }
-    const Run &run = cursor.row->runs[cursor.run];
-    if (++cursor.taken == run.times) {
-        cursor.taken = 0;
+    if (++cursor.taken == cursor.current.times) {
+        cursor.taken = cursor.current.times = 0;
         cursor.run = cursor.run + 1 == cursor.row->runs.size() ? 0 : cursor.run + 1;
     }
-    return static_cast<double>(run.value);
+    return static_cast<double>(cursor.current.value);
 }
 
 double Evaluator::draw(const Node &node) {

@@ -64,6 +64,8 @@ struct Cursor {
     const Row *row = nullptr;
     size_t run = 0;
     int64_t taken = 0;
+    // A copy of that run, which spares two steps through memory; with no times if it is yet to be made.
+    Run current = {};
 };
 
 struct Node {
@@ -73,6 +75,8 @@ struct Node {
     // A variable's place, or what sets a draw apart from the deck's others.
     uint64_t key = 0;
     const TableIndex *table = nullptr;
+    // Its row, if that is known before the rank runs.
+    const Row *row = nullptr;
     std::vector<const Node *> args;
     // The last pair that used this table, to spare a look-up.
     mutable Cursor *cursor = nullptr;
@@ -90,7 +94,9 @@ public:
     Evaluator(uint64_t seed, int64_t rank) : seed_(seed), rank_(rank) {}
 
     // Throws Error, without a place.
-    double operator()(const Node &node) { return node.constant() ? node.number : compute(node); }
+    double operator()(const Node &node) {
+        return node.constant() ? node.number : node.term == Term::table ? next_in_table(node) : compute(node);
+    }
     // For a message's size. `channel` sets apart the draws for the same pair.
     double operator()(const Node &node, int64_t src, int64_t dst, int64_t channel) {
         src_ = src;

@@ -259,16 +259,19 @@ private:
 
     const Node *table(const TableIndex &index) {
         used_rank = true;
-        if (scope_.ranks_ != 0 && (!of_message() || (use_.src && use_.dst))) {
-            const Row *row = of_message() ? index.find(*use_.src, *use_.dst) : index.find(scope_.rank_, none);
-            if (row != nullptr && row->runs.size() == 1) {
-                return number(row->runs[0].value);
-            }
-            // The rest of the rank is compiled while its values come from memory.
-            __builtin_prefetch(row != nullptr ? row->runs.data() : nullptr);
+        const Row *row = scope_.ranks_ == 0       ? nullptr
+                         : !of_message()          ? index.find(scope_.rank_, none)
+                         : use_.src && use_.dst ? index.find(*use_.src, *use_.dst)
+                                                  : nullptr;
+        if (row != nullptr && row->runs.size() == 1) {
+            return number(row->runs[0].value);
         }
         Node *node = scope_.make(Term::table);
         node->table = &index;
+        // A cancelled message may have no peer, and then goes by the rank.
+        node->row = of_message() && use_.dst == none ? nullptr : row;
+        // The rest of the rank is compiled while its values come from memory.
+        __builtin_prefetch(row != nullptr ? row->runs.data() : nullptr);
         node->view = use_.view;
         return node;
     }
