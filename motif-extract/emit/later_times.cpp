@@ -7,8 +7,9 @@ namespace motifdeck::extract {
 
 double misplaced_ns(const LaterTimes &later) {
     double moved_ns = 0;
-    for (const auto &[calls, sums_ns] : later.sums_ns) {
-        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 0.0) / static_cast<double>(calls);
+    for (const auto &[order, sums_ns] : later.sums_ns) {
+        const double mean_ns =
+            std::accumulate(sums_ns.begin(), sums_ns.end(), 0.0) / static_cast<double>(sums_ns.size());
         for (const int64_t ns : sums_ns) {
             moved_ns += std::max(static_cast<double>(ns) - mean_ns, 0.0);
         }
@@ -18,9 +19,10 @@ double misplaced_ns(const LaterTimes &later) {
 
 std::vector<TableEntry> tenths_of(const LaterTimes &later) {
     std::vector<TableEntry> entries;
-    for (const auto &[rank, calls] : later.calls_by_rank) {
-        const std::vector<int64_t> &sums_ns = later.sums_ns.at(calls);
-        const double mean_ns = std::accumulate(sums_ns.begin(), sums_ns.end(), 1.0) / static_cast<double>(calls);
+    for (const auto &[rank, order] : later.orders) {
+        const std::vector<int64_t> &sums_ns = later.sums_ns.at(order);
+        const double mean_ns =
+            std::accumulate(sums_ns.begin(), sums_ns.end(), 1.0) / static_cast<double>(sums_ns.size());
         Runs tenths;
         // Rounding the running sum keeps the total.
         int64_t so_far_ns = 0;

@@ -63,7 +63,7 @@ Front::Outcome Front::close_collective(int64_t rank) {
     return {Outcome::Is::closed, rank};
 }
 
-Front::Outcome Front::close(int64_t rank, bool force) {
+Front::Outcome Front::close(int64_t rank, bool force, size_t most) {
     if (peek(rank)->is == Burst::Is::collective) {
         return close_collective(rank);
     }
@@ -83,7 +83,7 @@ Front::Outcome Front::close(int64_t rank, bool force) {
     std::vector<Need> needs;
     for (int64_t next = rank; next != none;) {
         const Burst *burst = peek(next);
-        if (burst == nullptr || burst->is != Burst::Is::messages) {
+        if (burst == nullptr || burst->is != Burst::Is::messages || added_.size() - start == most) {
             return fail(Outcome::Is::waits, next);
         }
         const auto closes = [&](const Burst::Use &use) {
@@ -91,8 +91,8 @@ Front::Outcome Front::close(int64_t rank, bool force) {
         };
         if (added_.size() > start && std::none_of(burst->uses.begin(), burst->uses.end(), closes)) {
             const auto is_own = [&](const auto &taken) { return taken.first == next; };
-            const bool has_part = is_in_step(next) && std::any_of(added_.rbegin(), added_.rend() - start, is_own);
-            if ((!force && !has_part) || ++unrelated[mix(next, 0)] > most_unrelated_bursts) {
+            if (!(force || (is_in_step(next) && std::any_of(added_.rbegin(), added_.rend() - start, is_own))) ||
+                ++unrelated[mix(next, 0)] > most_unrelated_bursts) {
                 return fail(Outcome::Is::waits, next);
             }
         }

@@ -30,8 +30,8 @@ public:
         int64_t rank;
     };
     // Adds the rank's next burst to the step, with all that it needs of other ranks; or else adds nothing.
-    // With `force`, it also takes the bursts that those ranks make first.
-    Outcome close(int64_t rank, bool force = false);
+    // With `force`, it also takes the bursts that those ranks make first. It gives up rather than add more than `most`.
+    Outcome close(int64_t rank, bool force = false, size_t most = SIZE_MAX);
 
     // Each burst of the step so far, as its rank and the burst, in the order added.
     const std::vector<std::pair<int64_t, const Burst *>> &added() const { return added_; }

@@ -14,6 +14,10 @@ namespace {
 constexpr int64_t looks_per_burst = 64;
 // How many bursts a rank may lag behind a step that it belongs to, and still be waited for.
 constexpr size_t most_lag = 3;
+// A closed set that joins a step by force is one like the step's own, such as a grid's inner row beside its edge.
+// Without a bound, each rank of a wavefront would try all that lies upstream of it.
+constexpr size_t forced_bursts_per_own = 4;
+constexpr size_t fewest_own_bursts = 16;
 
 using SiteSet = std::set<uint32_t>;
 
@@ -189,6 +193,7 @@ private:
         }
         looks_ -= tape_.size();
         const Burst &first = *front_.added()[0].second;
+        const size_t most_forced = forced_bursts_per_own * std::max(front_.added().size(), fewest_own_bursts);
         SiteSet sites;
         size_t noted = 0;
         for (int64_t rank = 0; rank < tape_.size(); ++rank) {
@@ -203,7 +208,7 @@ private:
                 continue;
             }
             const size_t before = front_.added().size();
-            if (front_.close(rank).is != Front::Outcome::Is::closed && !closes_within(rank, sites)) {
+            if (front_.close(rank).is != Front::Outcome::Is::closed && !closes_within(rank, sites, most_forced)) {
                 continue;
             }
             if (flow != nullptr ? !flow->admits(front_, before) : overlaps_earlier(before)) {
@@ -215,10 +220,10 @@ private:
     }
 
     // Closes the rank's next burst by force, if that takes only bursts from these sites.
-    bool closes_within(int64_t rank, const SiteSet &sites) {
+    bool closes_within(int64_t rank, const SiteSet &sites, size_t most) {
         const size_t before = front_.added().size();
         const auto is_within = [&](const auto &added) { return shares_site(*added.second, sites); };
-        if (front_.close(rank, true).is == Front::Outcome::Is::closed &&
+        if (front_.close(rank, true, most).is == Front::Outcome::Is::closed &&
             std::all_of(front_.added().begin() + before, front_.added().end(), is_within)) {
             return true;
         }

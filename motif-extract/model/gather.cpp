@@ -30,7 +30,8 @@ void each_node(Tree &tree, Visit &&visit) {
 class Gatherer {
 public:
     Gatherer(Model &model, const Tape &tape, const Steps &steps, const std::vector<Id> &lines, KeepTimes keep)
-        : model_(model), tape_(tape), steps_(steps), lines_(lines), keep_(keep), exchanges_(model.shared->nodes.size()) {
+        : model_(model), tape_(tape), steps_(steps), lines_(lines), keep_(keep),
+          exchanges_(model.shared->nodes.size()) {
         std::set<std::pair<Id, Id>> seen;
         for (size_t at = 0; at < lines.size(); ++at) {
             if (seen.emplace(lines[at], steps.sequence[at].form).second) {
@@ -112,6 +113,8 @@ private:
         };
         const Name::Plan *plan;
         std::vector<Call> calls;
+        // For LaterTimes.
+        uint64_t order;
     };
 
     static void add_plain_line(std::deque<Line> &lines, const Action &action) {
@@ -170,7 +173,11 @@ private:
         const std::vector<Id> items = name.items_sent(tape_, part);
         auto next_item = items.begin();
         ExchangeTimes times(*plan.plan);
+        plan.order = plan.plan->later_calls;
         each_action(tape_, part, [&](const Action &action) {
+            // Waits may be grouped otherwise from one use to the next.
+            plan.order =
+                action.event.op == Op::wait ? plan.order : mix(plan.order, static_cast<uint64_t>(action.event.op));
             const Id item = action.event.sends() ? *next_item++ : no_id;
             const Id key = item != no_id ? line.fields[item].size_key = first_keys_.at(&line) + item : no_id;
             if (item != no_id) {
@@ -221,7 +228,7 @@ private:
         if (keep_ == KeepTimes::by_use && plan.later_calls > 1) {
             // The line may group its waits otherwise.
             later_ns_.resize(plan.later_calls);
-            line.later.add(rank_, later_ns_);
+            line.later.add(rank_, planned.order, later_ns_);
         }
         const auto sums_ns = compute.sums();
         const int64_t uses[] = {1, plan.later_calls, plan.inner_uses[0], plan.inner_uses[1]};

@@ -29,7 +29,8 @@ inline std::vector<uint8_t> leg_marks(const Burst &burst) {
         const Event &event = action->event;
         const bool blocks =
             event.request == none && (event.receives() || joins || (event.sends() && burst.actions.size() == 1));
-        const bool waits = burst.is_reactive ? marks.size() + 1 == burst.actions.size() : blocks || event.op == Op::wait;
+        const bool waits =
+            burst.is_reactive ? marks.size() + 1 == burst.actions.size() : blocks || event.op == Op::wait;
         marks.push_back((event.sends() ? leg_mark::sends : 0) | (joins ? leg_mark::joins : 0) |
                         (waits ? leg_mark::waits : 0));
     }

@@ -127,11 +127,11 @@ std::array<int64_t, time_field_count> ExchangeTimes::sums() const {
     return sums;
 }
 
-void LaterTimes::add(int64_t rank, const std::vector<int64_t> &gaps_ns) {
-    if (calls_by_rank.empty() || calls_by_rank.back().first != rank) {
-        calls_by_rank.emplace_back(rank, gaps_ns.size());
+void LaterTimes::add(int64_t rank, uint64_t order, const std::vector<int64_t> &gaps_ns) {
+    if (orders.empty() || orders.back().first != rank) {
+        orders.emplace_back(rank, order);
     }
-    std::vector<int64_t> &sums = sums_ns[gaps_ns.size()];
+    std::vector<int64_t> &sums = sums_ns[order];
     sums.resize(gaps_ns.size());
     std::transform(sums.begin(), sums.end(), gaps_ns.begin(), sums.begin(), std::plus<>());
 }

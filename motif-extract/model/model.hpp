@@ -49,13 +49,15 @@ private:
     std::array<bool, time_field_count> is_taken_{};
 };
 
-// How the time of `gaps` lies among an exchange's later calls. Ranks with equally many calls are summed together.
+// How the time of `gaps` lies among an exchange's later calls. Ranks that make the same operations in the same order
+// are summed together: on a grid's opposite edges they make equally many calls, but leave out different ones.
 struct LaterTimes {
-    std::vector<std::pair<int64_t, size_t>> calls_by_rank;
-    std::map<size_t, std::vector<int64_t>> sums_ns;
+    // Each rank, and the hash of its operations.
+    std::vector<std::pair<int64_t, uint64_t>> orders;
+    std::map<uint64_t, std::vector<int64_t>> sums_ns;
 
     // Ranks come in order.
-    void add(int64_t rank, const std::vector<int64_t> &gaps_ns);
+    void add(int64_t rank, uint64_t order, const std::vector<int64_t> &gaps_ns);
 };
 
 struct Line {

@@ -74,7 +74,8 @@ const Action &TapeStore::add_action(Action action) {
 
 const Burst &TapeStore::add_burst(Burst::Is is, const std::vector<const Action *> &actions) {
     const std::lock_guard lock(mutex_);
-    const auto [stored, is_new] = bursts_.try_emplace(burst_hash(is, actions.data(), actions.size()), static_cast<Id>(tape_.bursts.size()));
+    const auto [stored, is_new] =
+        bursts_.try_emplace(burst_hash(is, actions.data(), actions.size()), static_cast<Id>(tape_.bursts.size()));
     if (is_new) {
         Burst &burst = tape_.bursts.emplace_back();
         burst.is = is;

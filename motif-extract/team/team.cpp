@@ -25,7 +25,8 @@ Team::Team(const std::string &library, const std::string &job) {
     wire_.reset(reinterpret_cast<decltype(&motifdeck_connect)>(dlsym(handle, "motifdeck_connect"))());
     is_joined_ = true;
     bool is_one_job = true;
-    collect([] {}, [&](const Send &send) { send(job); }, [&](const std::string &other) { is_one_job = is_one_job && other == job; });
+    collect([] {}, [&](const Send &send) { send(job); },
+            [&](const std::string &other) { is_one_job = is_one_job && other == job; });
     is_joined_ = !announce(is_one_job ? "joined" : "").empty();
 }
 

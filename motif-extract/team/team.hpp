@@ -49,7 +49,8 @@ public:
     void disband(const std::string &reason);
 
 private:
-    // Each message's tag. The leader sends the first three, and a follower's answer is pieces and then one of the last two.
+    // Each message's tag. The leader sends the first three, and a follower's answer is pieces and then one of the last
+    // two.
     enum Kind : uint8_t { text, request, end, piece, done, failure };
     void tell_all(Kind kind, const std::string &message = {});
     std::string next_order();

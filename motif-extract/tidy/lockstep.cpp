@@ -134,7 +134,7 @@ private:
 
 } // namespace
 
-bool runs_in_lockstep(const Source &run, const RankReader &read_along, const Progress &progress, Team &team) {
+Lockstep check_lockstep(const Source &run, const RankReader &read_along, const Progress &progress, Team &team) {
     const int64_t ranks = run.info().ranks;
     std::atomic<bool> is_in_doubt = !run.info().complete;
     std::atomic<uint64_t> balance = 0;
@@ -157,7 +157,8 @@ bool runs_in_lockstep(const Source &run, const RankReader &read_along, const Pro
                      is_in_doubt = is_in_doubt || other.empty();
                      balance += other.empty() ? 0 : std::stoull(other);
                  });
-    return !team.announce(!is_in_doubt && balance == 0 ? "yes" : "").empty();
+    const Lockstep found = is_in_doubt ? Lockstep::given_up : balance == 0 ? Lockstep::proven : Lockstep::unproven;
+    return static_cast<Lockstep>(team.announce({static_cast<char>(found)})[0]);
 }
 
 } // namespace motifdeck::extract

@@ -12,8 +12,16 @@ namespace motifdeck::extract {
 // Takes a rank's events, on the thread of that number, and may stop before their end.
 using RankReader = std::function<void(EventStream &events, int64_t rank, size_t thread)>;
 
-// Also requires each pair's messages to match in order, with equal sizes. False proves nothing. If it is true,
-// `read_along` has been given all the events of each of this process's ranks.
-bool runs_in_lockstep(const Source &run, const RankReader &read_along, const Progress &progress, Team &team);
+enum class Lockstep : uint8_t {
+    // Each pair's messages also match in order, with equal sizes.
+    proven,
+    // This proves nothing.
+    unproven,
+    // Nor does this; and `read_along` may have been given only some of a rank's events.
+    given_up,
+};
+
+// Collective.
+Lockstep check_lockstep(const Source &run, const RankReader &read_along, const Progress &progress, Team &team);
 
 } // namespace motifdeck::extract

@@ -83,7 +83,8 @@ void Survey::add(const std::string &packed) {
 
 void Survey::share(Team &team) {
     if (team.size() > 1) {
-        team.collect([] {}, [&](const Team::Send &send) { send(packed()); }, [&](const std::string &other) { add(other); });
+        team.collect([] {}, [&](const Team::Send &send) { send(packed()); },
+                     [&](const std::string &other) { add(other); });
         add(team.announce(packed()));
     }
 }

@@ -175,8 +175,17 @@ Tidied::Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team
     if (tape != nullptr) {
         tape->forget_all();
     }
-    const bool is_in_lockstep = runs_in_lockstep(survey, read_along, progress, team);
-    if (tape != nullptr && is_in_lockstep) {
+    const Lockstep lockstep = check_lockstep(survey, read_along, progress, team);
+    if (lockstep == Lockstep::proven) {
+        survey.share(team);
+    } else {
+        findings_ = dry_run(survey, false, progress);
+    }
+    tags_ = choose_tags(std::move(findings_.matches));
+    const bool has_amendments = std::any_of(findings_.amendments.begin(), findings_.amendments.end(),
+                                            [](const auto &own) { return !own.empty(); });
+    if (tape != nullptr && lockstep != Lockstep::given_up && !has_amendments && tags_.empty() &&
+        findings_.buffered_bytes.empty()) {
         // Files get their numbers only now.
         for (const int64_t rank : survey.file_users()) {
             tape->forget(rank);
@@ -184,12 +193,6 @@ Tidied::Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team
     } else if (tape != nullptr) {
         tape->forget_all();
     }
-    if (is_in_lockstep) {
-        survey.share(team);
-    } else {
-        findings_ = dry_run(survey, false, progress);
-    }
-    tags_ = choose_tags(std::move(findings_.matches));
     files_ = survey.file_numbers();
     chances_ = survey.chances();
     if (findings_.dropped_events > 0) {
@@ -201,8 +204,8 @@ std::unique_ptr<EventStream> Tidied::events(int64_t rank) const { return std::ma
 
 } // namespace
 
-std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress,
-                             Team &team, TapeMaker *tape) {
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress, Team &team,
+                             TapeMaker *tape) {
     const bool threads = has_threads(*run);
     std::shared_ptr<const Source> serial = threads ? one_thread(run, Returned::by_the_clock) : run;
     auto tidied = std::make_shared<Tidied>(serial, progress, team, tape);

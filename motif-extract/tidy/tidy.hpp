@@ -13,9 +13,9 @@ namespace motifdeck::extract {
 // - tags and files renumbered, keeping every match, to a few small numbers that repeat with the loops.
 // Wait lists are sorted. See canonical_tags for the tags.
 //
-// Most runs need nothing put right that only other ranks could show. So `tape`, if given, reads the ranks while they are
-// matched, and is left with those that came out as the result has them.
-std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress,
-                             Team &team, TapeMaker *tape = nullptr);
+// Most runs need nothing put right that only other ranks could show. So `tape`, if given, reads the ranks while they
+// are matched, and is left with those that came out as the result has them.
+std::shared_ptr<Source> tidy(const std::shared_ptr<const Source> &run, bool exact, const Progress &progress, Team &team,
+                             TapeMaker *tape = nullptr);
 
 } // namespace motifdeck::extract

@@ -39,7 +39,8 @@ public:
             }
             MPI_Get_count(&status, MPI_BYTE, &bytes);
             message.resize(message.size() + bytes);
-            MPI_Recv(message.data() + message.size() - bytes, bytes, MPI_BYTE, from, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+            MPI_Recv(message.data() + message.size() - bytes, bytes, MPI_BYTE, from, MPI_ANY_TAG, MPI_COMM_WORLD,
+                     &status);
         }
         return status.MPI_TAG;
     }

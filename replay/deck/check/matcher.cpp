@@ -71,8 +71,20 @@ void Matcher::exchange(Pending &call, const Event &event, uint64_t comm) {
     }
 }
 
+Channel &Matcher::channel_for(int64_t rank, const ChannelKey &key) {
+    Channel *first = nullptr;
+    Channel **&next = ranks_[rank].next_channel;
+    Channel *&expected = next != nullptr ? *next : first;
+    if (expected == nullptr || !(expected->key == key)) {
+        expected = &channels_[key];
+        expected->key = key;
+    }
+    next = rank == key.src ? &expected->next_of_sender : &expected->next_of_receiver;
+    return *expected;
+}
+
 void Matcher::post(Pending &call, const ChannelKey &key, int64_t tag) {
-    Channel &channel = channels_[key];
+    Channel &channel = channel_for(call.rank, key);
     const bool sends = call.kind == Kind::send;
     call.channel = &channel;
     call.peer = sends ? key.dst : key.src;

@@ -42,10 +42,13 @@ private:
         std::vector<Request> requests;
         // How many calls or requests it waits for.
         int64_t blocked = 0;
+        // In the last channel that it used; null before the first.
+        Channel **next_channel = nullptr;
         bool scheduled = false;
         bool ended = false;
     };
 
+    Channel &channel_for(int64_t rank, const ChannelKey &key);
     void match(const Pending &send, const Pending &receive);
     void meet(Meeting &meeting);
     Pending &hold(const Pending &call);

@@ -34,6 +34,10 @@ public:
     int64_t sent = 0;
     int64_t posted = 0;
     std::vector<Matches> matches;
+    // Its key, and the channels that its sender and its receiver used next last time. Loops spare most look-ups so.
+    ChannelKey key = {};
+    Channel *next_of_sender = nullptr;
+    Channel *next_of_receiver = nullptr;
 
 private:
     // Most channels use one tag at a time, which then needs no look-up.

@@ -81,7 +81,8 @@ public:
         const bool no_peer = info_.op >= Op::send && info_.op <= Op::mprobe && to_ == none && from_ == none &&
                              !call_.event.has(Flag::cancelled);
         const std::string *among = is_collective(info_.op) ? statement_.find("among") : nullptr;
-        if (no_peer || (members_only && call_.event.list.empty()) || (among != nullptr && !is_among(program_, *among))) {
+        if (no_peer || (members_only && call_.event.list.empty()) ||
+            (among != nullptr && !is_among(program_, *among))) {
             return nullptr;
         }
         return &program_.calls.emplace_back(std::move(call_));

@@ -456,5 +456,4 @@ void out_of_range(double value, std::string_view what, int64_t lowest, int64_t h
                 ", but must be from " + std::to_string(lowest) + " to " + std::to_string(highest));
 }
 
-
 } // namespace motifdeck

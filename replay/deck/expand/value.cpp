@@ -145,7 +145,9 @@ double Evaluator::next_in_table(const Node &node) {
     if (cursor.current.times == 0) {
         // A block that goes to all has no one receiver, but each may have a row of its own for it.
         const int64_t viewer = of_message(node.view) && dst == none ? rank_ : dst;
-        cursor.row = cursor.row != nullptr ? cursor.row : node.row != nullptr ? node.row : node.table->find(src, viewer);
+        cursor.row = cursor.row != nullptr ? cursor.row
+                     : node.row != nullptr ? node.row
+                                           : node.table->find(src, viewer);
         if (cursor.row == nullptr) {
             refuse_missing_row(*node.table, src, dst);
         }

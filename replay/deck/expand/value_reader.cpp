@@ -259,10 +259,10 @@ private:
 
     const Node *table(const TableIndex &index) {
         used_rank = true;
-        const Row *row = scope_.ranks_ == 0       ? nullptr
-                         : !of_message()          ? index.find(scope_.rank_, none)
+        const Row *row = scope_.ranks_ == 0     ? nullptr
+                         : !of_message()        ? index.find(scope_.rank_, none)
                          : use_.src && use_.dst ? index.find(*use_.src, *use_.dst)
-                                                  : nullptr;
+                                                : nullptr;
         if (row != nullptr && row->runs.size() == 1) {
             return number(row->runs[0].value);
         }
