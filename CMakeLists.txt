@@ -29,6 +29,7 @@ if(DEFINED ENV{MPICXX})
 endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
+find_package(tsl-robin-map REQUIRED)
 
 # A plain CMake build gives only the library and the replay program; pip adds the Python module.
 if(SKBUILD)

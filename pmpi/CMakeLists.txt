@@ -15,7 +15,7 @@ file(GLOB sources CONFIGURE_DEPENDS capture/*.cpp capture/*/*.cpp)
 add_library(motifdeck SHARED ${sources})
 target_include_directories(motifdeck SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS} ${MPI_CXX_COMPILER_INCLUDE_DIRS})
 target_compile_definitions(motifdeck PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
-target_link_libraries(motifdeck PRIVATE trace ${ZSTD_ARCHIVE} ${CMAKE_DL_LIBS})
+target_link_libraries(motifdeck PRIVATE trace tsl::robin_map ${ZSTD_ARCHIVE} ${CMAKE_DL_LIBS})
 target_link_options(motifdeck PRIVATE LINKER:-z,defs,--as-needed,--gc-sections,--exclude-libs,ALL
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Packing neighbouring stores into vectors makes these short paths longer.

@@ -19,7 +19,6 @@ else()
   message(STATUS "OTF2 3 was not found: building without OTF2 import and export")
 endif()
 
-find_package(tsl-robin-map REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp darshan/*.cpp dumpi/*.cpp)
 add_library(importers STATIC ${sources})

@@ -12,21 +12,21 @@ namespace {
 
 // A message, or a named receive, by its place in its channel.
 struct Place {
-    Channel *channel = nullptr;
+    BlindChannel *channel = nullptr;
     size_t index = 0;
 };
 
 // What one rank's messages are, in every rehearsal.
 struct Mail {
-    std::map<std::tuple<int32_t, int32_t, int32_t>, Channel> channels;
+    std::map<std::tuple<int32_t, int32_t, int32_t>, BlindChannel> channels;
     // By the rank's own sends: where each goes.
-    std::vector<std::pair<int64_t, Channel *>> routes;
+    std::vector<std::pair<int64_t, BlindChannel *>> routes;
     // By the rank's own receives; null for a blind one.
     std::vector<Place> named;
     int64_t blind = 0;
 };
 
-bool is_blind(const Message &receive) { return receive.comm == none && receive.state != Message::State::dropped; }
+bool is_blind(const LoggedMessage &receive) { return receive.comm == none && receive.state != LoggedMessage::State::dropped; }
 
 std::vector<Mail> sort_mail(const Log &log) {
     std::vector<Mail> mail(log.info.ranks);
@@ -37,9 +37,9 @@ std::vector<Mail> sort_mail(const Log &log) {
             comms_by_id[rank][own.comms[index].id] = static_cast<int32_t>(index);
         }
         Mail &own_mail = mail[rank];
-        for (const Message &receive : own.receives) {
+        for (const LoggedMessage &receive : own.receives) {
             Place &place = own_mail.named.emplace_back();
-            if (receive.state != Message::State::dropped && receive.comm != none) {
+            if (receive.state != LoggedMessage::State::dropped && receive.comm != none) {
                 place.channel = &own_mail.channels[{receive.comm, receive.peer, receive.tag}];
                 place.index = place.channel->named.size();
                 place.channel->named.push_back({static_cast<int64_t>(own_mail.named.size()) - 1, receive.bytes});
@@ -48,10 +48,10 @@ std::vector<Mail> sort_mail(const Log &log) {
         }
     }
     for (int64_t rank = 0; rank < log.info.ranks; ++rank) {
-        for (const Message &send : log.ranks[rank].sends) {
+        for (const LoggedMessage &send : log.ranks[rank].sends) {
             auto &[to, channel] = mail[rank].routes.emplace_back();
             const Comm &comm = log.ranks[rank].comms[send.comm];
-            if (comm.id == 0 || send.state == Message::State::dropped) {
+            if (comm.id == 0 || send.state == LoggedMessage::State::dropped) {
                 continue;
             }
             to = comm.peers()[send.peer];
@@ -71,7 +71,7 @@ std::vector<Mail> sort_mail(const Log &log) {
 struct Outcome {
     int64_t request;
     int64_t receive;
-    const Channel *channel = nullptr;
+    const BlindChannel *channel = nullptr;
     int64_t wait = none;
 };
 
@@ -120,7 +120,7 @@ public:
     }
 
     // Returns the channels on which blind receives took messages that named ones should have had.
-    std::vector<Channel *> play() {
+    std::vector<BlindChannel *> play() {
         while (!ready_.empty() || break_stall()) {
             for (const int64_t rank : std::exchange(ready_, {})) {
                 run(rank);
@@ -157,11 +157,11 @@ public:
             RankLog &own = log_.ranks[rank];
             int64_t placed = 0;
             for (const auto &[request, index, channel, wait] : players_[rank].blind) {
-                Message &receive = own.receives[index];
+                LoggedMessage &receive = own.receives[index];
                 own.guessed_waits[request] = wait;
-                receive.state = wait == none ? Message::State::unfinished : Message::State::done;
+                receive.state = wait == none ? LoggedMessage::State::unfinished : LoggedMessage::State::done;
                 if (channel == nullptr) {
-                    receive.state = Message::State::dropped;
+                    receive.state = LoggedMessage::State::dropped;
                     continue;
                 }
                 receive.comm = channel->pattern.comm;
@@ -179,7 +179,7 @@ private:
         // Its place among its sender's messages of this round.
         int64_t turn;
         int64_t to;
-        Channel *channel;
+        BlindChannel *channel;
     };
 
     // Takes the rank to its next blocking call. One that follows another without a post between is of the same round.
@@ -214,8 +214,8 @@ private:
             if (const auto [to, channel] = mail_[rank].routes[call.handle]; channel != nullptr) {
                 sent_.push_back({turn, to, channel});
             }
-            if (wait != none && own.sends[call.handle].state == Message::State::unfinished) {
-                own.sends[call.handle].state = Message::State::done;
+            if (wait != none && own.sends[call.handle].state == LoggedMessage::State::unfinished) {
+                own.sends[call.handle].state = LoggedMessage::State::done;
             }
         }
         if (call.made == none) {
@@ -345,11 +345,11 @@ private:
     std::vector<int64_t> stirred_;
     std::vector<Sent> sent_;
     ByNumber<int64_t> arrivals_;
-    std::vector<Channel *> robbed_;
+    std::vector<BlindChannel *> robbed_;
 };
 
 // With a tag of their own, a channel's named receives and their messages pair whatever the blind ones do.
-void set_apart(Log &log, int64_t rank, const Channel &channel) {
+void set_apart(Log &log, int64_t rank, const BlindChannel &channel) {
     const int32_t tag = channel.pattern.tag ^ (1 << 30);
     for (size_t place = 0; place < channel.named.size(); ++place) {
         log.ranks[rank].receives[channel.named[place].index].tag = tag;
@@ -366,12 +366,12 @@ void place_blind_receives(Log &log) {
     constexpr int careful_tries = 3;
     for (int tries = 1;; ++tries) {
         Rehearsal rehearsal(log, mail);
-        const std::vector<Channel *> robbed = rehearsal.play();
+        const std::vector<BlindChannel *> robbed = rehearsal.play();
         if (robbed.empty()) {
             rehearsal.keep();
             break;
         }
-        for (Channel *channel : robbed) {
+        for (BlindChannel *channel : robbed) {
             channel->reserved = true;
         }
         for (int64_t rank = 0; rank < log.info.ranks && tries == careful_tries; ++rank) {

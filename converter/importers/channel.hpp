@@ -8,7 +8,7 @@
 
 namespace motifdeck::importers {
 
-class Channel {
+class BlindChannel {
 public:
     // A send or a receive: its index in RankLog::sends or RankLog::receives, and its size.
     struct End {
@@ -17,7 +17,7 @@ public:
     };
 
     // In the receiver's terms.
-    Message pattern;
+    LoggedMessage pattern;
     int64_t sender = 0;
     std::vector<End> sends;
     std::vector<End> named;

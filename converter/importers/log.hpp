@@ -28,7 +28,7 @@ constexpr int64_t most_bytes = int64_t{1} << 40;
 constexpr int64_t most_offset = int64_t{1} << 53;
 
 // One end of a point-to-point message.
-struct Message {
+struct LoggedMessage {
     enum class State : uint8_t {
         done,
         unfinished,      // the log never completes its request
@@ -63,10 +63,10 @@ struct RankLog {
     std::deque<Spool::Lane> threads;
     // When MPI_Init returned, which is the nearest that ranks have to a common moment.
     int64_t origin_ns = 0;
-    std::deque<Message> sends;
-    std::deque<Message> receives;
+    std::deque<LoggedMessage> sends;
+    std::deque<LoggedMessage> receives;
     // What became of each send, once `sends` has been matched and emptied.
-    std::vector<Message::State> send_states;
+    std::vector<LoggedMessage::State> send_states;
     // If the log does not say what its waits complete: by request, the wait that WaitGuess gives it. These become
     // `completions`, the sorted pairs of a wait and a request.
     std::vector<int64_t> guessed_waits;

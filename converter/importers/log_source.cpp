@@ -75,10 +75,10 @@ private:
             }
             return (call.handle = call.op == Op::close ? files_.close(call.handle) : files_[call.handle]) != none;
         }
-        const Message *receive = nullptr;
+        const LoggedMessage *receive = nullptr;
         if ((call.op == Op::recv || call.op == Op::sendrecv) && call.made != none) {
             receive = &own_.receives[std::exchange(call.made, none)];
-            if (receive->state == Message::State::dropped) {
+            if (receive->state == LoggedMessage::State::dropped) {
                 receive = nullptr;
             } else {
                 call.comm = receive->comm;
@@ -128,15 +128,15 @@ private:
         return !list_.empty();
     }
 
-    bool translate_messages(Event &call, const Comm &comm, const Message *receive) {
-        Message::State state = Message::State::dropped;
+    bool translate_messages(Event &call, const Comm &comm, const LoggedMessage *receive) {
+        LoggedMessage::State state = LoggedMessage::State::dropped;
         if (call.handle != none) {
             if (const int32_t *tag = look_up(own_.new_tags, call.handle)) {
                 call.tag = *tag;
             }
             state = own_.send_states[std::exchange(call.handle, none)];
         }
-        if (state == Message::State::dropped) {
+        if (state == LoggedMessage::State::dropped) {
             call.to = none;
             call.tag = call.bytes = 0;
         } else {
@@ -150,7 +150,7 @@ private:
             state = receive->state;
         }
         // Left in flight, a request that is never completed would hold its slot to the end.
-        if (state == Message::State::unfinished) {
+        if (state == LoggedMessage::State::unfinished) {
             abandoned_ = call.request;
         }
         return call.to != none || call.from != none;

@@ -10,34 +10,34 @@
 namespace motifdeck::importers {
 namespace {
 
-using State = Message::State;
+using State = LoggedMessage::State;
 
 // Which messages a receive accepts. Its kind says which of source (1) and tag (2) are wildcards.
-struct Pattern {
+struct Envelope {
     int32_t comm;
     int32_t from;
     int32_t tag;
 
     unsigned kind() const { return (from == any ? 1U : 0U) | (tag == any ? 2U : 0U); }
-    Pattern widened(unsigned kind) const {
+    Envelope widened(unsigned kind) const {
         return {comm, (kind & 1U) != 0 ? int32_t{any} : from, (kind & 2U) != 0 ? int32_t{any} : tag};
     }
-    bool operator==(const Pattern &other) const { return comm == other.comm && from == other.from && tag == other.tag; }
+    bool operator==(const Envelope &other) const { return comm == other.comm && from == other.from && tag == other.tag; }
 };
 
-struct PatternHash {
-    size_t operator()(const Pattern &pattern) const noexcept {
-        return mix(static_cast<uint64_t>(pattern.comm) << 32U | static_cast<uint32_t>(pattern.from), pattern.tag);
+struct EnvelopeHash {
+    size_t operator()(const Envelope &envelope) const noexcept {
+        return mix(static_cast<uint64_t>(envelope.comm) << 32U | static_cast<uint32_t>(envelope.from), envelope.tag);
     }
 };
 
 // The messages to one rank. There, `comm` is an id and `peer` the sender's rank in the job.
 class Inbox {
 public:
-    Inbox(std::deque<Message> messages, bool has_choices) : messages_(std::move(messages)), choices_(has_choices) {
+    Inbox(std::deque<LoggedMessage> messages, bool has_choices) : messages_(std::move(messages)), choices_(has_choices) {
         for (size_t index = 0; index < messages_.size(); ++index) {
             for (unsigned kind = 0; kind < (choices_ ? 4 : 1); ++kind) {
-                Queue &queue = queues_[pattern_of(messages_[index]).widened(kind)];
+                Queue &queue = queues_[envelope_of(messages_[index]).widened(kind)];
                 queue.messages.push_back(index);
                 ++queue.spare;
             }
@@ -45,24 +45,24 @@ public:
     }
 
     // Keeps a message back for a receive that must have one.
-    void reserve(Pattern pattern) {
+    void reserve(Envelope envelope) {
         for (unsigned kind = 0; kind < 4; ++kind) {
-            if (covers(kind, pattern)) {
-                --queues_[pattern.widened(kind)].spare;
+            if (covers(kind, envelope)) {
+                --queues_[envelope.widened(kind)].spare;
             }
         }
     }
 
-    const Message *take(Pattern pattern, bool reserved) {
-        auto found = queues_.find(pattern);
+    const LoggedMessage *take(Envelope envelope, bool reserved) {
+        auto found = queues_.find(envelope);
         if (found == queues_.end()) {
             return nullptr;
         }
         // What is spare only shrinks, so a message passed over need never be tried again.
         const std::vector<size_t> &candidates = found->second.messages;
         for (size_t &at = found.value().tried[reserved ? 1 : 0]; at < candidates.size();) {
-            Message &message = messages_[candidates[at++]];
-            if (message.state != State::dropped && (!choices_ || claim(message, pattern, reserved))) {
+            LoggedMessage &message = messages_[candidates[at++]];
+            if (message.state != State::dropped && (!choices_ || claim(message, envelope, reserved))) {
                 message.state = State::dropped;
                 ++taken_;
                 return &message;
@@ -81,14 +81,14 @@ private:
         int64_t spare = 0;
     };
 
-    static Pattern pattern_of(const Message &message) { return {message.comm, message.peer, message.tag}; }
-    static bool covers(unsigned kind, Pattern pattern) { return (kind & pattern.kind()) == pattern.kind(); }
+    static Envelope envelope_of(const LoggedMessage &message) { return {message.comm, message.peer, message.tag}; }
+    static bool covers(unsigned kind, Envelope envelope) { return (kind & envelope.kind()) == envelope.kind(); }
 
-    bool claim(const Message &message, Pattern pattern, bool reserved) {
+    bool claim(const LoggedMessage &message, Envelope envelope, bool reserved) {
         std::array<Queue *, 4> charged{};
         for (unsigned kind = 0; kind < 4; ++kind) {
-            if (!reserved || !covers(kind, pattern)) {
-                charged[kind] = &queues_.at(pattern_of(message).widened(kind));
+            if (!reserved || !covers(kind, envelope)) {
+                charged[kind] = &queues_.at(envelope_of(message).widened(kind));
                 if (charged[kind]->spare <= 0) {
                     return false;
                 }
@@ -102,9 +102,9 @@ private:
         return true;
     }
 
-    std::deque<Message> messages_;
+    std::deque<LoggedMessage> messages_;
     bool choices_;
-    tsl::robin_map<Pattern, Queue, PatternHash> queues_;
+    tsl::robin_map<Envelope, Queue, EnvelopeHash> queues_;
     int64_t taken_ = 0;
 };
 
@@ -117,12 +117,12 @@ int32_t rank_in_job(const Log &log, int64_t rank, const Comm &comm, int32_t peer
     return static_cast<int32_t>(comm.peers()[peer]);
 }
 
-std::vector<std::deque<Message>> deliver_sends(Log &log) {
-    std::vector<std::deque<Message>> inboxes(log.info.ranks);
+std::vector<std::deque<LoggedMessage>> deliver_sends(Log &log) {
+    std::vector<std::deque<LoggedMessage>> inboxes(log.info.ranks);
     for (int64_t rank = 0; rank < log.info.ranks; ++rank) {
         RankLog &sender = log.ranks[rank];
         for (; !sender.sends.empty(); sender.sends.pop_front()) {
-            Message message = sender.sends.front();
+            LoggedMessage message = sender.sends.front();
             sender.send_states.push_back(message.state);
             const Comm &comm = sender.comms[message.comm];
             if (comm.id != 0 && message.state != State::dropped) {
@@ -138,10 +138,10 @@ std::vector<std::deque<Message>> deliver_sends(Log &log) {
 }
 
 // The receives that can match, in the order posted, with their sources as ranks of the job.
-std::vector<Message *> posted_receives(Log &log, int64_t rank) {
+std::vector<LoggedMessage *> posted_receives(Log &log, int64_t rank) {
     RankLog &receiver = log.ranks[rank];
-    std::vector<Message *> posted;
-    for (Message &receive : receiver.receives) {
+    std::vector<LoggedMessage *> posted;
+    for (LoggedMessage &receive : receiver.receives) {
         if (receive.comm == none && receive.state != State::dropped) {
             log.omit("receives_never_completed");
         }
@@ -157,43 +157,43 @@ std::vector<Message *> posted_receives(Log &log, int64_t rank) {
     }
     if (receiver.threads.size() > 1) {
         std::stable_sort(posted.begin(), posted.end(),
-                         [](const Message *a, const Message *b) { return a->enter_ns < b->enter_ns; });
+                         [](const LoggedMessage *a, const LoggedMessage *b) { return a->enter_ns < b->enter_ns; });
     }
     return posted;
 }
 
-void match_rank(Log &log, int64_t rank, std::deque<Message> sends) {
-    const std::vector<Message *> posted = posted_receives(log, rank);
-    const auto pattern_of = [&comms = log.ranks[rank].comms](const Message *receive) {
-        return Pattern{static_cast<int32_t>(comms[receive->comm].id), receive->peer, receive->tag};
+void match_rank(Log &log, int64_t rank, std::deque<LoggedMessage> sends) {
+    const std::vector<LoggedMessage *> posted = posted_receives(log, rank);
+    const auto envelope_of = [&comms = log.ranks[rank].comms](const LoggedMessage *receive) {
+        return Envelope{static_cast<int32_t>(comms[receive->comm].id), receive->peer, receive->tag};
     };
-    const auto must_match = [&](const Message *receive) {
+    const auto must_match = [&](const LoggedMessage *receive) {
         return receive->state == State::done && !(receive->peer == any && log.any_may_be_null);
     };
-    const bool has_choices = std::any_of(posted.begin(), posted.end(), [&](const Message *receive) {
-        return !must_match(receive) || pattern_of(receive).kind() != 0;
+    const bool has_choices = std::any_of(posted.begin(), posted.end(), [&](const LoggedMessage *receive) {
+        return !must_match(receive) || envelope_of(receive).kind() != 0;
     });
     if (has_choices || log.info.threads_per_rank > 1) {
         std::stable_sort(sends.begin(), sends.end(),
-                         [](const Message &a, const Message &b) { return a.enter_ns < b.enter_ns; });
+                         [](const LoggedMessage &a, const LoggedMessage &b) { return a.enter_ns < b.enter_ns; });
     }
     Inbox inbox(std::move(sends), has_choices);
-    for (const Message *receive : posted) {
+    for (const LoggedMessage *receive : posted) {
         if (has_choices && must_match(receive)) {
-            inbox.reserve(pattern_of(receive));
+            inbox.reserve(envelope_of(receive));
         }
     }
     int64_t sources_chosen = 0;
-    for (Message *receive : posted) {
-        const Pattern pattern = pattern_of(receive);
-        if (const Message *send = inbox.take(pattern, must_match(receive))) {
+    for (LoggedMessage *receive : posted) {
+        const Envelope envelope = envelope_of(receive);
+        if (const LoggedMessage *send = inbox.take(envelope, must_match(receive))) {
             sources_chosen += receive->peer == any ? 1 : 0;
             receive->peer = send->peer;
             receive->tag = send->tag;
             receive->bytes = send->bytes;
         } else if (must_match(receive)) {
             log.lose("receives_without_send");
-            receive->state = pattern.kind() == 0 ? State::done : State::dropped;
+            receive->state = envelope.kind() == 0 ? State::done : State::dropped;
         } else {
             log.omit(receive->state == State::unfinished        ? "receives_never_completed"
                      : receive->state == State::maybe_cancelled ? "cancelled_requests"
@@ -208,7 +208,7 @@ void match_rank(Log &log, int64_t rank, std::deque<Message> sends) {
 } // namespace
 
 void match_messages(Log &log) {
-    std::vector<std::deque<Message>> inboxes = deliver_sends(log);
+    std::vector<std::deque<LoggedMessage>> inboxes = deliver_sends(log);
     for (int64_t rank = 0; rank < log.info.ranks; ++rank) {
         match_rank(log, rank, std::move(inboxes[rank]));
     }

@@ -60,16 +60,16 @@ RankWriter::Request RankWriter::write(Event &call, Span span) {
 
     Request request;
     const auto comm = static_cast<int32_t>(call.comm);
-    const auto state = call.request == none ? Message::State::done : Message::State::unfinished;
+    const auto state = call.request == none ? LoggedMessage::State::done : LoggedMessage::State::unfinished;
     if (call.sends()) {
         call.handle = static_cast<int64_t>(rank_.sends.size());
         request.message = &rank_.sends.emplace_back(
-            Message{enter_ns, call.bytes, comm, static_cast<int32_t>(call.to), static_cast<int32_t>(call.tag), state});
+            LoggedMessage{enter_ns, call.bytes, comm, static_cast<int32_t>(call.to), static_cast<int32_t>(call.tag), state});
     }
     if (call.receives()) {
         call.made = static_cast<int64_t>(rank_.receives.size());
         request.message =
-            &rank_.receives.emplace_back(Message{enter_ns, call.recv_bytes, comm, static_cast<int32_t>(call.from),
+            &rank_.receives.emplace_back(LoggedMessage{enter_ns, call.recv_bytes, comm, static_cast<int32_t>(call.from),
                                                  static_cast<int32_t>(call.recv_tag), state});
         request.receives = true;
         call.from = none;
@@ -132,8 +132,8 @@ RankWriter::Request *RankWriter::complete(uint64_t key) {
     if (request == nullptr) {
         return nullptr;
     }
-    if (request->message != nullptr && request->message->state == Message::State::unfinished) {
-        request->message->state = Message::State::done;
+    if (request->message != nullptr && request->message->state == LoggedMessage::State::unfinished) {
+        request->message->state = LoggedMessage::State::done;
     }
     if (log_.hides_completions) {
         guess_.state(request->number);

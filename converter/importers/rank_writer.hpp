@@ -19,7 +19,7 @@ public:
     // An operation in flight, with its message if it has one.
     struct Request {
         int64_t number = none;
-        Message *message = nullptr;
+        LoggedMessage *message = nullptr;
         bool receives = false;
     };
 

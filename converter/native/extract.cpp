@@ -68,25 +68,25 @@ py::tuple sketch_out(const Tape &tape, const Numbers &extents, const Numbers &me
     }
     const auto grid = extents.empty() ? std::nullopt : std::optional(Placement(extents, members));
     const Sketch sketch = sketch_of(tape, grid, hints, fold, python_progress(progress));
-    py::list patterns;
-    for (const Pattern &pattern : sketch.patterns) {
+    py::list activities;
+    for (const Activity &activity : sketch.activities) {
         py::list items;
-        for (const Name::Item &item : pattern.items) {
+        for (const Name::Item &item : activity.items) {
             items.append(py::make_tuple(item.key, item.place));
         }
-        patterns.append(py::make_tuple(static_cast<int>(pattern.is), static_cast<int>(pattern.line.kind),
-                                       pattern.line.head, args_out(pattern.line.args), pattern.sites, pattern.hints,
-                                       raw_bytes(pattern.ranks), raw_bytes(pattern.rows), items, pattern.inner_keys,
-                                       pattern.time_uses));
+        activities.append(py::make_tuple(static_cast<int>(activity.is), static_cast<int>(activity.line.kind),
+                                       activity.line.head, args_out(activity.line.args), activity.sites, activity.hints,
+                                       raw_bytes(activity.ranks), raw_bytes(activity.rows), items, activity.inner_keys,
+                                       activity.time_uses));
     }
     py::list sizes;
     std::for_each(sketch.sizes.begin(), sketch.sizes.end(), [&](const auto &own) { sizes.append(raw_bytes(own)); });
     py::list occurrences;
     for (const Occurrence &one : sketch.occurrences) {
-        occurrences.append(py::make_tuple(one.pattern, one.sizes, one.is_extra, one.repeats, one.times_ns,
+        occurrences.append(py::make_tuple(one.activity, one.sizes, one.is_extra, one.repeats, one.times_ns,
                                           one.slowest_ns, static_cast<int>(one.line), static_cast<int>(one.again)));
     }
-    return py::make_tuple(patterns, sizes, occurrences, sketch.compute_ns, sketch.tail_ns, sketch.idle_hints,
+    return py::make_tuple(activities, sizes, occurrences, sketch.compute_ns, sketch.tail_ns, sketch.idle_hints,
                           sketch.calls_left_out, sketch.neighborhood, nodes_out(sketch.tree));
 }
 
@@ -113,6 +113,10 @@ void motifdeck::bind_extract(py::module_ module) {
         }))
         .def("grids", &grids_of)
         .def("sketch", &sketch_out);
+    module.def("time_text", &time_text);
+    module.def("shortest_period",
+               [](const std::vector<double> &values) { return shortest_period(values.data(), values.size()); });
+    module.def("factorings", [](int64_t ranks, size_t axes) { return factorings(ranks, axes, 1); });
     module.def("with_procedures", [](const std::string &text) {
         Deck deck = parse_deck(text, "the deck");
         make_procedures(deck.jobs.at(0).body);

@@ -1,5 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(summary STATIC ${sources})
 target_include_directories(summary PUBLIC ..)
-find_package(tsl-robin-map REQUIRED)
 target_link_libraries(summary PUBLIC deck tsl::robin_map)

@@ -129,10 +129,10 @@ Parts Front::parts() const {
 bool Front::has_next(const Parts &parts) const {
     for (size_t at = 0; at < parts.size(); ++at) {
         const Parts::Part part = parts[at];
-        const std::vector<Entry> &entries = tape_.ranks[part.rank].entries;
+        const std::vector<TapeEntry> &entries = tape_.ranks[part.rank].entries;
         if (at_[part.rank] + part.size() > entries.size() ||
             !std::equal(part.begin(), part.end(), entries.data() + at_[part.rank],
-                        [](Id burst, const Entry &entry) { return burst == entry.burst; })) {
+                        [](Id burst, const TapeEntry &entry) { return burst == entry.burst; })) {
             return false;
         }
     }
@@ -157,7 +157,7 @@ Front::Taken Front::take(const Parts &parts, std::vector<std::vector<bool>> &is_
 }
 
 void Front::move(int64_t rank, size_t bursts) {
-    const std::vector<Entry> &entries = tape_.ranks[rank].entries;
+    const std::vector<TapeEntry> &entries = tape_.ranks[rank].entries;
     hash_ -= mix(rank, entries[at_[rank]].burst);
     at_[rank] += bursts;
     hash_ += has_ended(rank) ? 0 : mix(rank, entries[at_[rank]].burst);

@@ -15,7 +15,7 @@ public:
     bool has_ended(int64_t rank) const { return at_[rank] == tape_.ranks[rank].entries.size(); }
     // The burst this many after those in the step so far; null past the end.
     const Burst *peek(int64_t rank, size_t further = 0) const {
-        const std::vector<Entry> &entries = tape_.ranks[rank].entries;
+        const std::vector<TapeEntry> &entries = tape_.ranks[rank].entries;
         const size_t place = at_[rank] + ahead_[rank] + further;
         return place < entries.size() ? &tape_.bursts[entries[place].burst] : nullptr;
     }

@@ -290,7 +290,7 @@ private:
     std::optional<Parts> match(const Tape &line) const {
         Parts parts;
         for (int64_t rank = 0; rank < tape_.size(); ++rank) {
-            const std::vector<Entry> &entries = line.ranks[rank].entries;
+            const std::vector<TapeEntry> &entries = line.ranks[rank].entries;
             for (size_t at = 0; at < entries.size(); ++at) {
                 const Burst *next = front_.peek(rank, at);
                 if (next == nullptr || next->essence != line.bursts[entries[at].burst].essence) {

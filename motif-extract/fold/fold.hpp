@@ -15,7 +15,7 @@
 namespace motifdeck::extract {
 
 // For each sequence that a block gives back: the term at each of the block's slots, or no_id.
-using Routes = ByHash<std::vector<Id>>;
+using Fillings = ByHash<std::vector<Id>>;
 
 struct Node {
     enum class Is : uint8_t { line, loop, branch };
@@ -29,7 +29,7 @@ struct Node {
     std::vector<Node> body;
     std::vector<Node> otherwise;
     // Of a loop's body.
-    std::shared_ptr<const Routes> routes;
+    std::shared_ptr<const Fillings> fillings;
 };
 
 class Folded {
@@ -45,19 +45,19 @@ public:
     // Before each iteration of a loop but the first, it calls visitor.again(loop).
     template <typename Visitor>
     void walk(size_t sequence, Visitor &visitor) const {
-        walk(top_.body, top_.routes->at(folded_[sequence]), visitor);
+        walk(top_.body, top_.fillings->at(folded_[sequence]), visitor);
     }
 
 private:
     template <typename Visitor>
-    void walk(const std::vector<Node> &nodes, const std::vector<Id> &route, Visitor &visitor) const {
+    void walk(const std::vector<Node> &nodes, const std::vector<Id> &filling, Visitor &visitor) const {
         for (const Node &node : nodes) {
-            const Id term = route[node.slot];
+            const Id term = filling[node.slot];
             if (node.is == Node::Is::line) {
                 visitor.line(node);
             } else if (node.is == Node::Is::branch) {
                 visitor.count(node, term != no_id ? 1 : 0);
-                walk(term != no_id ? node.body : node.otherwise, route, visitor);
+                walk(term != no_id ? node.body : node.otherwise, filling, visitor);
             } else if (term == no_id || terms_[term].passes.empty()) {
                 visitor.count(node, term != no_id ? 1 : 0);
                 if (term != no_id) {
@@ -66,7 +66,7 @@ private:
             } else {
                 visitor.count(node, terms_[term].iterations);
                 for (const Pass &pass : terms_[term].passes) {
-                    const std::vector<Id> &inner = node.routes->at(pass.sequence);
+                    const std::vector<Id> &inner = node.fillings->at(pass.sequence);
                     for (int64_t time = 0; time < pass.times; ++time) {
                         if (time > 0 || &pass != terms_[term].passes.data()) {
                             visitor.again(node);

@@ -106,13 +106,13 @@ public:
         Node loop;
         loop.is = Node::Is::loop;
         loop.body = nodes_of(0, slots_.size(), Presence(distinct_.size(), true), 0);
-        const auto routes = std::make_shared<Routes>();
+        const auto fillings = std::make_shared<Fillings>();
         for (size_t at = 0; at < distinct_.size(); ++at) {
-            std::vector<Id> &route = (*routes)[distinct_[at].sequence];
-            std::transform(slots_.begin(), slots_.end(), std::back_inserter(route),
+            std::vector<Id> &filling = (*fillings)[distinct_[at].sequence];
+            std::transform(slots_.begin(), slots_.end(), std::back_inserter(filling),
                            [&](const Slot &slot) { return slot[at]; });
         }
-        loop.routes = routes;
+        loop.fillings = fillings;
         return {std::move(loop), cost_};
     }
 

@@ -24,16 +24,8 @@ Runs shortest_cycle(Runs runs) {
     if (runs.size() < 3) {
         return runs;
     }
-    // The first and last runs may be cut short, so the period is that of the others (Knuth, Morris and Pratt).
-    const Run *inner = runs.data() + 1;
-    std::vector<size_t> border(runs.size() - 2);
-    for (size_t at = 1, length = 0; at < border.size(); border[at++] = length) {
-        while (length > 0 && !same_run(inner[at], inner[length])) {
-            length = border[length - 1];
-        }
-        length += same_run(inner[at], inner[length]) ? 1 : 0;
-    }
-    const size_t period = border.size() - border.back();
+    // The first and last runs may be cut short, so the period is that of the others.
+    const size_t period = shortest_period(runs.data() + 1, runs.size() - 2, same_run);
     const auto is_part = [](const Run &part, const Run &whole) {
         return part.value == whole.value && part.times <= whole.times;
     };

@@ -28,6 +28,20 @@ std::vector<Value> values_of(const Runs &runs, size_t most = SIZE_MAX) {
     return values;
 }
 
+// The length of the shortest start that gives all these items when it is repeated (Knuth, Morris and Pratt).
+template <typename Item, typename Equal = std::equal_to<>>
+size_t shortest_period(const Item *items, size_t count, Equal equal = {}) {
+    // For each start of the items: the length of its longest proper end that is also a start.
+    std::vector<size_t> border(count);
+    for (size_t at = 1, length = 0; at < count; border[at++] = length) {
+        while (length > 0 && !equal(items[at], items[length])) {
+            length = border[length - 1];
+        }
+        length += equal(items[at], items[length]) ? 1 : 0;
+    }
+    return count > 0 ? count - border.back() : 0;
+}
+
 // The shortest start of the values that gives them all when it is repeated, as a table's row is.
 Runs shortest_cycle(Runs runs);
 uint64_t hash_runs(const Runs &runs);

@@ -103,7 +103,7 @@ private:
     };
     // Where the numbers of a rank's calls in an exchange go.
     struct PartPlan {
-        struct Call {
+        struct PlannedCall {
             int64_t to_offset;
             // The item and the key of its size, which is its first number; no item if it does not send.
             Id item;
@@ -112,7 +112,7 @@ private:
             int8_t numbers;
         };
         const Name::Plan *plan;
-        std::vector<Call> calls;
+        std::vector<PlannedCall> calls;
         // For LaterTimes.
         uint64_t order;
     };
@@ -198,7 +198,7 @@ private:
         int64_t messages = 0;
         int64_t all_bytes = 0;
         later_ns_.clear();
-        for (const PartPlan::Call &call : planned.calls) {
+        for (const PartPlan::PlannedCall &call : planned.calls) {
             const int64_t gap_ns = numbers_->number();
             const int64_t bytes = call.numbers > 0 ? numbers_->number() : 0;
             for (int8_t at = 1; at < call.numbers; ++at) {

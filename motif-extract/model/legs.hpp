@@ -48,15 +48,16 @@ struct LegSends {
     static LegSends read(Unpacker &from) { return {from.next(), from.next(), from.next(), from.next()}; }
 };
 
+// What a leg needs of one call.
+struct LegCall {
+    int64_t gap_ns;
+    int64_t sent;
+};
+
 // Writes each leg's compute; then its LegSends if it has any; then, if it joins a collective, how long that takes.
 class LegWriter {
 public:
-    struct Call {
-        int64_t gap_ns;
-        int64_t sent;
-    };
-
-    void add(const Burst &burst, const Call *call) {
+    void add(const Burst &burst, const LegCall *call) {
         for (const uint8_t mark : burst.marks) {
             now_ns_ += call->gap_ns;
             if ((mark & leg_mark::sends) != 0) {

@@ -149,7 +149,7 @@ Parts::Part StepWalker::enter(const Step &step) {
 }
 
 void StepWalker::read_gap() {
-    const std::vector<Entry> &entries = tape_.ranks[rank_].entries;
+    const std::vector<TapeEntry> &entries = tape_.ranks[rank_].entries;
     for (gap_.clear(); entry_ < entries.size() && !steps_.is_shared[rank_][entry_]; ++entry_) {
         const std::vector<const Action *> &actions = tape_.bursts[entries[entry_].burst].actions;
         gap_.insert(gap_.end(), actions.begin(), actions.end());

@@ -13,7 +13,7 @@ namespace {
 
 // The calls from one site in one gap, over all ranks.
 struct Extra {
-    Pattern::Is is;
+    Activity::Is is;
     uint32_t site;
     Statement line;
     // By pair, or by rank and none.
@@ -46,15 +46,15 @@ public:
     Sketcher(const Tape &tape, const std::optional<Placement> &grid, const std::vector<StepHint> &hints,
              const Progress &progress)
         : tape_(tape), grid_(grid), hints_(hints), namer_(tape, grid, false),
-          steps_(find_steps(tape, &namer_, hints, progress)), patterns_(steps_.forms.size(), no_id),
+          steps_(find_steps(tape, &namer_, hints, progress)), activities_(steps_.forms.size(), no_id),
           totals_(steps_.sequence.size()) {
         Numbering sizes;
         for (size_t at = 0; at < totals_.size(); ++at) {
             const Step &step = steps_.sequence[at];
-            Id &pattern = patterns_[step.form];
-            pattern = pattern != no_id ? pattern : add_pattern(steps_.forms[step.form], tape);
+            Id &activity = activities_[step.form];
+            activity = activity != no_id ? activity : add_activity(steps_.forms[step.form], tape);
             const auto [number, is_new] = sizes(mix(step.form, step.sizes));
-            totals_[at] = {pattern, number};
+            totals_[at] = {activity, number};
             is_first_.push_back(is_new);
             sketch_.sizes.resize(sketch_.sizes.size() + (is_new ? 1 : 0));
         }
@@ -92,40 +92,40 @@ public:
     void count(const Node & /*node*/, int64_t /*count*/) {}
 
 private:
-    Id add_pattern(const Form &form, const Tape &tape) {
-        Pattern &pattern = sketch_.patterns.emplace_back();
-        pattern.is = form.is_collective ? Pattern::Is::collective : Pattern::Is::exchange;
-        pattern.sites = form.sites;
-        pattern.hints = form.hints;
-        pattern.ranks = form.parts.ranks();
+    Id add_activity(const Form &form, const Tape &tape) {
+        Activity &activity = sketch_.activities.emplace_back();
+        activity.is = form.is_collective ? Activity::Is::collective : Activity::Is::exchange;
+        activity.sites = form.sites;
+        activity.hints = form.hints;
+        activity.ranks = form.parts.ranks();
         const auto share = 1 / static_cast<double>(form.parts.size());
         for (size_t at = 0; at < form.parts.size(); ++at) {
             const Parts::Part part = form.parts[at];
             if (form.is_collective) {
                 // A root may differ from the other members in its words.
                 const Action &action = *tape.bursts[*part.begin()].actions[0];
-                pattern.line = at + 1 == form.parts.size() ? line_of(action.event) : Statement();
-                pattern.rows.push_back({part.rank, action.comm.members[0], action.comm.members.size()});
+                activity.line = at + 1 == form.parts.size() ? line_of(action.event) : Statement();
+                activity.rows.push_back({part.rank, action.comm.members[0], action.comm.members.size()});
                 continue;
             }
             const std::vector<Id> items = form.name->items_sent(tape, part);
             auto item = items.begin();
             each_action(tape, part, [&](const Action &action) {
                 if (action.event.sends()) {
-                    pattern.rows.push_back({part.rank, part.rank + action.to_offset, *item++});
+                    activity.rows.push_back({part.rank, part.rank + action.to_offset, *item++});
                 }
             });
             const Name::Plan &plan = form.name->plan(tape, part);
-            pattern.time_uses[later_times] += share * static_cast<double>(plan.later_calls);
-            pattern.time_uses[time_before_send] += share * static_cast<double>(plan.inner_uses[0]);
-            pattern.time_uses[time_before_wait] += share * static_cast<double>(plan.inner_uses[1]);
+            activity.time_uses[later_times] += share * static_cast<double>(plan.later_calls);
+            activity.time_uses[time_before_send] += share * static_cast<double>(plan.inner_uses[0]);
+            activity.time_uses[time_before_wait] += share * static_cast<double>(plan.inner_uses[1]);
         }
         if (!form.is_collective) {
-            pattern.line = form.name->line;
-            pattern.items = form.name->items;
-            pattern.inner_keys = form.name->inner_keys;
+            activity.line = form.name->line;
+            activity.items = form.name->items;
+            activity.inner_keys = form.name->inner_keys;
         }
-        return static_cast<Id>(sketch_.patterns.size() - 1);
+        return static_cast<Id>(sketch_.activities.size() - 1);
     }
 
     void add_rank(int64_t rank) {
@@ -182,7 +182,7 @@ private:
         step.slowest_ns = std::max(step.slowest_ns, std::accumulate(sums_ns.begin(), sums_ns.end(), 0.0));
     }
 
-    Extra &extra_at(size_t step, Pattern::Is is, uint32_t site, const Statement &line) {
+    Extra &extra_at(size_t step, Activity::Is is, uint32_t site, const Statement &line) {
         std::vector<Extra> &extras = extras_[step];
         const auto found = std::find_if(extras.begin(), extras.end(), [&](const Extra &extra) {
             return extra.is == is && extra.site == site && extra.line.head == line.head;
@@ -196,17 +196,17 @@ private:
             ++extra.calls;
         };
         if (event.sends()) {
-            note(extra_at(step, Pattern::Is::exchange, event.site, {}), event.to, static_cast<double>(event.bytes));
+            note(extra_at(step, Activity::Is::exchange, event.site, {}), event.to, static_cast<double>(event.bytes));
         } else if (is_neighbor(event.op)) {
             const std::vector<int64_t> &peers = action.comm.destinations;
             for (size_t at = 0; at < peers.size(); ++at) {
-                note(extra_at(step, Pattern::Is::exchange, event.site, {}), peers[at],
+                note(extra_at(step, Activity::Is::exchange, event.site, {}), peers[at],
                      static_cast<double>(at < event.list.size() ? event.list[at] : event.bytes));
             }
             sketch_.neighborhood = {sketch_.neighborhood[0] + 1,
                                     sketch_.neighborhood[1] + static_cast<int64_t>(peers.size())};
         } else if (is_collective(event.op)) {
-            note(extra_at(step, Pattern::Is::collective, event.site, line_of(event)), none, block_of(event));
+            note(extra_at(step, Activity::Is::collective, event.site, line_of(event)), none, block_of(event));
         } else if (event.op == Op::open) {
             grown_to(files_, event.made) = {event, step};
         } else if ((event.op == Op::read || event.op == Op::write) && event.bytes > 0) {
@@ -217,7 +217,7 @@ private:
                 .with("collective", event.has(Flag::collective) ? "yes" : "no");
             // A file that stays open from step to step is a plain operation's.
             line.kind = opened_at == step ? Kind::motif : Kind::op;
-            Extra &extra = extra_at(step, Pattern::Is::file, open.site, line);
+            Extra &extra = extra_at(step, Activity::Is::file, open.site, line);
             note(extra, none, static_cast<double>(event.bytes));
             extra.files.insert(open.file);
         } else if (is_one_sided(event.op) || (is_io(event.op) && event.op != Op::close && event.op != Op::read)) {
@@ -225,7 +225,7 @@ private:
         }
     }
 
-    // The pattern of messages that are all posted at once between these pairs.
+    // The activity of messages that are all posted at once between these pairs.
     Id exchange_of(const Extra &extra) {
         RunInfo info;
         info.ranks = tape_.size();
@@ -252,15 +252,15 @@ private:
         Namer namer(tape, grid_, false);
         const Steps steps = find_steps(tape, &namer, hints_, {});
         if (steps.sequence.size() == 1 && steps.forms[steps.sequence[0].form].parts.size() == requests.size()) {
-            return add_pattern(steps.forms[steps.sequence[0].form], tape);
+            return add_activity(steps.forms[steps.sequence[0].form], tape);
         }
-        Pattern &pattern = sketch_.patterns.emplace_back(
-            Pattern{Pattern::Is::exchange, motif_line("exchange"), {extra.site}, {}, {}, {}, {{"bytes", 0}}, {}});
-        std::for_each(requests.begin(), requests.end(), [&](const auto &rank) { pattern.ranks.push_back(rank.first); });
+        Activity &activity = sketch_.activities.emplace_back(
+            Activity{Activity::Is::exchange, motif_line("exchange"), {extra.site}, {}, {}, {}, {{"bytes", 0}}, {}});
+        std::for_each(requests.begin(), requests.end(), [&](const auto &rank) { activity.ranks.push_back(rank.first); });
         std::for_each(extra.bytes.begin(), extra.bytes.end(), [&](const auto &pair) {
-            pattern.rows.push_back({pair.first.first, pair.first.second, 0});
+            activity.rows.push_back({pair.first.first, pair.first.second, 0});
         });
-        return static_cast<Id>(sketch_.patterns.size() - 1);
+        return static_cast<Id>(sketch_.activities.size() - 1);
     }
 
     void add_occurrence(const Extra &extra) {
@@ -274,18 +274,18 @@ private:
             hash = mix(mix(hash, pair.first), pair.second);
             sizes.push_back(bytes / repeats);
         }
-        const auto [known, is_new] = extra_patterns_.try_emplace(hash, static_cast<Id>(sketch_.patterns.size()));
-        if (is_new && extra.is == Pattern::Is::exchange) {
+        const auto [known, is_new] = extra_activities_.try_emplace(hash, static_cast<Id>(sketch_.activities.size()));
+        if (is_new && extra.is == Activity::Is::exchange) {
             exchange_of(extra);
         } else if (is_new) {
-            Pattern &pattern =
-                sketch_.patterns.emplace_back(Pattern{extra.is, extra.line, {extra.site}, {}, {}, {}, {}, {}});
+            Activity &activity =
+                sketch_.activities.emplace_back(Activity{extra.is, extra.line, {extra.site}, {}, {}, {}, {}, {}});
             for (const auto &[pair, bytes] : extra.bytes) {
-                pattern.ranks.push_back(pair.first);
-                pattern.rows.push_back({pair.first, pattern.ranks[0], static_cast<int64_t>(extra.bytes.size())});
+                activity.ranks.push_back(pair.first);
+                activity.rows.push_back({pair.first, activity.ranks[0], static_cast<int64_t>(extra.bytes.size())});
             }
             if (is_shared) {
-                pattern.line.with("layout", "shared");
+                activity.line.with("layout", "shared");
             }
         }
         sketch_.occurrences.push_back({known->second, static_cast<Id>(sketch_.sizes.size() - 1), true, repeats});
@@ -298,12 +298,12 @@ private:
     Steps steps_;
     Sketch sketch_;
     // By form.
-    std::vector<Id> patterns_;
+    std::vector<Id> activities_;
     // By step; and whether it is the first with its sizes.
     std::vector<Occurrence> totals_;
     std::vector<bool> is_first_;
     std::map<size_t, std::vector<Extra>> extras_;
-    ByHash<Id> extra_patterns_;
+    ByHash<Id> extra_activities_;
     // By the present rank's slot: the call that opened the file, and before which step.
     std::vector<std::pair<Event, size_t>> files_;
     size_t walked_ = 0;

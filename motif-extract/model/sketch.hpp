@@ -9,7 +9,7 @@
 namespace motifdeck::extract {
 
 // What occurrences that repeat have in common.
-struct Pattern {
+struct Activity {
     enum class Is : uint8_t { exchange, collective, file };
     Is is;
     // A motif without its sizes and times; `exchange` if it has no name; a collective, or `read` or `write`.
@@ -27,7 +27,7 @@ struct Pattern {
 };
 
 struct Occurrence {
-    Id pattern;
+    Id activity;
     // Into Sketch::sizes: one for each row, or for a file, each rank's bytes.
     Id sizes;
     // Whether it sums up calls in the gap before the next step, and then how many times it stands for.
@@ -42,7 +42,7 @@ struct Occurrence {
 };
 
 struct Sketch {
-    std::vector<Pattern> patterns;
+    std::vector<Activity> activities;
     std::vector<std::vector<double>> sizes;
     std::vector<Occurrence> occurrences;
     std::vector<int64_t> compute_ns;

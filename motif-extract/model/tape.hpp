@@ -64,6 +64,11 @@ inline Op group_of(const Event &event) {
     return event.request != none ? Op::compute : event.op == Op::probe ? Op::recv : event.op;
 }
 
+// Whether the members of its communicator make the call together, as a step.
+constexpr bool is_joint(Op op) {
+    return is_collective(op) || op == Op::comm_dup || op == Op::comm_split || op == Op::comm_graph;
+}
+
 struct Burst {
     enum class Is : uint8_t { local, collective, messages };
     // The messages on one channel: how many more it sends than it receives, or the reverse.
@@ -92,7 +97,7 @@ struct Burst {
     double copies = 0;
 };
 
-struct Entry {
+struct TapeEntry {
     Id burst;
     // A hash of the sizes that it sends, and their sum.
     uint32_t sizes;
@@ -125,7 +130,7 @@ struct RankTape : RankTotals {
         uint64_t histogram;
     };
 
-    std::vector<Entry> entries;
+    std::vector<TapeEntry> entries;
     // Each call's gap, and then its sizes, offset and file.
     std::string numbers;
     // See legs.hpp.

@@ -120,13 +120,13 @@ std::string TapeStore::packed_bursts() const {
     return bytes;
 }
 
-void TapeStore::send(const Team::Send &send) const {
+void TapeStore::send(const Team::Send &send) {
     // Small enough to stay in the cache, and for the leader to unpack one piece while the next is packed.
     constexpr size_t piece_bytes = size_t{1} << 20U;
     send(packed_bursts());
     std::string bytes;
     for (int64_t rank = 0; rank < tape_.size(); ++rank) {
-        if (const RankTape &own = tape_.ranks[rank]; has_rank(rank)) {
+        if (const RankTape &own = tape_.ranks[rank]; std::exchange(is_unsent_[rank], 0) != 0) {
             pack(bytes, rank);
             pack_raw(bytes, static_cast<const RankTotals *>(&own), 1);
             pack_raw(bytes, own.entries.data(), own.entries.size());
@@ -173,11 +173,11 @@ void TapeStore::receive(const std::string &piece) {
         }
         RankTape &own = tape_.ranks[rank];
         static_cast<RankTotals &>(own) = from.raw<std::vector<RankTotals>>()[0];
-        own.entries = from.raw<std::vector<Entry>>();
+        own.entries = from.raw<std::vector<TapeEntry>>();
         own.numbers = from.raw<std::string>();
         own.legs = from.raw<std::string>();
         own.sent = from.raw<std::vector<RankTape::Traffic>>();
-        for (Entry &entry : own.entries) {
+        for (TapeEntry &entry : own.entries) {
             entry.burst = sent_bursts_[entry.burst];
         }
     }

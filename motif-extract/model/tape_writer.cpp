@@ -212,7 +212,7 @@ private:
             return add(known, write_numbers(event, known));
         }
         pending_.push_back(known.action);
-        LegWriter::Call &call = pending_calls_.emplace_back();
+        LegCall &call = pending_calls_.emplace_back();
         call.gap_ns = event.gap_ns + std::exchange(own_.tail_ns, 0);
         call.sent = event.bytes;
         numbers_.make_room(2);
@@ -244,7 +244,7 @@ private:
         }
     }
 
-    LegWriter::Call write_numbers(const Event &event, const Known &known) {
+    LegCall write_numbers(const Event &event, const Known &known) {
         const Action &action = *known.action;
         const int64_t gap_ns = event.gap_ns + (event.worker == 0 ? std::exchange(own_.tail_ns, 0) : 0);
         const int64_t own_ns = event.worker == 0 ? gap_ns : 0;
@@ -278,7 +278,7 @@ private:
         flow.sizes = chain(flow.sizes, bytes);
     }
 
-    void add(const Known &known, const LegWriter::Call &call) {
+    void add(const Known &known, const LegCall &call) {
         const Action &action = *known.action;
         const Event &event = action.event;
         bool belongs = is_message_call(event);
@@ -296,9 +296,7 @@ private:
         }
         if (!belongs || pending_.size() == longest_burst) {
             give_up_burst();
-            const bool is_joint = is_collective(event.op) || event.op == Op::comm_dup || event.op == Op::comm_split ||
-                                  event.op == Op::comm_graph;
-            const bool is_step = is_joint && action.comm.remote.size() == 0;
+            const bool is_step = is_joint(event.op) && action.comm.remote.size() == 0;
             return end_burst(is_step ? Burst::Is::collective : Burst::Is::local, &known.action, &call, 1);
         }
         pending_.push_back(&action);
@@ -318,7 +316,7 @@ private:
         pending_calls_.clear();
     }
 
-    void end_burst(Burst::Is is, const Action *const *actions, const LegWriter::Call *calls, size_t count) {
+    void end_burst(Burst::Is is, const Action *const *actions, const LegCall *calls, size_t count) {
         const uint64_t hash = burst_hash(is, actions, count);
         auto known = bursts_.find(hash);
         known = known != bursts_.end() ? known
@@ -377,7 +375,7 @@ private:
 
     // The burst so far.
     std::vector<const Action *> pending_;
-    std::vector<LegWriter::Call> pending_calls_;
+    std::vector<LegCall> pending_calls_;
     int64_t open_ = 0;
     uint32_t sizes_ = 0;
     int64_t bytes_ = 0;
@@ -404,15 +402,28 @@ void TapeMaker::read(EventStream &events, int64_t rank, size_t thread) {
     store_->set_rank(rank, own);
 }
 
+void TapeMaker::collect(Team &team, const std::function<void()> &work) {
+    team.collect(work, [&](const Team::Send &send) { store_->send(send); },
+                 [&](const std::string &piece) { store_->receive(piece); });
+}
+
+const Tape *TapeMaker::gathered(Team &team) {
+    collect(team, [] {});
+    for (int64_t rank = 0; rank < ranks_; ++rank) {
+        if (!store_->has_rank(rank)) {
+            return nullptr;
+        }
+    }
+    return team.leads() ? &store_->so_far() : nullptr;
+}
+
 Tape TapeMaker::finish(const Source &run, const Progress &progress, Team &team) {
     const auto read_rank = [&](int64_t rank, size_t thread) {
         if (!store_->has_rank(rank)) {
             read(*run.events(rank), rank, thread);
         }
     };
-    team.collect([&] { team.each_rank(ranks_, run.is_thread_safe(), "Reading calls", progress, read_rank); },
-                 [&](const Team::Send &send) { store_->send(send); },
-                 [&](const std::string &piece) { store_->receive(piece); });
+    collect(team, [&] { team.each_rank(ranks_, run.is_thread_safe(), "Reading calls", progress, read_rank); });
     return take();
 }
 

@@ -22,11 +22,15 @@ public:
     // Collective. Reads the ranks that it does not have yet. The leader gets every rank, and a follower its own. Throws
     // Error.
     Tape finish(const Source &run, const Progress &progress, Team &team);
+    // Collective. Gives the leader the ranks that all have read so far; null in a follower, or if any is missing.
+    const Tape *gathered(Team &team);
     // With only the ranks that it has.
     Tape take() { return store_->take(); }
 
 private:
     class Writer;
+    void collect(Team &team, const std::function<void()> &work);
+
     int64_t ranks_;
     Trim trim_;
     std::unique_ptr<TapeStore> store_;

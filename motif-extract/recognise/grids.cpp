@@ -1,5 +1,7 @@
 #include "recognise/grids.hpp"
 
+#include "deck/expand/scope.hpp"
+
 #include <cmath>
 
 namespace motifdeck::extract {
@@ -10,20 +12,6 @@ constexpr size_t most_axes = 4;
 constexpr int64_t sampled_ranks = 256;
 // Below this, the grid is more likely an accident of the rank count.
 constexpr double least_grid_share = 0.3;
-
-void add_factorings(int64_t left, size_t axes, std::vector<int64_t> &extents, std::vector<std::vector<int64_t>> &all) {
-    if (axes == 1) {
-        all.push_back(extents);
-        return all.back().push_back(left);
-    }
-    for (int64_t extent = 2; 2 * extent <= left; ++extent) {
-        if (left % extent == 0) {
-            extents.push_back(extent);
-            add_factorings(left / extent, axes - 1, extents, all);
-            extents.pop_back();
-        }
-    }
-}
 
 int steps_in(const Direction &direction) {
     int most = 0;
@@ -200,11 +188,27 @@ Direction Placement::direction(int64_t from, int64_t to) const {
     return direction;
 }
 
+std::vector<std::vector<int64_t>> factorings(int64_t ranks, size_t axes, int64_t least) {
+    if (axes == 1) {
+        return {{ranks}};
+    }
+    std::vector<std::vector<int64_t>> all;
+    for (const int64_t extent : divisors_of(ranks)) {
+        if (extent >= least && ranks / extent >= least) {
+            for (std::vector<int64_t> &rest : factorings(ranks / extent, axes - 1, least)) {
+                rest.insert(rest.begin(), extent);
+                all.push_back(std::move(rest));
+            }
+        }
+    }
+    return all;
+}
+
 std::vector<std::vector<int64_t>> factorings(int64_t ranks) {
     std::vector<std::vector<int64_t>> all;
-    std::vector<int64_t> extents;
     for (size_t axes = 1; axes <= most_axes && ranks > 1; ++axes) {
-        add_factorings(ranks, axes, extents, all);
+        const std::vector<std::vector<int64_t>> more = factorings(ranks, axes, 2);
+        all.insert(all.end(), more.begin(), more.end());
     }
     return all;
 }

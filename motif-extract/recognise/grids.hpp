@@ -28,6 +28,8 @@ struct Placement {
 
 // The ways to write `ranks` as a product of up to four extents above 1, those with fewer axes first.
 std::vector<std::vector<int64_t>> factorings(int64_t ranks);
+// Those with this many axes, of `least` ranks or more each.
+std::vector<std::vector<int64_t>> factorings(int64_t ranks, size_t axes, int64_t least);
 
 // The directions in which every rank that has a neighbour there sends, and how many messages each time; nothing if
 // some message is in no such direction. A message to the sender itself has a direction of no steps. It sets which of

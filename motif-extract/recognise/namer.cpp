@@ -68,20 +68,20 @@ unsigned call_bit(Op op, bool posts) {
 }
 
 unsigned calls_in(std::string_view style) {
-    using library::Call;
-    const std::map<Call, unsigned> bits = {
-        {Call::counts, call_bit(Op::sendrecv, false)},
-        {Call::sendrecv, call_bit(Op::sendrecv, false)},
-        {Call::probe, call_bit(Op::probe, false)},
-        {Call::irecv, call_bit(Op::recv, true)},
-        {Call::recv, call_bit(Op::recv, false)},
-        {Call::isend, call_bit(Op::send, true)},
-        {Call::send, call_bit(Op::send, false)},
-        {Call::evenodd, call_bit(Op::send, false) | call_bit(Op::recv, false)},
+    using library::PassCall;
+    const std::map<PassCall, unsigned> bits = {
+        {PassCall::counts, call_bit(Op::sendrecv, false)},
+        {PassCall::sendrecv, call_bit(Op::sendrecv, false)},
+        {PassCall::probe, call_bit(Op::probe, false)},
+        {PassCall::irecv, call_bit(Op::recv, true)},
+        {PassCall::recv, call_bit(Op::recv, false)},
+        {PassCall::isend, call_bit(Op::send, true)},
+        {PassCall::send, call_bit(Op::send, false)},
+        {PassCall::evenodd, call_bit(Op::send, false) | call_bit(Op::recv, false)},
     };
     unsigned all = 0;
     for (const library::Pass &pass : library::parse_calls(style)) {
-        for (const Call call : pass.calls) {
+        for (const PassCall call : pass.calls) {
             all |= bits.count(call) != 0 ? bits.at(call) : 0;
         }
     }
@@ -331,7 +331,7 @@ std::unique_ptr<Name> Namer::checked(const Graph &graph, const Proposal &proposa
                             {total_ns / inner_digits[0], total_ns % inner_digits[0] / inner_digits[1]}};
             std::vector<uint64_t> kinds;
             TapeReader numbers(line.ranks[rank], rank);
-            for (const Entry &entry : line.ranks[rank].entries) {
+            for (const TapeEntry &entry : line.ranks[rank].entries) {
                 for (const Action *action : line.bursts[bursts.emplace_back(entry.burst)].actions) {
                     kinds.push_back(call_bit(action->event.op, action->event.request != none));
                     if (const Event &event = numbers.event(*action); event.sends()) {

@@ -2,12 +2,29 @@
 
 #include "deck/check/agreement.hpp"
 #include "deck/check/rank_calls.hpp"
-#include "packing.hpp"
+#include "model/tape.hpp"
 
 #include <atomic>
 
 namespace motifdeck::extract {
 namespace {
+
+// What the ranks' ledgers sum to.
+struct Balance {
+    // Both are 0 if all calls have partners that agree; the first only if these read the same time.
+    uint64_t timed = 0;
+    uint64_t untimed = 0;
+    // Calls that wait for other ranks in ways that a tape does not show, and ranks whose ledger is in doubt.
+    uint64_t hidden_waits = 0;
+    uint64_t doubts = 0;
+
+    void add(const Balance &other) {
+        timed += other.timed;
+        untimed += other.untimed;
+        hidden_waits += other.hidden_waits;
+        doubts += other.doubts;
+    }
+};
 
 // Stands in for the dry run's matcher on one rank, and sums hashes that cancel out over ranks that agree.
 class Ledger {
@@ -17,29 +34,31 @@ public:
         accounts_.emplace_back();
     }
 
-    bool is_in_doubt() const { return is_in_doubt_; }
-    uint64_t balance() const {
-        uint64_t sum = 0;
+    bool is_in_doubt() const { return balance_.doubts > 0; }
+    Balance balance() const {
+        Balance sum = balance_;
         for (const Account &account : accounts_) {
-            sum += mix(account.calls, 0) * account.weight;
+            sum.timed += mix(account.timed_calls, 0) * account.weight;
+            sum.untimed += mix(account.calls, 0) * account.weight;
         }
         return sum;
     }
 
     void start_request(const Pending & /*call*/, int64_t /*slot*/) {}
     void wait(int64_t /*rank*/, List /*slots*/) { has_blocked_ = true; }
-    void note_drop(const Pending & /*call*/, const std::string & /*why*/) { is_in_doubt_ = true; }
+    void note_drop(const Pending & /*call*/, const std::string & /*why*/) { ++balance_.doubts; }
     // Only a window's epochs are posted directly.
-    void post(Pending & /*call*/, const ChannelKey & /*key*/, int64_t /*tag*/) { is_in_doubt_ = true; }
+    void post(Pending & /*call*/, const ChannelKey & /*key*/, int64_t /*tag*/) { ++balance_.doubts; }
 
     void exchange(const Pending &call, const Event &event, uint64_t comm) {
-        is_in_doubt_ |= event.op == Op::probe;
+        balance_.doubts += event.op == Op::probe ? 1 : 0;
+        balance_.hidden_waits += event.count;
         const uint64_t time = time_of(call);
         const auto add = [&](int64_t src, int64_t dst, uint64_t side, int64_t tag, int64_t bytes) {
             const ChannelKey key{comm, src, dst, ChannelKey::kind_of(event)};
             const uint64_t name = comm + static_cast<uint64_t>(key.kind) * hash_factor(1) + src * hash_factor(2) +
                                   dst * hash_factor(3) + side * hash_factor(4);
-            enter(name, time + tag * hash_factor(5) + bytes * hash_factor(6),
+            enter(name, time, tag * hash_factor(5) + bytes * hash_factor(6),
                   [&] { return side * (ChannelKey::Hash()(key) | 1U); });
         };
         if (event.receives()) {
@@ -55,11 +74,12 @@ public:
         if (call.request == none && comm.members.size() == ranks_) {
             time = time_ = mix(++epochs_, 0);
         }
+        balance_.hidden_waits += comm.members.size() > 1 && !is_joint(event.op) ? 1 : 0;
         const uint64_t meeting = mix(comm.id, salt);
         // Each member's weight cancels against the next one's.
-        enter(meeting, time + collective_signature(event, comm, false), [&] {
+        enter(meeting, time, collective_signature(event, comm, false), [&] {
             const int64_t place = comm.members.index(call.rank);
-            is_in_doubt_ |= place == none || comm.remote.size() > 0;
+            balance_.doubts += place == none || comm.remote.size() > 0 ? 1 : 0;
             return mix(meeting, place) - mix(meeting, (place + 1) % comm.members.size());
         });
     }
@@ -73,12 +93,13 @@ private:
         uint64_t name = 0;
         uint64_t weight = 0;
         uint64_t calls = 0;
+        uint64_t timed_calls = 0;
         // The account that followed it last time.
         Id next = 0;
     };
 
     template <typename Weigh>
-    void enter(uint64_t name, uint64_t call, Weigh &&weigh) {
+    void enter(uint64_t name, uint64_t time, uint64_t call, Weigh &&weigh) {
         // Loops use their accounts in the same order each time.
         Id number = accounts_[last_].next;
         if (accounts_[number].name != name) {
@@ -89,6 +110,7 @@ private:
             }
         }
         accounts_[number].calls = chain(accounts_[number].calls, call);
+        accounts_[number].timed_calls = chain(accounts_[number].timed_calls, time + call);
         last_ = number;
     }
 
@@ -102,7 +124,7 @@ private:
     uint64_t epochs_ = 0;
     uint64_t time_ = 0;
     bool has_blocked_ = false;
-    bool is_in_doubt_ = false;
+    Balance balance_;
     Numbering numbers_{usual_accounts};
     // The first is no account.
     std::vector<Account> accounts_;
@@ -135,9 +157,9 @@ private:
 } // namespace
 
 Lockstep check_lockstep(const Source &run, const RankReader &read_along, const Progress &progress, Team &team) {
-    const int64_t ranks = run.info().ranks;
     std::atomic<bool> is_in_doubt = !run.info().complete;
-    std::atomic<uint64_t> balance = 0;
+    // By thread.
+    std::vector<Balance> balances(thread_count());
     const auto enter_rank = [&](int64_t rank, size_t thread) {
         if (is_in_doubt) {
             return;
@@ -146,18 +168,27 @@ Lockstep check_lockstep(const Source &run, const RankReader &read_along, const P
         read_along(events, rank, thread);
         while (events.next() != nullptr) {
         }
-        balance += events.ledger.balance();
+        balances[thread].add(events.ledger.balance());
         if (events.ledger.is_in_doubt()) {
             is_in_doubt = true;
         }
     };
-    team.collect([&] { team.each_rank(ranks, run.is_thread_safe(), "Reading calls", progress, enter_rank); },
-                 [&](const Team::Send &send) { send(is_in_doubt ? "" : std::to_string(balance)); },
-                 [&](const std::string &other) {
-                     is_in_doubt = is_in_doubt || other.empty();
-                     balance += other.empty() ? 0 : std::stoull(other);
-                 });
-    const Lockstep found = is_in_doubt ? Lockstep::given_up : balance == 0 ? Lockstep::proven : Lockstep::unproven;
+    Balance sum;
+    const auto add = [&](const std::vector<Balance> &more) {
+        std::for_each(more.begin(), more.end(), [&](const Balance &balance) { sum.add(balance); });
+    };
+    const auto report = [&](const Team::Send &send) {
+        std::string bytes;
+        pack_raw(bytes, balances.data(), balances.size());
+        send(bytes);
+    };
+    team.collect([&] { team.each_rank(run.info().ranks, run.is_thread_safe(), "Reading calls", progress, enter_rank); },
+                 report, [&](const std::string &bytes) { add(Unpacker(bytes).raw<std::vector<Balance>>()); });
+    add(balances);
+    const Lockstep found = is_in_doubt || sum.doubts > 0               ? Lockstep::given_up
+                           : sum.timed == 0                            ? Lockstep::proven
+                           : sum.untimed == 0 && sum.hidden_waits == 0 ? Lockstep::in_order
+                                                                       : Lockstep::unproven;
     return static_cast<Lockstep>(team.announce({static_cast<char>(found)})[0]);
 }
 

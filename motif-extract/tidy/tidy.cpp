@@ -1,6 +1,7 @@
 #include "tidy/tidy.hpp"
 
 #include "deck/events/vocabulary.hpp"
+#include "model/routes.hpp"
 #include "tidy/filters.hpp"
 #include "tidy/lockstep.hpp"
 #include "tidy/machine_order.hpp"
@@ -29,6 +30,12 @@ bool slows_the_work(const Event &polls) {
     constexpr int64_t fewest = 64;
     return polls.has(Flag::aside) && polls.count >= fewest &&
            (come_at_once(polls) || 4 * polls.duration_ns >= polls.gap_ns);
+}
+
+// Collective. False proves nothing.
+bool needs_no_buffers(TapeMaker &maker, const Progress &progress, Team &team) {
+    const Tape *tape = maker.gathered(team);
+    return !team.announce(tape != nullptr && runs_unbuffered(*tape, progress) ? "yes" : "").empty();
 }
 
 // A run with what one dry run found put right.
@@ -176,7 +183,8 @@ Tidied::Tidied(std::shared_ptr<const Source> run, const Progress &progress, Team
         tape->forget_all();
     }
     const Lockstep lockstep = check_lockstep(survey, read_along, progress, team);
-    if (lockstep == Lockstep::proven) {
+    if (lockstep == Lockstep::proven ||
+        (lockstep == Lockstep::in_order && tape != nullptr && needs_no_buffers(*tape, progress, team))) {
         survey.share(team);
     } else {
         findings_ = dry_run(survey, false, progress);

@@ -11,7 +11,7 @@ namespace {
 
 class ScratchFiles : public Files {
 public:
-    ScratchFiles(MPI_Comm launch, MPI_Comm job, size_t job_index, Survey survey, FileOptions options)
+    ScratchFiles(MPI_Comm launch, MPI_Comm job, size_t job_index, FileSurvey survey, FileOptions options)
         : job_(job), options_(std::move(options)), scratch_(launch, options_, survey.room_bytes),
           files_(scratch_.path(), job_index, std::move(survey)), rank_(files_, options_), workers_(files_, options_) {
         together(launch, [&] {
@@ -93,7 +93,7 @@ private:
 
 std::unique_ptr<Files> open_files(MPI_Comm launch, MPI_Comm job, size_t job_index, std::shared_ptr<const Source> survey,
                                   const FileOptions &options) {
-    io::Survey found;
+    io::FileSurvey found;
     together(launch, [&] {
         if (const auto events = std::move(survey)) {
             found = io::survey_rank(*events, rank_in(job));

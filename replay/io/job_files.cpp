@@ -17,7 +17,7 @@ constexpr int64_t untimed_call_bytes = int64_t{4} << 20U;
 
 } // namespace
 
-JobFiles::JobFiles(std::string folder, size_t job_index, Survey survey)
+JobFiles::JobFiles(std::string folder, size_t job_index, FileSurvey survey)
     : top_(std::move(folder)), prefix_("/job" + std::to_string(job_index + 1)), salt_(mix(0, job_index)),
       survey_(std::move(survey)), has_hdf5_(std::any_of(survey_.files.begin(), survey_.files.end(),
                                                         [](const auto &file) { return is_hdf5(file.first); })) {}

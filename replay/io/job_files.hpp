@@ -12,10 +12,10 @@ namespace motifdeck::io {
 
 class JobFiles {
 public:
-    JobFiles(std::string folder, size_t job_index, Survey survey);
+    JobFiles(std::string folder, size_t job_index, FileSurvey survey);
     void make_noise();
 
-    const Survey &survey() const { return survey_; }
+    const FileSurvey &survey() const { return survey_; }
     // Blank if the survey did not reach the file.
     const FileFacts &facts(int64_t key) const;
     // `folder` is the one that the event gives, which only counts if the survey did not reach the file.
@@ -55,7 +55,7 @@ private:
     std::string top_;
     std::string prefix_;
     uint64_t salt_;
-    Survey survey_;
+    FileSurvey survey_;
     bool has_hdf5_;
     bool first_pass_ = true;
 

@@ -17,7 +17,7 @@ constexpr size_t most_stretches = 1 << 16;
 
 class Surveyor {
 public:
-    Survey finish(EventStream &events) {
+    FileSurvey finish(EventStream &events) {
         while (const Event *event = events.next()) {
             if (++idle_calls_ > most_idle_calls || survey_.files.size() > most_surveyed_files) {
                 survey_.whole = false;
@@ -198,7 +198,7 @@ private:
         survey_.peak_bytes = std::max(survey_.peak_bytes, held_bytes_);
     }
 
-    Survey survey_;
+    FileSurvey survey_;
     std::vector<Use> uses_;
     std::unordered_map<int64_t, int64_t> held_;
     std::unordered_map<int64_t, Extent> extents_;
@@ -230,7 +230,7 @@ public:
     explicit FactKeeper(MPI_Comm job) : job_(job) {}
 
     // Collective. Adds the facts to what earlier calls brought, and puts the totals into the survey.
-    void add_up(std::vector<FileFacts> own, Survey &survey) {
+    void add_up(std::vector<FileFacts> own, FileSurvey &survey) {
         const int ranks = size_of(job_);
         const auto keeper = [&](const FileFacts &file) { return mix(0, file.key) % ranks; };
         std::vector<int> own_counts(ranks);
@@ -266,7 +266,7 @@ private:
 };
 
 // Counts each folder's files, and then brings a rank the folders above its own, a level in each round.
-void share_folders(Survey &survey, FactKeeper &keeper, MPI_Comm job) {
+void share_folders(FileSurvey &survey, FactKeeper &keeper, MPI_Comm job) {
     for (bool first = true;; first = false) {
         std::unordered_map<int64_t, int64_t> children;
         for (const auto &[key, file] : survey.files) {
@@ -316,9 +316,9 @@ void FileFacts::add(const FileFacts &other) {
     children += other.children;
 }
 
-Survey survey_rank(const Source &job, int64_t rank) { return Surveyor().finish(*job.events(rank)); }
+FileSurvey survey_rank(const Source &job, int64_t rank) { return Surveyor().finish(*job.events(rank)); }
 
-void share_survey(Survey &survey, MPI_Comm job) {
+void share_survey(FileSurvey &survey, MPI_Comm job) {
     std::vector<FileFacts> own;
     own.reserve(survey.files.size());
     for (const auto &[key, file] : survey.files) {

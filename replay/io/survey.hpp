@@ -90,7 +90,7 @@ struct FileFacts {
     void add(const FileFacts &other);
 };
 
-struct Survey {
+struct FileSurvey {
     std::unordered_map<int64_t, FileFacts> files;
     // What this rank reads.
     std::unordered_map<int64_t, Stretches> reads;
@@ -105,8 +105,8 @@ struct Survey {
 };
 
 // Throws Error.
-Survey survey_rank(const Source &job, int64_t rank);
+FileSurvey survey_rank(const Source &job, int64_t rank);
 // Collective. Gives each rank the whole job's facts about its own files, and sets `room_bytes`.
-void share_survey(Survey &survey, MPI_Comm job);
+void share_survey(FileSurvey &survey, MPI_Comm job);
 
 } // namespace motifdeck::io

@@ -37,7 +37,7 @@ void describe_moves(const Event &event, const Sides &sides, Datatypes &datatypes
             datatypes.vector_shape(side.list, event, blocks);
             return vector_operand(blocks);
         }
-        const Shape shape = datatypes.shape(bytes, event);
+        const Payload shape = datatypes.shape(bytes, event);
         return {nullptr, shape.count, shape.type, shape.span * side.blocks};
     };
     const Op op = event.op;

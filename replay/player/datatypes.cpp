@@ -113,7 +113,7 @@ MPI_Datatype Datatypes::cached(int64_t bytes, Layout layout, int64_t block) {
     return recent_[key] = aged ? aged.mapped() : make_type(bytes, layout, block);
 }
 
-Shape Datatypes::derived_shape(int64_t bytes, Layout layout, int64_t block) {
+Payload Datatypes::derived_shape(int64_t bytes, Layout layout, int64_t block) {
     block = block > 0 ? block : default_piece;
     if (layout != Layout::contiguous && block < std::min(bytes, largest_piece)) {
         return {1, cached(bytes, layout, block), static_cast<size_t>(bytes * spread(layout))};

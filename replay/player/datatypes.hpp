@@ -13,7 +13,7 @@
 
 namespace motifdeck {
 
-struct Shape {
+struct Payload {
     int count;
     MPI_Datatype type;
     // The memory that it covers.
@@ -51,7 +51,7 @@ public:
     ~Datatypes();
 
     // A type stays valid until hundreds of others have been asked for.
-    Shape shape(int64_t bytes, const Event &event) {
+    Payload shape(int64_t bytes, const Event &event) {
         if (event.layout == Layout::contiguous && bytes <= INT_MAX) {
             return {static_cast<int>(bytes), MPI_BYTE, static_cast<size_t>(bytes)};
         }
@@ -65,7 +65,7 @@ public:
 private:
     using Key = std::tuple<int64_t, Layout, int64_t>;
 
-    Shape derived_shape(int64_t bytes, Layout layout, int64_t block);
+    Payload derived_shape(int64_t bytes, Layout layout, int64_t block);
     MPI_Datatype cached(int64_t bytes, Layout layout, int64_t block);
     MPI_Op user_operation();
 

@@ -96,8 +96,8 @@ void OneSided::access(const Event &event, Window &window) {
     if (event.op == Op::put || event.op == Op::get) {
         const int peer = window.comm.peer(event.to);
         const MPI_Aint offset = place_in_window(event, window.bytes_of_peer.at(peer), event.bytes, 1);
-        const Shape origin = rig_.datatypes.shape(event.bytes, event);
-        const Shape target = rig_.datatypes.shape(event.bytes, Event{});
+        const Payload origin = rig_.datatypes.shape(event.bytes, event);
+        const Payload target = rig_.datatypes.shape(event.bytes, Event{});
         const auto call = [&](auto plain, auto with_request, char *data) {
             return event.request == none
                        ? plain(data, origin.count, origin.type, peer, offset, target.count, target.type, window.handle)

@@ -207,7 +207,7 @@ bool PointToPoint::start_real_partitioned(const Event &event, const Message &mes
     }
     if (made->request == MPI_REQUEST_NULL) {
         made->partitions = bytes % event.count == 0 ? static_cast<int>(event.count) : 1;
-        const Shape part = rig_.datatypes.shape(bytes / made->partitions, event);
+        const Payload part = rig_.datatypes.shape(bytes / made->partitions, event);
         const size_t span = part.span * made->partitions;
         std::shared_ptr<PoolBlock> &buffer = sends ? made->out : made->in;
         rig_.furnish(buffer, span, sends ? event.memory : event.recv_memory);
@@ -250,7 +250,7 @@ void PointToPoint::sendrecv(const Event &event) {
     const bool replaces = event.has(Flag::in_place) && !detached && event.request == none &&
                           (event.to == none || event.from == none || event.bytes == event.recv_bytes);
     if (replaces) {
-        const Shape &shape = event.to == none ? in.shape : out.shape;
+        const Payload &shape = event.to == none ? in.shape : out.shape;
         transfer.out = rig_.send_buffers.take(shape.span, event.to == none ? event.recv_memory : event.memory);
         rig_.pacer.ready(*transfer.out, shape.span);
         check_mpi(MPI_Sendrecv_replace(transfer.out->data, shape.count, shape.type, out.peer, out.tag, in.peer, in.tag,
@@ -316,7 +316,7 @@ void PointToPoint::mrecv(const Event &event) {
         throw Error("no mprobe has taken this message");
     }
     TransferDetails &details = *transfer.details;
-    const Shape shape = rig_.datatypes.shape(details.probed.recv_bytes, event);
+    const Payload shape = rig_.datatypes.shape(details.probed.recv_bytes, event);
     details.probed.recv_memory = event.recv_memory;
     give_receive_buffer(details.probed, {shape, 0, 0, MPI_COMM_NULL}, transfer);
     rig_.pacer.ready();

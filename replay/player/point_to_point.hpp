@@ -18,7 +18,7 @@ public:
 
     // One half of an event, as MPI takes it.
     struct Message {
-        Shape shape;
+        Payload shape;
         int peer;
         int tag;
         MPI_Comm comm;

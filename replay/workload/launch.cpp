@@ -80,7 +80,7 @@ std::string scatter_tables(const Deck *deck, const std::vector<JobRank> &seats, 
     return own;
 }
 
-std::vector<JobRank> seats_of(const Plan &plan, const Options &options) {
+std::vector<JobRank> seats_of(const Workload &plan, const Options &options) {
     std::vector<JobRank> seats(plan.placement.ranks);
     for (size_t job = 0; job < plan.deck->jobs.size(); ++job) {
         const std::vector<int64_t> &ranks = plan.placement.jobs[job].ranks;
@@ -106,7 +106,7 @@ Launch launch_deck(const Options &options, bool split_single_host) {
     int has_own_tables = 0;
     together(launch.comm, [&] {
         if (leads) {
-            launch.plan = std::make_unique<Plan>(options.deck, options.expand, hosts, split_single_host);
+            launch.plan = std::make_unique<Workload>(options.deck, options.expand, hosts, split_single_host);
             check_output_file(options.json, options);
             check_output_file(options.csv, options);
             launch.deck = launch.plan->deck;

@@ -23,7 +23,7 @@ struct Launch {
     bool job_stops_between_iterations = false;
 
     // Only on rank 0.
-    std::unique_ptr<const Plan> plan;
+    std::unique_ptr<const Workload> plan;
 };
 
 // For messages.

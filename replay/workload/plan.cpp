@@ -16,7 +16,7 @@ bool names_ranks_in_tables(const Job &job) {
 
 } // namespace
 
-Plan::Plan(const std::string &file, const ExpandOptions &options, const std::vector<std::string> &host_of_rank,
+Workload::Workload(const std::string &file, const ExpandOptions &options, const std::vector<std::string> &host_of_rank,
            bool split_single_host)
     : common_text(read_deck_text(file)) {
     deck = std::make_shared<Deck>(parse_deck(common_text, file));

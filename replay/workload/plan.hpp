@@ -7,9 +7,9 @@
 
 namespace motifdeck {
 
-struct Plan {
+struct Workload {
     // Reads, places and checks the deck. Throws Error.
-    Plan(const std::string &file, const ExpandOptions &options, const std::vector<std::string> &host_of_rank,
+    Workload(const std::string &file, const ExpandOptions &options, const std::vector<std::string> &host_of_rank,
          bool split_single_host);
 
     std::shared_ptr<const Deck> deck;

@@ -78,7 +78,7 @@ inline double in_seconds(int64_t ns) { return static_cast<double>(ns) / 1e9; }
 Results gather_results(const Options &options, const Launch &launch, const RankRecord &record);
 
 // What the fitted jobs say of themselves at this size, in lines; empty if there is none.
-std::string trust_text(const Plan &plan);
+std::string trust_text(const Workload &plan);
 
 std::string results_table(const Results &results, const Options &options, const Launch &launch);
 std::string results_json(const Results &results, const Options &options, const Launch &launch);

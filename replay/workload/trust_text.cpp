@@ -3,7 +3,7 @@
 
 namespace motifdeck {
 
-std::string trust_text(const Plan &plan) {
+std::string trust_text(const Workload &plan) {
     std::string text;
     for (size_t job = 0; job < plan.trust.size(); ++job) {
         const std::optional<Trust> &trust = plan.trust[job];

@@ -22,7 +22,7 @@ int main(int /*argc*/, char **argv) {
     const auto start = std::chrono::steady_clock::now();
     std::shared_ptr<const Deck> deck;
     if (first) {
-        const Plan plan(file, {}, hosts, false);
+        const Workload plan(file, {}, hosts, false);
         deck = plan.deck;
         for (int64_t rank = 1; plan.has_own_tables && rank < ranks; ++rank) {
             tables_for_rank(deck->jobs[0], rank);

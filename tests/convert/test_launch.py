@@ -29,6 +29,14 @@ def test_convert_writes_the_same_deck_and_reports_once(runs, processes, options,
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [wanted]
 
 
+@pytest.mark.parametrize("code", ["npb_lu", "snap", "qe"])
+def test_runs_that_are_not_in_lockstep_or_have_files_give_the_same_deck(code, tmp_path):
+    recorded = corpus_runs(code, tmp_path / code)[0]
+    motifdeck("convert", recorded, "-o", tmp_path / "alone.deck")
+    launched(3, "convert", recorded, "-o", tmp_path / "together.deck")
+    assert (tmp_path / "together.deck").read_bytes() == (tmp_path / "alone.deck").read_bytes()
+
+
 def test_one_thread_writes_the_same_deck(runs, tmp_path):
     motifdeck("convert", runs[-1], "-o", tmp_path / "all.deck")
     run("taskset", "-c", min(os.sched_getaffinity(0)), COMMAND, "convert", runs[-1], "-o", tmp_path / "one.deck")

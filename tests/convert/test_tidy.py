@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from convert.scripted_runs import Script
 from motifdeck_deck import Error, ParsedDeck, source_from_events
 from motifdeck_extract import convert, tidy
 
@@ -84,6 +85,40 @@ def test_the_shortcut_for_runs_in_lockstep_hides_nothing(random):
     # A whole run loses no call: it is refused, or its stray messages get receives.
     with suppress(Error):
         assert all(len(kept) >= len(own) for kept, own in zip(tidied(*ranks), ranks, strict=True))
+
+
+@settings(max_examples=300)
+@given(st.randoms(use_true_random=False))
+def test_a_run_is_spared_its_dry_run_only_if_it_needs_no_buffers(random):
+    """Messages and collectives in one order, but for two that come late. An incomplete run gets the dry run."""
+    run = Script(4)
+    for site in range(1, 9):
+        src, dst = random.sample(run.ranks, 2)
+        mode = random.choice(["standard", "standard", "buffered"])
+        if random.random() < 0.2:
+            run.everyone(site, "allreduce", bytes=8)
+        elif random.random() < 0.3:
+            run.wait(src, site, [run.start(src, site, "send", to=dst, bytes=8, mode=mode)])
+            run.call(dst, site, "recv", source=src, recv_bytes=8)
+        else:
+            run.call(src, site, "send", to=dst, bytes=8, mode=mode)
+            run.call(dst, site, "recv", source=src, recv_bytes=8)
+    for events in random.sample(run.events, 2):
+        at = random.randrange(max(len(events) - 1, 1))
+        if len(events) > 1 and events[at]["op"] != "send" and events[at]["op"] != "wait":
+            events.append(events.pop(at))
+    cut_short = source_from_events(run.events, complete=False)
+    assume(not tidy(cut_short).omitted)
+    assert convert(run.source(), exact=True).text == convert(cut_short, exact=True).text
+
+
+def test_a_ring_of_blocking_sends_is_detached_although_its_ranks_are_not_in_lockstep():
+    ranks = [[send((r + 1) % 3, site=1), recv((r - 1) % 3, site=2)] for r in range(3)]
+    ranks[0][:0] = [send(1, site=3), send(2, site=3)]
+    ranks[1].insert(0, recv(0, site=4))
+    ranks[2].insert(0, recv(0, site=4))
+    deck = ParsedDeck(convert(source_from_events(ranks)).text).expand(3)
+    assert [column(deck.events(rank), "detached")[-2] for rank in range(3)] == [True] * 3
 
 
 def test_spinning_is_not_compute_but_work_between_polls_is():

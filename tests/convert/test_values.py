@@ -152,6 +152,25 @@ def test_compute_between_the_axes_of_a_halo_does_not_hide_behind_its_messages():
     assert critical_path(ParsedDeck(text).expand(9)) == pytest.approx(critical_path(run), rel=0.005)
 
 
+def test_opposite_edges_of_a_grid_keep_their_own_places_for_compute():
+    """Each computes before its receives, and lacks a different one."""
+    run, side, random = Script(256), 16, Random(1)
+    run.gap = lambda rank, site: round({1: 50_000, 4: 90_000}.get(site, 300) * random.uniform(1, 1.2))
+    for _ in range(30):
+        for rank in run.ranks:
+            for stride, way in ((1, -1), (1, 1), (side, -1), (side, 1)):
+                place, step = rank // stride % side, stride * way
+                posted = [run.start(rank, 1, "recv", source=rank - step, recv_bytes=8000)] if 0 <= place - way < side else []
+                if 0 <= place + way < side:
+                    run.call(rank, 2, "send", to=rank + step, bytes=8000)
+                if posted:
+                    run.wait(rank, 3, posted)
+        run.everyone(4, "allreduce", bytes=8)
+    text = checked_deck(run.source())
+    assert len(text.splitlines()) <= 20
+    assert critical_path(ParsedDeck(text).expand(256)) == pytest.approx(critical_path(run.source()), rel=0.03)
+
+
 def test_small_and_large_sizes_that_take_turns_keep_them():
     random = Random(4)
     sizes = [size for _ in range(300) for size in (random.randint(50, 600), 2800, random.randint(14_000, 15_000))]

@@ -32,7 +32,7 @@ List RankReader::shares(std::vector<int64_t> &list, const std::vector<int64_t> &
 
 // DUMPI does not record MPI_IN_PLACE, under which the sending arguments are arbitrary. Sizes therefore
 // come from the receiving side wherever that has them.
-bool RankReader::collective(const Record &record) {
+bool RankReader::collective(const DumpiRecord &record) {
     const auto &n = record.numbers;
     const auto &arrays = record.arrays;
     Event call;

@@ -42,7 +42,7 @@ MaybeGroup selected(const Group &group, const std::vector<int64_t> &places, bool
 
 class Resolver {
 public:
-    Resolver(Log &log, const std::vector<std::vector<Step>> &steps) : log_(log), steps_(steps), ranks_(steps.size()) {}
+    Resolver(Log &log, const std::vector<std::vector<CommCall>> &steps) : log_(log), steps_(steps), ranks_(steps.size()) {}
 
     void run() {
         for (int64_t rank = log_.info.ranks; rank-- > 0;) {
@@ -76,13 +76,13 @@ private:
         std::unordered_map<int64_t, int64_t> creations;
     };
 
-    const Step &step_of(int64_t rank) const { return steps_[rank][ranks_[rank].next]; }
+    const CommCall &step_of(int64_t rank) const { return steps_[rank][ranks_[rank].next]; }
     Comm &comm_of(int64_t rank, int64_t index) { return log_.ranks[rank].comms[index]; }
 
     void advance(int64_t rank) {
         Rank &state = ranks_[rank];
         for (; state.next < steps_[rank].size(); ++state.next) {
-            const Step &step = step_of(rank);
+            const CommCall &step = step_of(rank);
             if (!follow_groups(rank, step) && comm_of(rank, step.comm).id != 0) {
                 const Comm &parent = comm_of(rank, step.comm);
                 // MPI_COMM_SELF has one id on all ranks.
@@ -98,7 +98,7 @@ private:
         state.groups.clear();
     }
 
-    bool follow_groups(int64_t rank, const Step &step) {
+    bool follow_groups(int64_t rank, const CommCall &step) {
         auto &groups = ranks_[rank].groups;
         const auto &n = step.numbers;
         const auto combine = [&](auto members) {
@@ -145,7 +145,7 @@ private:
         }
     }
 
-    Arrival arrival(int64_t rank, const Step &step, const Comm &parent) {
+    Arrival arrival(int64_t rank, const CommCall &step, const Comm &parent) {
         const auto &n = step.numbers;
         const int64_t place = parent.members.index(rank);
         const auto in_topology = [&](bool reorder) {
@@ -188,7 +188,7 @@ private:
         std::sort(meeting.begin(), meeting.end(), [](const Arrival &a, const Arrival &b) {
             return std::tie(a.colour, a.key, a.rank) < std::tie(b.colour, b.key, b.rank);
         });
-        const Step &step = step_of(meeting[0].rank);
+        const CommCall &step = step_of(meeting[0].rank);
         const auto differs = [&](const Arrival &other) { return step_of(other.rank).function != step.function; };
         if (std::any_of(meeting.begin(), meeting.end(), differs)) {
             return release(meeting);
@@ -245,7 +245,7 @@ private:
     void keep_grid(int64_t rank, int64_t members) {
         constexpr size_t cart_create = id("MPI_Cart_create");
         constexpr size_t cart_sub = id("MPI_Cart_sub");
-        const Step &step = step_of(rank);
+        const CommCall &step = step_of(rank);
         std::vector<int64_t> grid;
         if (step.function == cart_create) {
             grid = step.values;
@@ -277,7 +277,7 @@ private:
             return release(side);
         }
         const int64_t leader = members[leader_place];
-        const Step &step = step_of(leader);
+        const CommCall &step = step_of(leader);
         const Group &peers = comm_of(leader, step.peer_comm).peers();
         if (step.numbers[3] < 0 || step.numbers[3] >= peers.size()) {
             return release(side);
@@ -317,7 +317,7 @@ private:
     }
 
     Log &log_;
-    const std::vector<std::vector<Step>> &steps_;
+    const std::vector<std::vector<CommCall>> &steps_;
     std::vector<Rank> ranks_;
     std::vector<int64_t> ready_;
     std::map<std::tuple<uint64_t, int64_t, int64_t>, Meeting> meetings_;
@@ -328,6 +328,6 @@ private:
 
 } // namespace
 
-void resolve_communicators(Log &log, const std::vector<std::vector<Step>> &steps) { Resolver(log, steps).run(); }
+void resolve_communicators(Log &log, const std::vector<std::vector<CommCall>> &steps) { Resolver(log, steps).run(); }
 
 } // namespace motifdeck::importers::dumpi

@@ -10,7 +10,7 @@
 namespace motifdeck::importers::dumpi {
 
 // One such call.
-struct Step {
+struct CommCall {
     size_t function = 0;
     // Indices into RankLog::comms. `made` is none on a rank that is left out.
     int64_t comm = none;
@@ -24,6 +24,6 @@ struct Step {
 };
 
 // Fills in each rank's `comms`, leaving unknown those that the steps do not decide.
-void resolve_communicators(Log &log, const std::vector<std::vector<Step>> &steps);
+void resolve_communicators(Log &log, const std::vector<std::vector<CommCall>> &steps);
 
 } // namespace motifdeck::importers::dumpi

@@ -82,7 +82,7 @@ Datatype subarray(const Datatype &item, const std::vector<int64_t> &whole, const
 }
 
 // How much of each axis of a distributed array a rank has.
-std::vector<int64_t> own_sizes(const Record &record) {
+std::vector<int64_t> own_sizes(const DumpiRecord &record) {
     const std::vector<int64_t> &whole = record.arrays[0];
     const std::vector<int64_t> &distributions = record.arrays[1];
     const std::vector<int64_t> &arguments = record.arrays[2];
@@ -135,7 +135,7 @@ Datatype &Datatypes::at(int64_t code) {
 }
 
 // An indexed type or a structure.
-Datatype Datatypes::pieces(const Record &record, bool places_in_bytes) const {
+Datatype Datatypes::pieces(const DumpiRecord &record, bool places_in_bytes) const {
     const bool is_struct = functions[record.function].layout == std::string_view("iIIHh");
     constexpr size_t indexed_block = id("MPI_Type_create_indexed_block");
     const bool same_lengths = record.function == indexed_block;
@@ -171,7 +171,7 @@ Datatype Datatypes::pieces(const Record &record, bool places_in_bytes) const {
     return made;
 }
 
-bool Datatypes::follow(const Record &record) {
+bool Datatypes::follow(const DumpiRecord &record) {
     const auto &n = record.numbers;
     const Datatypes &types = *this;
     const auto define = [&](int64_t code, Datatype type) {

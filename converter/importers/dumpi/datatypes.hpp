@@ -27,11 +27,11 @@ public:
         return code < static_cast<int64_t>(types_.size()) ? types_[code] : unknown_;
     }
     // Takes note of a call that makes or measures a type; false for any other. Throws Error.
-    bool follow(const Record &record);
+    bool follow(const DumpiRecord &record);
 
 private:
     Datatype &at(int64_t code);
-    Datatype pieces(const Record &record, bool places_in_bytes) const;
+    Datatype pieces(const DumpiRecord &record, bool places_in_bytes) const;
 
     std::vector<Datatype> types_;
     Datatype unknown_;

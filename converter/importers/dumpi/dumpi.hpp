@@ -17,7 +17,7 @@ private:
     std::unique_ptr<Log> log_ = std::make_unique<Log>();
     int64_t ranks_;
     int64_t files_;
-    std::vector<std::vector<Step>> steps_;
+    std::vector<std::vector<CommCall>> steps_;
     std::unordered_map<std::string, int64_t> ranks_by_host_;
 };
 

@@ -134,7 +134,7 @@ bool File::agrees_with_footer() const {
     return same || !counted;
 }
 
-const Record *File::next() {
+const DumpiRecord *File::next() {
     record_.function = body_.get<uint16_t>();
     if (record_.function == end_of_calls && body_.left() == 0) {
         return nullptr;

@@ -13,7 +13,7 @@ struct Status {
 };
 
 // A call's arguments by kind, each kind in the order of the function's layout. An absent array is empty.
-struct Record {
+struct DumpiRecord {
     size_t function = 0;
     Span span;
     bool timed = false;
@@ -29,7 +29,7 @@ public:
     explicit File(std::string_view bytes);
 
     // The next record, or null after the last.
-    const Record *next();
+    const DumpiRecord *next();
     // Once all records are read: whether they are the calls that the footer counted.
     bool agrees_with_footer() const;
 
@@ -64,7 +64,7 @@ private:
     void read_arguments(unsigned mask);
 
     Cursor body_;
-    Record record_;
+    DumpiRecord record_;
     int64_t latest_s_ = 0;
     std::array<uint32_t, counted_functions> called_{};
     std::array<uint32_t, functions.size()> seen_{};

@@ -14,7 +14,7 @@ constexpr int64_t seek_current = 2;
 } // namespace
 
 // The many reads and writes differ as their names do.
-void RankReader::access(const Record &record, std::string_view name) {
+void RankReader::access(const DumpiRecord &record, std::string_view name) {
     const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
     const auto &n = record.numbers;
     const auto found = files_.find(n[0]);
@@ -39,7 +39,7 @@ void RankReader::access(const Record &record, std::string_view name) {
     out_.add(call, record.span);
 }
 
-bool RankReader::file_io(const Record &record) {
+bool RankReader::file_io(const DumpiRecord &record) {
     constexpr size_t first = id("MPI_File_open");
     constexpr size_t last = id("MPI_File_sync");
     if (record.function < first || record.function > last) {

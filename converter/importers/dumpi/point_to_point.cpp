@@ -59,7 +59,7 @@ void RankReader::set_receive(Event &call, int64_t count, int64_t type, int64_t f
     }
 }
 
-Event RankReader::message(Op op, const Record &record) {
+Event RankReader::message(Op op, const DumpiRecord &record) {
     const auto &n = record.numbers;
     Event call;
     call.op = op;
@@ -73,7 +73,7 @@ Event RankReader::message(Op op, const Record &record) {
     return call;
 }
 
-void RankReader::add_blocking(Event call, const Record &record) {
+void RankReader::add_blocking(Event call, const DumpiRecord &record) {
     if (!record.statuses.empty() && !apply_status(call.from, call.recv_tag, record.statuses[0])) {
         call.from = none;
     }
@@ -85,7 +85,7 @@ void RankReader::add_blocking(Event call, const Record &record) {
     out_.add(call, record.span);
 }
 
-bool RankReader::point_to_point(const Record &record) {
+bool RankReader::point_to_point(const DumpiRecord &record) {
     const auto &n = record.numbers;
     const auto start_persistent = [&](int64_t request, Span span) {
         if (const auto found = persistent_.find(request); found != persistent_.end()) {
@@ -167,7 +167,7 @@ bool RankReader::point_to_point(const Record &record) {
         break;
     case id("MPI_Cancel"):
         if (const RankWriter::Request *request = out_.find(n[0]); request != nullptr && request->message != nullptr) {
-            request->message->state = Message::State::maybe_cancelled;
+            request->message->state = LoggedMessage::State::maybe_cancelled;
         }
         break;
     default:
@@ -176,24 +176,24 @@ bool RankReader::point_to_point(const Record &record) {
     return true;
 }
 
-void RankReader::complete(int64_t key, const Record &record, size_t status) {
+void RankReader::complete(int64_t key, const DumpiRecord &record, size_t status) {
     const RankWriter::Request *request = out_.complete(key);
     if (request == nullptr || request->message == nullptr || status >= record.statuses.size()) {
         return;
     }
-    Message &message = *request->message;
+    LoggedMessage &message = *request->message;
     const Status &found = record.statuses[status];
     // Some MPIs leave a send's status unset, so the flag counts only after MPI_Cancel. Without a
     // status, a send is taken to go through, as it does in most MPIs.
-    if (found.cancelled && message.state == Message::State::maybe_cancelled) {
+    if (found.cancelled && message.state == LoggedMessage::State::maybe_cancelled) {
         log_.omit("cancelled_requests");
-        message.state = Message::State::dropped;
+        message.state = LoggedMessage::State::dropped;
     } else if (request->receives) {
-        message.state = apply_status(message.peer, message.tag, found) ? Message::State::done : Message::State::dropped;
+        message.state = apply_status(message.peer, message.tag, found) ? LoggedMessage::State::done : LoggedMessage::State::dropped;
     }
 }
 
-bool RankReader::completion(const Record &record) {
+bool RankReader::completion(const DumpiRecord &record) {
     const auto &n = record.numbers;
     const std::vector<int64_t> &requests = record.arrays[0];
     // An index outside the array is MPI_UNDEFINED.

@@ -31,13 +31,13 @@ bool has_partners(size_t function) {
 
 } // namespace
 
-RankReader::RankReader(Log &log, int64_t rank, File &file, std::vector<Step> &steps)
+RankReader::RankReader(Log &log, int64_t rank, File &file, std::vector<CommCall> &steps)
     : log_(log), file_(file), out_(log, rank), types_(file.type_bytes), steps_(steps) {}
 
 void RankReader::read() {
     int64_t untimed = 0;
     bool threaded = false;
-    while (const Record *record = file_.next()) {
+    while (const DumpiRecord *record = file_.next()) {
         untimed += record->timed ? 0 : 1;
         threaded = threaded || record->span.thread != 0;
         if (!point_to_point(*record) && !completion(*record) && !collective(*record) && !communicator(*record) &&
@@ -59,7 +59,7 @@ void RankReader::read() {
     }
 }
 
-void RankReader::other(const Record &record) {
+void RankReader::other(const DumpiRecord &record) {
     switch (record.function) {
     case id("MPI_Init"):
     case id("MPI_Init_thread"):
@@ -125,8 +125,8 @@ int64_t RankReader::payload(Event &call, int64_t count, int64_t type) {
     return total;
 }
 
-Step &RankReader::add_step(const Record &record, int64_t comm) {
-    Step &step = steps_.emplace_back();
+CommCall &RankReader::add_step(const DumpiRecord &record, int64_t comm) {
+    CommCall &step = steps_.emplace_back();
     step.function = record.function;
     step.comm = comm;
     std::copy_n(record.numbers.begin(), step.numbers.size(), step.numbers.begin());
@@ -136,8 +136,8 @@ Step &RankReader::add_step(const Record &record, int64_t comm) {
     return step;
 }
 
-void RankReader::create(Op op, const Record &record, int64_t parent, int64_t made) {
-    Step &step = add_step(record, comm(parent));
+void RankReader::create(Op op, const DumpiRecord &record, int64_t parent, int64_t made) {
+    CommCall &step = add_step(record, comm(parent));
     if (op == Op::comm_inter) {
         step.peer_comm = comm(record.numbers[2]);
     }
@@ -152,7 +152,7 @@ void RankReader::create(Op op, const Record &record, int64_t parent, int64_t mad
     out_.add(call, record.span);
 }
 
-bool RankReader::communicator(const Record &record) {
+bool RankReader::communicator(const DumpiRecord &record) {
     const auto &n = record.numbers;
     switch (record.function) {
     case id("MPI_Comm_size"):

@@ -8,7 +8,7 @@ namespace motifdeck::importers::dumpi {
 
 class RankReader {
 public:
-    RankReader(Log &log, int64_t rank, File &file, std::vector<Step> &steps);
+    RankReader(Log &log, int64_t rank, File &file, std::vector<CommCall> &steps);
     // Throws Error, without the file's name.
     void read();
 
@@ -24,34 +24,34 @@ private:
     };
 
     // Each takes the records of its own kind, and is false for any other.
-    bool point_to_point(const Record &record);
-    bool completion(const Record &record);
-    bool collective(const Record &record);
-    bool communicator(const Record &record);
-    bool file_io(const Record &record);
-    void other(const Record &record);
+    bool point_to_point(const DumpiRecord &record);
+    bool completion(const DumpiRecord &record);
+    bool collective(const DumpiRecord &record);
+    bool communicator(const DumpiRecord &record);
+    bool file_io(const DumpiRecord &record);
+    void other(const DumpiRecord &record);
 
     // The index of the communicator that a handle stands for now.
     int64_t comm(int64_t handle);
     int64_t bytes(int64_t count, int64_t type);
     // The same, also giving the call its layout.
     int64_t payload(Event &call, int64_t count, int64_t type);
-    Event message(Op op, const Record &record);
+    Event message(Op op, const DumpiRecord &record);
     void set_send(Event &call, int64_t count, int64_t type, int64_t to, int64_t tag);
     void set_receive(Event &call, int64_t count, int64_t type, int64_t from, int64_t tag);
-    void add_blocking(Event call, const Record &record);
-    void complete(int64_t key, const Record &record, size_t status);
+    void add_blocking(Event call, const DumpiRecord &record);
+    void complete(int64_t key, const DumpiRecord &record, size_t status);
     void set_reduction(Event &call, int64_t type, int64_t op, int64_t common_bytes);
     List shares(std::vector<int64_t> &list, const std::vector<int64_t> &counts, int64_t type);
-    Step &add_step(const Record &record, int64_t comm);
-    void create(Op op, const Record &record, int64_t parent, int64_t made);
-    void access(const Record &record, std::string_view name);
+    CommCall &add_step(const DumpiRecord &record, int64_t comm);
+    void create(Op op, const DumpiRecord &record, int64_t parent, int64_t made);
+    void access(const DumpiRecord &record, std::string_view name);
 
     Log &log_;
     File &file_;
     RankWriter out_;
     Datatypes types_;
-    std::vector<Step> &steps_;
+    std::vector<CommCall> &steps_;
     // By handle.
     std::unordered_map<int64_t, int64_t> comms_;
     std::unordered_map<int64_t, size_t> comm_steps_;

@@ -74,12 +74,12 @@ void estimate_shares(const std::vector<int64_t> &sent, const std::vector<int64_t
 
 } // namespace
 
-Collectives::Call Collectives::describe(int64_t rank, const Record &record, int64_t comm, int64_t root) {
+Collectives::LoggedCall Collectives::describe(int64_t rank, const Otf2Record &record, int64_t comm, int64_t root) {
     const auto most = static_cast<uint64_t>(most_bytes) * 1024;
     if (record.sent > most || record.received > most) {
         throw Error("a collective has an impossible size");
     }
-    Call call{collective_ops[record.op],
+    LoggedCall call{collective_ops[record.op],
               false,
               comm,
               root,
@@ -115,7 +115,7 @@ Collectives::Call Collectives::describe(int64_t rank, const Record &record, int6
     return call;
 }
 
-void Collectives::fill(Event &event, const Call &call) {
+void Collectives::fill(Event &event, const LoggedCall &call) {
     event.op = call.op;
     event.comm = call.comm;
     event.root = call.root;
@@ -128,8 +128,8 @@ void Collectives::fill(Event &event, const Call &call) {
     }
 }
 
-Event Collectives::blocking(int64_t rank, const Record &record, int64_t comm, int64_t root) {
-    const Call call = describe(rank, record, comm, root);
+Event Collectives::blocking(int64_t rank, const Otf2Record &record, int64_t comm, int64_t root) {
+    const LoggedCall call = describe(rank, record, comm, root);
     Event event;
     fill(event, call);
     if (needs_all_members(call.op)) {
@@ -147,7 +147,7 @@ Event Collectives::start(int64_t rank) {
     return event;
 }
 
-void Collectives::complete(int64_t rank, int64_t handle, const Record &record, int64_t comm, int64_t root) {
+void Collectives::complete(int64_t rank, int64_t handle, const Otf2Record &record, int64_t comm, int64_t root) {
     if (record.op < std::size(collective_ops)) {
         deferred_[rank][handle] = describe(rank, record, comm, root);
         log_.ranks[rank].comms[comm].count(collective_ops[record.op]);
@@ -160,7 +160,7 @@ void Collectives::complete(int64_t rank, int64_t handle, const Record &record, i
 void Collectives::finish() {
     for (int64_t rank = 0; rank < log_.info.ranks; ++rank) {
         std::unordered_map<int64_t, int64_t> so_far;
-        for (Call &call : deferred_[rank]) {
+        for (LoggedCall &call : deferred_[rank]) {
             log_.lose("collectives_never_completed", call.op == Op::compute ? 1 : 0);
             const Comm &comm = log_.ranks[rank].comms[call.comm];
             if (!is_collective(call.op) || !needs_all_members(call.op) || comm.id == 0 || comm.remote.size() > 0) {
@@ -181,7 +181,7 @@ void Collectives::finish() {
 }
 
 bool Collectives::amend(int64_t rank, Event &call, std::vector<int64_t> &list, std::vector<int64_t> &recv_list) const {
-    const Call &known = deferred_[rank][call.handle];
+    const LoggedCall &known = deferred_[rank][call.handle];
     if (!is_collective(known.op)) {
         return false;
     }

@@ -15,10 +15,10 @@ public:
 
     // The call for a blocking collective's record. `root` is a rank of the communicator. Throws Error,
     // without a place.
-    Event blocking(int64_t rank, const Record &record, int64_t comm, int64_t root);
+    Event blocking(int64_t rank, const Otf2Record &record, int64_t comm, int64_t root);
     // A non-blocking one is described only when it completes.
     Event start(int64_t rank);
-    void complete(int64_t rank, int64_t handle, const Record &record, int64_t comm, int64_t root);
+    void complete(int64_t rank, int64_t handle, const Otf2Record &record, int64_t comm, int64_t root);
     // After all ranks are read.
     void finish();
     // See Log::amend.
@@ -30,7 +30,7 @@ private:
         std::vector<int64_t> sent;
         std::vector<int64_t> received;
     };
-    struct Call {
+    struct LoggedCall {
         // Op::compute until the call is known.
         Op op = Op::compute;
         bool in_place = false;
@@ -42,13 +42,13 @@ private:
         const Totals *totals = nullptr;
     };
 
-    Call describe(int64_t rank, const Record &record, int64_t comm, int64_t root);
-    static void fill(Event &event, const Call &call);
+    LoggedCall describe(int64_t rank, const Otf2Record &record, int64_t comm, int64_t root);
+    static void fill(Event &event, const LoggedCall &call);
 
     Log &log_;
     bool sizes_are_blocks_;
     // By rank and handle.
-    std::vector<std::deque<Call>> deferred_;
+    std::vector<std::deque<LoggedCall>> deferred_;
     // By communicator and place in its sequence.
     std::map<std::pair<uint64_t, int64_t>, Totals> totals_;
 };

@@ -13,7 +13,7 @@ const IoHandle *RankReader::kept_handle(OTF2_IoHandleRef ref, bool in_mpi) const
     return !in_mpi || found->second.api == Api::mpiio ? &found->second : nullptr;
 }
 
-void RankReader::open_file(const Record &record, const IoHandle &handle, Span span) {
+void RankReader::open_file(const Otf2Record &record, const IoHandle &handle, Span span) {
     Event call;
     call.op = Op::open;
     call.api = handle.api;
@@ -48,7 +48,7 @@ void RankReader::sync_last_file(Span span) {
     out_.add(call, span);
 }
 
-void RankReader::access_file(const Record &begin, const Record *rest_end, const IoHandle &handle, File &file,
+void RankReader::access_file(const Otf2Record &begin, const Otf2Record *rest_end, const IoHandle &handle, File &file,
                              Span span) {
     if (begin.op == OTF2_IO_OPERATION_MODE_FLUSH) {
         Event call = file.call(Op::sync);
@@ -57,9 +57,9 @@ void RankReader::access_file(const Record &begin, const Record *rest_end, const 
         }
         return out_.add(call, span);
     }
-    const Record *complete = &begin;
+    const Otf2Record *complete = &begin;
     while (complete != rest_end &&
-           (complete->kind != Record::Kind::io_complete || complete->ref != begin.ref || complete->id != begin.id)) {
+           (complete->kind != Otf2Record::Kind::io_complete || complete->ref != begin.ref || complete->id != begin.id)) {
         ++complete;
     }
     log_.omit("nonblocking_io_made_blocking", complete == rest_end ? 1 : 0);
@@ -89,7 +89,7 @@ void RankReader::access_file(const Record &begin, const Record *rest_end, const 
     out_.add(call, span);
 }
 
-void RankReader::file_record(const Record &record, const std::vector<Record> &records, Span span, bool in_mpi) {
+void RankReader::file_record(const Otf2Record &record, const std::vector<Otf2Record> &records, Span span, bool in_mpi) {
     if (record.kind == Kind::io_delete) {
         if (const auto file = definitions_.files.find(record.ref); file != definitions_.files.end()) {
             Event call;

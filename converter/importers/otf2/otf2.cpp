@@ -71,7 +71,7 @@ public:
                 paths.push_back(path);
             }
         }
-        const Record *first = threads[0].peek();
+        const Otf2Record *first = threads[0].peek();
         out.begin(std::min(threads[0].first_tick, first != nullptr ? first->tick : OTF2_UNDEFINED_TIMESTAMP));
         // Each thread's next record, the earliest on top. A thread runs on until it passes the others.
         using Next = std::pair<uint64_t, size_t>;
@@ -85,7 +85,7 @@ public:
             const uint64_t until = waiting.empty() ? OTF2_UNDEFINED_TIMESTAMP : waiting.top().first;
             Records &thread = threads[number];
             reading(paths[number], [&] {
-                for (const Record *record = nullptr; (record = thread.peek()) != nullptr; thread.pop()) {
+                for (const Otf2Record *record = nullptr; (record = thread.peek()) != nullptr; thread.pop()) {
                     if (record->tick > until) {
                         return waiting.emplace(record->tick, number);
                     }

@@ -36,7 +36,7 @@ int64_t RankReader::time_ns(uint64_t tick) const {
 
 void RankReader::begin(uint64_t tick) { out_.begin({0, time_ns(tick), time_ns(tick)}); }
 
-void RankReader::take(uint16_t number, const Record &record) {
+void RankReader::take(uint16_t number, const Otf2Record &record) {
     Thread &thread = threads_[number];
     const int64_t now_ns = time_ns(record.tick);
     switch (record.kind) {
@@ -147,7 +147,7 @@ void RankReader::bare_call(Thread &thread, const Region &region, Span span) {
     }
 }
 
-Event RankReader::message(Op op, const Record &record) {
+Event RankReader::message(Op op, const Otf2Record &record) {
     if (is_proc_null(record.peer)) {
         return no_message();
     }
@@ -165,16 +165,16 @@ Event RankReader::message(Op op, const Record &record) {
     return call;
 }
 
-void RankReader::complete_receive(const Record &record, Span span) {
+void RankReader::complete_receive(const Otf2Record &record, Span span) {
     const Event matched = message(Op::recv, record);
     const RankWriter::Request *request = out_.find(record.id);
     if (request == nullptr || !request->receives) {
         // It was posted while measurement was off.
         return out_.add(matched, span);
     }
-    Message &receive = *out_.complete(record.id)->message;
+    LoggedMessage &receive = *out_.complete(record.id)->message;
     if (!matched.receives()) {
-        receive.state = Message::State::dropped;
+        receive.state = LoggedMessage::State::dropped;
         return;
     }
     receive.comm = static_cast<int32_t>(matched.comm);
@@ -184,7 +184,7 @@ void RankReader::complete_receive(const Record &record, Span span) {
     log_.ranks[rank_].comms[matched.comm].count(Op::recv);
 }
 
-int64_t RankReader::root_of(const Record &record) {
+int64_t RankReader::root_of(const Otf2Record &record) {
     const bool rooted = (record.op >= OTF2_COLLECTIVE_OP_BCAST && record.op <= OTF2_COLLECTIVE_OP_SCATTERV) ||
                         record.op == OTF2_COLLECTIVE_OP_REDUCE;
     const int64_t comm = comms_.use(rank_, record.ref);
@@ -193,9 +193,9 @@ int64_t RankReader::root_of(const Record &record) {
 }
 
 // A creation is a collective on the parent, and on each member a record of what was made.
-void RankReader::create(const Region &region, const std::vector<Record> &records, const Record &end, Span span) {
+void RankReader::create(const Region &region, const std::vector<Otf2Record> &records, const Otf2Record &end, Span span) {
     const auto made = std::find_if(records.begin(), records.end(),
-                                   [](const Record &record) { return record.kind == Kind::comm_create; });
+                                   [](const Otf2Record &record) { return record.kind == Kind::comm_create; });
     Event call;
     if (made != records.end() && made->ref == end.ref) {
         call.op = Op::comm_group;
@@ -211,21 +211,21 @@ void RankReader::create(const Region &region, const std::vector<Record> &records
     out_.add(call, span);
 }
 
-void RankReader::write_call(const Region &region, const std::vector<Record> &records, Span span) {
+void RankReader::write_call(const Region &region, const std::vector<Otf2Record> &records, Span span) {
     const auto start = [&](Event call, uint64_t request) {
         if (region.kind == Region::Kind::start) {
             call.set(Flag::persistent);
         }
         out_.start(call, span, request);
     };
-    const auto send = [&](const Record &record) {
+    const auto send = [&](const Otf2Record &record) {
         Event call = message(Op::send, record);
         call.mode = region.mode;
         return call;
     };
     const bool exchanges = region.kind == Region::Kind::sendrecv || region.kind == Region::Kind::replace;
     std::optional<Event> exchange;
-    for (const Record &record : records) {
+    for (const Otf2Record &record : records) {
         switch (record.kind) {
         case Kind::send:
         case Kind::recv: {
@@ -261,7 +261,7 @@ void RankReader::write_call(const Region &region, const std::vector<Record> &rec
             break;
         case Kind::cancelled:
             if (const RankWriter::Request *request = out_.complete(record.id); request && request->message) {
-                request->message->state = Message::State::dropped;
+                request->message->state = LoggedMessage::State::dropped;
                 log_.omit("cancelled_requests");
             }
             break;

@@ -23,17 +23,17 @@ public:
 
     // `begin` and `finish` take the times of the main thread's first and last records.
     void begin(uint64_t tick);
-    void take(uint16_t thread, const Record &record);
+    void take(uint16_t thread, const Otf2Record &record);
     void finish(uint64_t last_tick);
 
 private:
-    using Kind = Record::Kind;
+    using Kind = Otf2Record::Kind;
     struct Thread {
         uint16_t number = 0;
         // The MPI call that it is in, and the records so far inside that.
         const Region *region = nullptr;
         int64_t enter_ns = 0;
-        std::vector<Record> inside;
+        std::vector<Otf2Record> inside;
         // Outside any MPI call: how many collectives and file accesses have begun and not ended.
         int open_records = 0;
         int64_t paused_ns = none;
@@ -62,16 +62,16 @@ private:
     void end_tests(Thread &thread);
     // A call that holds no records.
     void bare_call(Thread &thread, const Region &region, Span span);
-    void write_call(const Region &region, const std::vector<Record> &records, Span span);
-    Event message(Op op, const Record &record);
-    void complete_receive(const Record &record, Span span);
-    int64_t root_of(const Record &record);
-    void create(const Region &region, const std::vector<Record> &records, const Record &end, Span span);
+    void write_call(const Region &region, const std::vector<Otf2Record> &records, Span span);
+    Event message(Op op, const Otf2Record &record);
+    void complete_receive(const Otf2Record &record, Span span);
+    int64_t root_of(const Otf2Record &record);
+    void create(const Region &region, const std::vector<Otf2Record> &records, const Otf2Record &end, Span span);
 
-    void file_record(const Record &record, const std::vector<Record> &records, Span span, bool in_mpi);
-    void open_file(const Record &record, const IoHandle &handle, Span span);
+    void file_record(const Otf2Record &record, const std::vector<Otf2Record> &records, Span span, bool in_mpi);
+    void open_file(const Otf2Record &record, const IoHandle &handle, Span span);
     // The records from `begin` up to `rest_end` hold the access's end, unless it is non-blocking.
-    void access_file(const Record &begin, const Record *rest_end, const IoHandle &handle, File &file, Span span);
+    void access_file(const Otf2Record &begin, const Otf2Record *rest_end, const IoHandle &handle, File &file, Span span);
     void sync_last_file(Span span);
     const IoHandle *kept_handle(OTF2_IoHandleRef ref, bool in_mpi) const;
 

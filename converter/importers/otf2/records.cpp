@@ -5,62 +5,62 @@
 namespace motifdeck::importers::otf2 {
 
 struct Callbacks {
-    using Kind = Record::Kind;
+    using Kind = Otf2Record::Kind;
 
     // A callback that adds a record of this kind, and has `fill` set its fields from the record's own arguments.
     template <Kind kind, auto fill, typename... Arguments>
     static OTF2_CallbackCode add(OTF2_LocationRef, OTF2_TimeStamp tick, uint64_t, void *data, OTF2_AttributeList *,
                                  Arguments... arguments) {
-        Record &record = static_cast<Records *>(data)->batch_.emplace_back();
+        Otf2Record &record = static_cast<Records *>(data)->batch_.emplace_back();
         record.kind = kind;
         record.tick = tick;
         fill(record, arguments...);
         return OTF2_CALLBACK_SUCCESS;
     }
 
-    static void nothing(Record &) {}
-    static void id(Record &record, uint64_t id) { record.id = id; }
-    static void ref(Record &record, uint32_t ref) { record.ref = ref; }
-    static void message(Record &record, uint32_t peer, OTF2_CommRef comm, uint32_t tag, uint64_t bytes) {
+    static void nothing(Otf2Record &) {}
+    static void id(Otf2Record &record, uint64_t id) { record.id = id; }
+    static void ref(Otf2Record &record, uint32_t ref) { record.ref = ref; }
+    static void message(Otf2Record &record, uint32_t peer, OTF2_CommRef comm, uint32_t tag, uint64_t bytes) {
         record.peer = peer;
         record.ref = comm;
         record.tag = tag;
         record.sent = record.received = bytes;
     }
-    static void request(Record &record, uint32_t peer, OTF2_CommRef comm, uint32_t tag, uint64_t bytes, uint64_t id) {
+    static void request(Otf2Record &record, uint32_t peer, OTF2_CommRef comm, uint32_t tag, uint64_t bytes, uint64_t id) {
         message(record, peer, comm, tag, bytes);
         record.id = id;
     }
-    static void collective(Record &record, OTF2_CollectiveOp op, OTF2_CommRef comm, uint32_t root, uint64_t sent,
+    static void collective(Otf2Record &record, OTF2_CollectiveOp op, OTF2_CommRef comm, uint32_t root, uint64_t sent,
                            uint64_t received) {
         message(record, root, comm, 0, sent);
         record.op = op;
         record.received = received;
     }
-    static void icollective(Record &record, OTF2_CollectiveOp op, OTF2_CommRef comm, uint32_t root, uint64_t sent,
+    static void icollective(Otf2Record &record, OTF2_CollectiveOp op, OTF2_CommRef comm, uint32_t root, uint64_t sent,
                             uint64_t received, uint64_t id) {
         collective(record, op, comm, root, sent, received);
         record.id = id;
     }
-    static void measurement(Record &record, OTF2_MeasurementMode mode) {
+    static void measurement(Otf2Record &record, OTF2_MeasurementMode mode) {
         record.kind = mode == OTF2_MEASUREMENT_OFF ? Kind::pause : Kind::resume;
     }
-    static void io_create(Record &record, OTF2_IoHandleRef handle, OTF2_IoAccessMode mode, OTF2_IoCreationFlag creation,
+    static void io_create(Otf2Record &record, OTF2_IoHandleRef handle, OTF2_IoAccessMode mode, OTF2_IoCreationFlag creation,
                           OTF2_IoStatusFlag status) {
         message(record, status, handle, creation, 0);
         record.op = mode;
     }
-    static void io_duplicate(Record &record, OTF2_IoHandleRef old_handle, OTF2_IoHandleRef new_handle,
+    static void io_duplicate(Otf2Record &record, OTF2_IoHandleRef old_handle, OTF2_IoHandleRef new_handle,
                              OTF2_IoStatusFlag) {
         message(record, new_handle, old_handle, 0, 0);
     }
-    static void io_seek(Record &record, OTF2_IoHandleRef handle, int64_t, OTF2_IoSeekOption, uint64_t position) {
+    static void io_seek(Otf2Record &record, OTF2_IoHandleRef handle, int64_t, OTF2_IoSeekOption, uint64_t position) {
         message(record, 0, handle, 0, position);
     }
-    static void io_complete(Record &record, OTF2_IoHandleRef handle, uint64_t bytes, uint64_t id) {
+    static void io_complete(Otf2Record &record, OTF2_IoHandleRef handle, uint64_t bytes, uint64_t id) {
         request(record, 0, handle, 0, bytes, id);
     }
-    static void io_delete(Record &record, OTF2_IoParadigmRef, OTF2_IoFileRef file) { record.ref = file; }
+    static void io_delete(Otf2Record &record, OTF2_IoParadigmRef, OTF2_IoFileRef file) { record.ref = file; }
 
     static OTF2_CallbackCode io_begin(OTF2_LocationRef, OTF2_TimeStamp tick, uint64_t, void *data,
                                       OTF2_AttributeList *attributes, OTF2_IoHandleRef handle,
@@ -88,7 +88,7 @@ struct Callbacks {
             ref = context == nullptr ? OTF2_UNDEFINED_REGION : *context;
         }
         if (const Region *found = look_up(definitions.mpi_regions, ref)) {
-            Record &record = records.batch_.emplace_back();
+            Otf2Record &record = records.batch_.emplace_back();
             record.kind = kind;
             record.tick = tick;
             record.region = found;

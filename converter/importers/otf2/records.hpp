@@ -5,7 +5,7 @@
 
 namespace motifdeck::importers::otf2 {
 
-struct Record {
+struct Otf2Record {
     // Beside each are the fields that it uses.
     enum class Kind : uint8_t {
         enter, // region (MPI's alone)
@@ -56,7 +56,7 @@ public:
     ~Records() { OTF2_Reader_CloseEvtReader(reader_, events_); }
 
     // The next record, or null after the last.
-    const Record *peek() { return at_ < batch_.size() || refill() ? &batch_[at_] : nullptr; }
+    const Otf2Record *peek() { return at_ < batch_.size() || refill() ? &batch_[at_] : nullptr; }
     void pop() { ++at_; }
 
     // Of all regions entered or left so far, MPI's or not.
@@ -73,7 +73,7 @@ private:
     uint64_t listed_;
     uint64_t found_ = 0;
     bool ended_ = false;
-    std::vector<Record> batch_;
+    std::vector<Otf2Record> batch_;
     size_t at_ = 0;
 };
 

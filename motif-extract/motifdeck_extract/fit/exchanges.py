@@ -25,7 +25,7 @@ COARSE_CELLS = 16
 
 def motif_number(node: Node, reference: Run) -> int | None:
     """The motif that is the line's in the reference, and in most of the uses of another run that has the line."""
-    numbers = {number for one in node.uses[reference] for number in one.pattern.shapes or [None]}
+    numbers = {number for one in node.uses[reference] for number in one.activity.shapes or [None]}
     number = numbers.pop() if len(numbers) == 1 else None
     # Codes take short cuts on an axis of two ranks, so such a run cannot speak against one with three on each.
     is_wide = min(reference.grid, default=0) > 2
@@ -34,7 +34,7 @@ def motif_number(node: Node, reference: Run) -> int | None:
         for run, own in used(node).items()
         if run is not reference and not (is_wide and min(run.grid, default=3) < 3)
     ]
-    agree = sum(fmean(number in one.pattern.shapes for one in own) > 0.5 for own in others)
+    agree = sum(fmean(number in one.activity.shapes for one in own) > 0.5 for own in others)
     return number if 2 * agree >= len(others) else None
 
 
@@ -52,7 +52,7 @@ class ExchangeWriter:
 
     def _graphs(self, node: Node, indices: Sequence[int]) -> list[Statement]:
         """A line that goes through a few unlike graphs, as a solver's levels do, draws one for each."""
-        line, model = self._random(node), [one.pattern for one in node.uses[self._space.reference]]
+        line, model = self._random(node), [one.activity for one in node.uses[self._space.reference]]
         if line.head != "unstructured":
             return [line]
         # A drawn graph has whole pairs, so one message or three become twice as many, every other time.
@@ -74,9 +74,9 @@ class ExchangeWriter:
     def _named(self, node: Node, number: int, indices: Sequence[int]) -> list[Statement]:
         space, motif = self._space, self._motifs[number]
         uses = {
-            run: kept for run, own in used(node).items() if (kept := [u for u in own if number in u.pattern.shapes])
+            run: kept for run, own in used(node).items() if (kept := [u for u in own if number in u.activity.shapes])
         }
-        shapes = {run: own[0].pattern.shapes[number] for run, own in uses.items()}
+        shapes = {run: own[0].activity.shapes[number] for run, own in uses.items()}
         names: list[str] = []
         for axis in range(len(motif.shape.extents)):
             law = space.in_axes({run: shape.extents[axis] for run, shape in shapes.items()}, "".join(names[-1:]))
@@ -158,7 +158,7 @@ class ExchangeWriter:
     def _random(self, node: Node) -> Statement:
         space, uses = self._space, used(node)
         last = list(uses)[-1]
-        rows = [one.pattern.rows for own in uses.values() for one in own]
+        rows = [one.activity.rows for own in uses.values() for one in own]
         reaches_all = all(len(own[0].sizes) >= run.ranks - 1 for run, own in uses.items())
         for end in (1, 0):
             if reaches_all and all((part[:, end] == 0).all() for part in rows):
@@ -169,7 +169,7 @@ class ExchangeWriter:
             run: sum(one.messages for one in own) / sum(one.repeats for one in own) / run.ranks
             for run, own in uses.items()
         }
-        peers = fmean(len(_pairs([pattern.rows])) for pattern in {one.pattern for one in uses[last]}) / last.ranks
+        peers = fmean(len(_pairs([activity.rows])) for activity in {one.activity for one in uses[last]}) / last.ranks
         fewest = max(math.ceil(count / max(run.ranks - 1, 1) - 1e-9) for run, count in messages.items())
         each = max(round(messages[last] / peers), fewest, 1)
         degrees = {run: count / each for run, count in messages.items()}
@@ -187,7 +187,7 @@ class ExchangeWriter:
         keys["bytes"] = space.add(Quantity("irregular bytes", node, law, sizes, ["bytes"]))
         keys |= self._shared_pool() | ({"messages": str(each)} if each > 1 else {})
         keys |= {"seed": str(self._irregular.index(node))} if "pool" in keys and node in self._irregular[1:] else {}
-        calls = uses[last][0].pattern.args.get("calls", "")
+        calls = uses[last][0].activity.args.get("calls", "")
         # Only a style that posts before it blocks can serve any graph.
         posts_first = calls.startswith(("irecv,", "isend,")) and ",wait," not in calls
         return Statement(Kind.MOTIF, "unstructured", keys | ({"calls": calls} if posts_first else {}))
@@ -198,7 +198,7 @@ class ExchangeWriter:
             space = self._space
             reaches, degrees, fewest = {}, {}, 0.0
             for run in space.runs:
-                if rows := [p.rows for p in {one.pattern for line in self._irregular for one in line.uses[run]}]:
+                if rows := [p.rows for p in {one.activity for line in self._irregular for one in line.uses[run]}]:
                     pairs = _pairs(rows)
                     apart = np.abs(pairs[:, 0] - pairs[:, 1])
                     # Twice the mean distance round the circle of ranks is the range of an even spread.

@@ -111,23 +111,23 @@ def _find_grid(runs: Sequence[Run], joined: Joined) -> Grid | None:
         )
     numbers = set()
     for line in joined.root.lines():
-        patterns = {run: usual(own).pattern for run, own in used(line).items()}
-        pattern = patterns[joined.reference]
-        if pattern.family == Family.COLLECTIVE:
-            numbers.add(tuple((run.ranks, int(one.rows[:, 2].max())) for run, one in patterns.items()))
-            numbers.add(tuple((run.ranks, strides_of(one.rows)) for run, one in patterns.items()))
-        for number, shape in pattern.shapes.items():
+        activities = {run: usual(own).activity for run, own in used(line).items()}
+        activity = activities[joined.reference]
+        if activity.family == Family.COLLECTIVE:
+            numbers.add(tuple((run.ranks, int(one.rows[:, 2].max())) for run, one in activities.items()))
+            numbers.add(tuple((run.ranks, strides_of(one.rows)) for run, one in activities.items()))
+        for number, shape in activity.shapes.items():
             for axis in range(len(shape.extents) * (not shape.members)):
                 numbers.add(
                     tuple(
                         (run.ranks, one.shapes[number].extents[axis])
-                        for run, one in patterns.items()
+                        for run, one in activities.items()
                         if number in one.shapes
                     )
                 )
     grid = infer_grid([dict(series) for series in sorted(numbers)], [run.ranks for run in runs])
     # Transposed partners have rows and columns, and no third axis.
-    if grid and any(pattern.head == "mirror" for pattern in joined.reference.patterns):
+    if grid and any(activity.head == "mirror" for activity in joined.reference.activities):
         grid.rivals = []
     return grid
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from motifdeck_extract.fit.runs import Family, Occurrence, Pattern, Run
+from motifdeck_extract.fit.runs import Activity, Family, Occurrence, Run
 
 # Costs of a path. A stray costs more than any one detour, so that a step is taken wherever a line will have it.
 OTHER_SITE, OTHER_SHAPE, OTHER_SIZES, NEW_MOVE, SKIPPED_LINE, STRAY = 1.5, 1.0, 0.3, 1.0, 0.5, 6.0
@@ -73,7 +73,7 @@ class Joined:
         self._costs: dict[tuple[Node | None, Node, bool], tuple[float, Node | None]] = {}
         self._moves = moves
         self._record(reference, moves)
-        self._patterns = {line: list({one.pattern: None for one in line.uses[reference]}) for line in self._lines}
+        self._activities = {line: list({one.activity: None for one in line.uses[reference]}) for line in self._lines}
         self._needed_before = [0]
         for line in self._lines:
             is_needed = all(min(node.counts[reference], default=0) > 0 for node in (*line.around, line))
@@ -93,9 +93,9 @@ class Joined:
 
     def add(self, run: Run) -> None:
         steps = [one for one in run.occurrences if not one.is_extra]
-        takers = {pattern: self._takers(pattern) for pattern in {one.pattern for one in steps}}
+        takers = {activity: self._takers(activity) for activity in {one.activity for one in steps}}
         if len(steps) == len(self._moves) and all(
-            line in dict(takers[step.pattern]) for step, (line, _) in zip(steps, self._moves, strict=True)
+            line in dict(takers[step.activity]) for step, (line, _) in zip(steps, self._moves, strict=True)
         ):
             return self._record(run, self._moves)
         # Each path is its cost, and its moves as a linked list from the last.
@@ -104,7 +104,7 @@ class Joined:
             further: dict[Node | None, tuple[float, Any]] = {
                 line: (cost + STRAY, (None, moves)) for line, (cost, moves) in paths.items()
             }
-            for line, own_cost in takers[step.pattern]:
+            for line, own_cost in takers[step.activity]:
                 for before, (cost, moves) in paths.items():
                     more, again = self._costs.get((before, line, changes)) or self._cost(before, line, changes)
                     if line not in further or cost + more + own_cost < further[line][0]:
@@ -118,10 +118,10 @@ class Joined:
             found.append(move)
         return self._record(run, found[::-1])
 
-    def _takers(self, pattern: Pattern) -> list[tuple[Node, float]]:
+    def _takers(self, activity: Activity) -> list[tuple[Node, float]]:
         takers = []
-        for line, known in self._patterns.items():
-            costs = [cost for other in known if (cost := _distance(pattern, other, self._is_strict)) is not None]
+        for line, known in self._activities.items():
+            costs = [cost for other in known if (cost := _distance(activity, other, self._is_strict)) is not None]
             takers += [(line, min(costs))] if costs else []
         # Other call sites are a last resort, or any allreduce would be every other.
         least = min((cost for _, cost in takers), default=0)
@@ -184,7 +184,7 @@ class Joined:
         earlier = len(line.uses[run])
         line.uses[run] += [step] if step else []
         for one in gap:
-            key = one.pattern.label, one.pattern.sites
+            key = one.activity.label, one.activity.sites
             if run is not self.reference and key not in line.extras:
                 self.strays[run].append(one)
                 continue
@@ -201,16 +201,16 @@ def _changes(steps: Sequence[Occurrence]) -> list[bool]:
     return [at == 0 or step.sizes is not steps[at - 1].sizes for at, step in enumerate(steps)]
 
 
-def _distance(pattern: Pattern, known: Pattern, is_strict: bool) -> float | None:
+def _distance(activity: Activity, known: Activity, is_strict: bool) -> float | None:
     """None if no line can have both."""
-    if pattern.label != known.label:
+    if activity.label != known.label:
         return None
-    same_sites = bool(pattern.sites & known.sites)
-    if pattern.family != Family.EXCHANGE:
-        apart = abs(math.log2(pattern.share / known.share)) / 4 + abs(pattern.reach - known.reach)
+    same_sites = bool(activity.sites & known.sites)
+    if activity.family != Family.EXCHANGE:
+        apart = abs(math.log2(activity.share / known.share)) / 4 + abs(activity.reach - known.reach)
         return (0 if same_sites else OTHER_SITE) + OTHER_SHAPE * min(apart, 1)
-    if pattern.shapes.keys() & known.shapes.keys():
+    if activity.shapes.keys() & known.shapes.keys():
         return 0 if same_sites else OTHER_SITE
     if not same_sites or (is_strict and known.shapes):
         return None
-    return OTHER_SHAPE if known.shapes or pattern.shapes else 0
+    return OTHER_SHAPE if known.shapes or activity.shapes else 0

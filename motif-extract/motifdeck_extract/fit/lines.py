@@ -37,8 +37,8 @@ def used(node: Node) -> dict[Run, list[Occurrence]]:
 
 
 def usual(uses: Sequence[Occurrence]) -> Occurrence:
-    """The use whose pattern has the most ranks."""
-    return max(uses, key=lambda one: len(one.pattern.ranks))
+    """The use whose activity has the most ranks."""
+    return max(uses, key=lambda one: len(one.activity.ranks))
 
 
 def mean_size(uses: Sequence[Occurrence]) -> float:
@@ -88,13 +88,13 @@ def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
 
 def _groups(space: Space, node: Node, uses: ByRun) -> tuple[dict[str, str], Law]:
     """The keys that give a collective's communicators, and their size."""
-    patterns = {run: usual(own).pattern for run, own in uses.items()}
-    sizes = {run: int(pattern.rows[:, 2].max()) for run, pattern in patterns.items()}
-    condition = role(space, {run: pattern.ranks for run, pattern in patterns.items()})
+    activities = {run: usual(own).activity for run, own in uses.items()}
+    sizes = {run: int(activity.rows[:, 2].max()) for run, activity in activities.items()}
+    condition = role(space, {run: activity.ranks for run, activity in activities.items()})
     size = space.in_axes(sizes)
-    callers = {run: fmean(len(one.pattern.ranks) for one in own) for run, own in uses.items()}
+    callers = {run: fmean(len(one.activity.ranks) for one in own) for run, own in uses.items()}
     if (
-        any(len(patterns[run].ranks) != count for run, count in callers.items())
+        any(len(activities[run].ranks) != count for run, count in callers.items())
         or "rank<" in str(condition)
         or "rank>=" in str(condition)
     ):
@@ -106,7 +106,7 @@ def _groups(space: Space, node: Node, uses: ByRun) -> tuple[dict[str, str], Law]
     if condition:
         return {"among": condition}, size or Law("ranks", lambda at: at["ranks"])
     stride = space.in_axes(
-        {run: strides_of(p.rows) for run, p in patterns.items() if sizes[run] > 1}, size.text if size else ""
+        {run: strides_of(p.rows) for run, p in activities.items() if sizes[run] > 1}, size.text if size else ""
     )
     if not size or not stride or size.text == "ranks":
         space.assumed.update({} if size and size.text == "ranks" else {"largest_run": None})
@@ -131,25 +131,25 @@ def line_grid(space: Space, stride: str, extent: str) -> str:
 
 def collective_line(space: Space, tables: Tables, node: Node, indices: Sequence[int]) -> list[Statement]:
     uses = used(node)
-    pattern = usual(list(uses.values())[-1]).pattern
-    if pattern.head.startswith("neighbor"):
+    activity = usual(list(uses.values())[-1]).activity
+    if activity.head.startswith("neighbor"):
         return []
-    if pattern.kind == Kind.OP:
+    if activity.kind == Kind.OP:
         # Collectives name their own groups, so this is here only for what it costs.
         return [Statement(Kind.OP, "comm_dup", {"new": "1"}), Statement(Kind.OP, "comm_free", {"comm": "1"})]
     keys, members = _groups(space, node, uses)
-    line = Statement(Kind.MOTIF, pattern.head, keys)
-    if pattern.head != "barrier":
+    line = Statement(Kind.MOTIF, activity.head, keys)
+    if activity.head != "barrier":
         line.args["bytes"] = _blocks(space, tables, node, uses, members, indices)
     # A size that is scaled may not be whole elements of a type, and is not worth a key.
     line.args |= {
-        key: word for key, word in pattern.args.items() if key != "type" or "loc" in pattern.args.get("op", "")
+        key: word for key, word in activity.args.items() if key != "type" or "loc" in activity.args.get("op", "")
     }
     return [line]
 
 
 def _blocks(space: Space, tables: Tables, node: Node, uses: ByRun, members: Law, indices: Sequence[int]) -> str:
-    head = node.uses[next(iter(uses))][0].pattern.head
+    head = node.uses[next(iter(uses))][0].activity.head
     spreads = head.startswith("alltoall")
 
     def block(run: Run, one: Occurrence) -> int:
@@ -192,19 +192,19 @@ def _blocks(space: Space, tables: Tables, node: Node, uses: ByRun, members: Law,
 def file_line(space: Space, node: Node, number: int, opens: list[Statement]) -> list[Statement]:
     """One access each time. The lines that must first open a file are added to `opens`."""
     uses = used(node)
-    pattern = usual(list(uses.values())[-1]).pattern
-    condition = role(space, {run: usual(own).pattern.ranks for run, own in uses.items()})
-    is_visit = pattern.kind == Kind.MOTIF
+    activity = usual(list(uses.values())[-1]).activity
+    condition = role(space, {run: usual(own).activity.ranks for run, own in uses.items()})
+    is_visit = activity.kind == Kind.MOTIF
     seen = {run: mean_size(own) * (fmean(one.repeats for one in own) if is_visit else 1) for run, own in uses.items()}
     shapes = [*share_shapes(space.axes, space.size), (product(("ranks", 1)),)]
     assumed = {"weak": shapes[-1]} if condition == "rank==0" else {"strong": shapes[0]}
-    law = space.law(seen, shapes, other_shapes(space.axes, space.size), assumed if pattern.head == "write" else {})
-    size = space.add(Quantity(f"{pattern.head} bytes", node, law, seen, []))
+    law = space.law(seen, shapes, other_shapes(space.axes, space.size), assumed if activity.head == "write" else {})
+    size = space.add(Quantity(f"{activity.head} bytes", node, law, seen, []))
     guard = {"if": condition} if condition else {}
-    is_shared = "layout" in pattern.args and not condition
-    api = pattern.args["api"] if not condition or pattern.args["api"] == "stdio" else "posix"
+    is_shared = "layout" in activity.args and not condition
+    api = activity.args["api"] if not condition or activity.args["api"] == "stdio" else "posix"
     words = {"api": api} if api != "posix" else {}
-    together = {"collective": "yes"} if pattern.args["collective"] == "yes" and is_shared else {}
+    together = {"collective": "yes"} if activity.args["collective"] == "yes" and is_shared else {}
     if is_visit:
         calls = fmean(one.repeats for one in list(uses.values())[-1])
         transfer = {"transfer": str(max(round(mean_size(list(uses.values())[-1])), 1))} if calls > 1.5 else {}
@@ -212,22 +212,22 @@ def file_line(space: Space, node: Node, number: int, opens: list[Statement]) -> 
         return [
             Statement(
                 Kind.MOTIF,
-                pattern.head,
+                activity.head,
                 {"file": f"{number}*ranks", "bytes": size} | transfer | words | layout | together | guard,
             )
         ]
-    access = {"access": "write", "create": "yes"} if pattern.head == "write" else {}
+    access = {"access": "write", "create": "yes"} if activity.head == "write" else {}
     file = {"file": f"{number}*ranks+rank", "new": str(number)}
     opens.append(Statement(Kind.OP, "open", file | ({"api": api} if api == "stdio" else {}) | access | guard))
-    return [Statement(Kind.OP, pattern.head, {"handle": str(number), "bytes": size} | guard)]
+    return [Statement(Kind.OP, activity.head, {"handle": str(number), "bytes": size} | guard)]
 
 
 def summed_up(steps: Sequence[Occurrence], ranks: int) -> list[Statement]:
     """For steps that no line has: one line for their messages, and one for each kind of collective."""
     kinds: dict[str, list[Occurrence]] = defaultdict(list)
     for one in steps:
-        if one.messages + one.collectives and not one.pattern.head.startswith("neighbor"):
-            kinds["unstructured" if one.messages else one.pattern.head].append(one)
+        if one.messages + one.collectives and not one.activity.head.startswith("neighbor"):
+            kinds["unstructured" if one.messages else one.activity.head].append(one)
     lines = []
     for head, uses in kinds.items():
         calls, total = sum(one.messages + one.collectives for one in uses), sum(one.bytes for one in uses)

@@ -17,11 +17,11 @@ MOST_FROM_TWIN, MOST_FROM_SIDES = 1.25, 3
 
 def refuse_other_program(joined: Joined, run: Run) -> None:
     def share_known(own: Run, other: Run) -> float:
-        sites = {site for pattern in other.patterns for site in pattern.sites}
-        return fmean([bool(one.pattern.sites & sites) for one in own.occurrences] or [False])
+        sites = {site for activity in other.activities for site in activity.sites}
+        return fmean([bool(one.activity.sites & sites) for one in own.occurrences] or [False])
 
     reference = joined.reference
-    if all(any(site for pattern in one.patterns for site in pattern.sites) for one in (run, reference)):
+    if all(any(site for activity in one.activities for site in activity.sites) for one in (run, reference)):
         common, what = max(share_known(run, reference), share_known(reference, run)), "call sites"
     else:
         common, what = 1 - len(joined.strays[run]) / max(len(run.occurrences), 1), "steps"

@@ -52,7 +52,7 @@ class Family(IntEnum):
 
 
 @dataclass(eq=False)
-class Pattern:
+class Activity:
     family: Family
     kind: Kind
     head: str
@@ -73,13 +73,13 @@ class Pattern:
 
     @cached_property
     def label(self) -> tuple[object, ...]:
-        """Equal for the patterns of one line, in any run."""
+        """Equal for the activities of one line, in any run."""
         words = () if self.family == Family.EXCHANGE else (self.kind, self.head, self.args.get("op"))
         return self.family, *words
 
 
 class Occurrence(NamedTuple):
-    pattern: Pattern
+    activity: Activity
     sizes: Reals
     is_extra: bool
     repeats: float
@@ -90,17 +90,17 @@ class Occurrence(NamedTuple):
 
     @property
     def messages(self) -> float:
-        return len(self.sizes) * self.repeats if self.pattern.family == Family.EXCHANGE else 0
+        return len(self.sizes) * self.repeats if self.activity.family == Family.EXCHANGE else 0
 
     @property
     def collectives(self) -> float:
-        is_counted = self.pattern.family == Family.COLLECTIVE and self.pattern.kind == Kind.MOTIF
+        is_counted = self.activity.family == Family.COLLECTIVE and self.activity.kind == Kind.MOTIF
         return len(self.sizes) * self.repeats if is_counted else 0
 
     @property
     def bytes(self) -> float:
-        each = self.pattern.rows[:, 2] if self.pattern.head.startswith("alltoall") else 1
-        return float((self.sizes * each).sum()) * self.repeats if self.pattern.family != Family.FILE else 0
+        each = self.activity.rows[:, 2] if self.activity.head.startswith("alltoall") else 1
+        return float((self.sizes * each).sum()) * self.repeats if self.activity.family != Family.FILE else 0
 
 
 class Shape(NamedTuple):
@@ -125,11 +125,7 @@ def coordinates(places: Integers, extents: Extents) -> Integers:
 
 
 def factorings(ranks: int, axes: int) -> Iterator[Extents]:
-    if axes == 1:
-        yield (ranks,)
-        return
-    for extent in (n for n in range(1, ranks + 1) if ranks % n == 0):
-        yield from ((extent, *rest) for rest in factorings(ranks // extent, axes - 1))
+    return map(tuple, extract.factorings(ranks, axes))
 
 
 @dataclass(eq=False)
@@ -181,29 +177,29 @@ class Motif:
         return grid | members | self.args | ({"self": "yes"} if shape.with_self else {})
 
 
-def motif_of(pattern: Pattern, run: Run) -> Motif | None:
+def motif_of(activity: Activity, run: Run) -> Motif | None:
     """None for an exchange that has no name, or whose ranks follow no rule that we know."""
-    args = dict(pattern.args)
+    args = dict(activity.args)
     extents = tuple(int(extent) for extent in args.pop("grid", "").split(",") if extent)
     members = tuple(parse_ranks(args.pop("members"))) if "members" in args else ()
     place = "own" if extents else "ranks"
     last: tuple[bool, ...] = ()
-    if pattern.head == "exchange" or abs(int(args.get("shift", 1))) > 2:
+    if activity.head == "exchange" or abs(int(args.get("shift", 1))) > 2:
         return None
-    if pattern.head == "butterfly":
+    if activity.head == "butterfly":
         extents, place = (int(args.pop("stride", 1)), int(args.pop("width"))), "own"
     elif extents == run.grid and members == run.members:
         place = "grid"
-    elif pattern.head == "mirror":
+    elif activity.head == "mirror":
         extents = (1, *extents)[-3:]
-    elif pattern.head == "transpose" and extents:
+    elif activity.head == "transpose" and extents:
         along = int(args["along"])
         extents, args["along"] = (math.prod(extents[:along]), extents[along], math.prod(extents[along + 1 :])), "1"
     elif members and run.grid and len(extents) == len(run.grid) and (last := _strides(members, extents, run.grid)):
         place = "strided"
     elif members and members not in (tuple(range(len(members))), tuple(range(run.ranks - len(members), run.ranks))):
         return None
-    return Motif(pattern.head, args, Shape(extents, members), set(), place, last)
+    return Motif(activity.head, args, Shape(extents, members), set(), place, last)
 
 
 def _strides(members: Sequence[int], extents: Extents, grid: Extents) -> tuple[bool, ...]:
@@ -247,7 +243,7 @@ class Run:
 
     def add_thin_axes(self) -> bool:
         """Take on the axes of one rank along which a halo among ranks also sends to itself. True if there are any."""
-        halos = (one for one in self.patterns if one.args.get("self") == "yes" and "periodic" in one.args)
+        halos = (one for one in self.activities if one.args.get("self") == "yes" and "periodic" in one.args)
         grids = [tuple(map(int, one.args["grid"].split(","))) for one in halos if np.diff(one.rows[:, :2]).any()]
         wider = [grid for grid in grids if tuple(extent for extent in grid if extent > 1) == self.grid]
         self.grid = max(wider, key=len, default=self.grid)
@@ -257,13 +253,13 @@ class Run:
         hints = [(number, shape) for number, motif in enumerate(motifs) for shape in motif.shapes_on(self)]
         given = [(motifs[at].head, motifs[at].keys_for(shape), sorted(motifs[at].sites)) for at, shape in hints]
         fields = self._tape.sketch(self.grid, self.members, given, fold, self._progress)
-        patterns, sizes, occurrences, compute_ns, self.tail_ns, idle, self.calls_left_out, *rest = fields
+        activities, sizes, occurrences, compute_ns, self.tail_ns, idle, self.calls_left_out, *rest = fields
         self.neighborhood, self.tree = rest
-        self.patterns = [_pattern(self.ranks, *one) for one in patterns]
-        for pattern in self.patterns:
-            pattern.shapes = dict(hints[at] for at in reversed(pattern.hints))
+        self.activities = [_activity(self.ranks, *one) for one in activities]
+        for activity in self.activities:
+            activity.shapes = dict(hints[at] for at in reversed(activity.hints))
         arrays = [np.frombuffer(packed) for packed in sizes]
-        self.occurrences = [Occurrence(self.patterns[p], arrays[s], *more) for p, s, *more in occurrences]
+        self.occurrences = [Occurrence(self.activities[p], arrays[s], *more) for p, s, *more in occurrences]
         self.compute_ns = np.array(compute_ns, dtype=float)
         self.idle_motifs = {hints[at][0] for at in idle if motifs[hints[at][0]].place == "grid"}
 
@@ -271,41 +267,41 @@ class Run:
         """Where rank 0 serves the others one at a time, the steps between them multiply with the ranks."""
 
         def end_of(one: Occurrence) -> int | None:
-            is_exchange = one.pattern.family == Family.EXCHANGE and len(one.pattern.rows) == 1
-            return next((end for end in (1, 0) if is_exchange and one.pattern.rows[0, end] == 0), None)
+            is_exchange = one.activity.family == Family.EXCHANGE and len(one.activity.rows) == 1
+            return next((end for end in (1, 0) if is_exchange and one.activity.rows[0, end] == 0), None)
 
         if self is reference:
             peers: dict[Service, set[int]] = defaultdict(set)
             for one in self.occurrences:
                 if one.is_extra and (end := end_of(one)) is not None:
-                    peers[one.pattern.sites, end].add(int(one.pattern.rows[0, 1 - end]))
+                    peers[one.activity.sites, end].add(int(one.activity.rows[0, 1 - end]))
             self.served = {key: [] for key, own in peers.items() if len(own) == self.ranks - 1 > 1}
         self.served = {key: [] for key in reference.served}
         others: list[Occurrence] = []
         for one in self.occurrences:
             may_go = one.is_extra or self is not reference
-            (self.served.get((one.pattern.sites, end_of(one)), others) if may_go else others).append(one)
+            (self.served.get((one.activity.sites, end_of(one)), others) if may_go else others).append(one)
         self.occurrences = others
 
     def name_motifs(self) -> list[Motif]:
         """Of the reference run, once it has been read."""
         numbers: dict[object, int] = {}
         motifs: list[Motif] = []
-        for pattern in self.patterns:
-            if pattern.family == Family.EXCHANGE and (motif := motif_of(pattern, self)):
+        for activity in self.activities:
+            if activity.family == Family.EXCHANGE and (motif := motif_of(activity, self)):
                 number = numbers.setdefault((motif.head, *motif.args.items(), motif.shape), len(motifs))
                 motifs += [motif] * (number == len(motifs))
-                motifs[number].sites |= pattern.sites
-                pattern.shapes = {number: motif.shape}
+                motifs[number].sites |= activity.sites
+                activity.shapes = {number: motif.shape}
         return motifs
 
 
-def _pattern(
+def _activity(
     all_ranks: int, family: int, kind: int, head: str, args: dict[str, str], sites: list[int], *rest: Any
-) -> Pattern:
+) -> Activity:
     hints, ranks, rows, items, inner_keys, time_uses = rest
     arrays = np.frombuffer(ranks, np.int64), np.frombuffer(rows, np.int64).reshape(-1, 3)
-    return Pattern(
+    return Activity(
         Family(family),
         Kind(kind),
         head,

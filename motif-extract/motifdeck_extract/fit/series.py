@@ -6,19 +6,14 @@ import itertools
 from collections.abc import Sequence
 
 from motifdeck_deck import Row
+from motifdeck_native import extract
 
 MOST_PICKED = 8
 
 
 def cycle_of(values: Sequence[float]) -> Sequence[float]:
-    """The shortest start that gives all the values when it is repeated (Knuth, Morris and Pratt)."""
-    borders = [0] * len(values)
-    for at in range(1, len(values)):
-        length = borders[at - 1]
-        while length and values[at] != values[length]:
-            length = borders[length - 1]
-        borders[at] = length + (values[at] == values[length])
-    return values[: len(values) - borders[-1]] if values else values
+    """The shortest start that gives all the values when it is repeated."""
+    return values[: extract.shortest_period(values)]
 
 
 def by_index(values: Sequence[float], indices: Sequence[int]) -> list[float] | None:

@@ -19,12 +19,12 @@ Item = tuple[str, int]
 
 
 def _mean_sizes(uses: Sequence[Occurrence]) -> tuple[Occurrence, Integers, Reals]:
-    """A use of the commonest pattern, that pattern's rows in order, and each one's mean size."""
-    pattern = Counter(one.pattern for one in uses).most_common(1)[0][0]
-    alike = [one for one in uses if len(one.sizes) == len(pattern.rows)]
-    # Patterns of one motif may list a rank's messages in different orders.
-    means = np.mean([one.sizes[np.lexsort(one.pattern.rows.T[::-1])] for one in alike], axis=0)
-    return next(one for one in alike if one.pattern is pattern), pattern.rows[np.lexsort(pattern.rows.T[::-1])], means
+    """A use of the commonest activity, that activity's rows in order, and each one's mean size."""
+    activity = Counter(one.activity for one in uses).most_common(1)[0][0]
+    alike = [one for one in uses if len(one.sizes) == len(activity.rows)]
+    # Activities of one motif may list a rank's messages in different orders.
+    means = np.mean([one.sizes[np.lexsort(one.activity.rows.T[::-1])] for one in alike], axis=0)
+    return next(one for one in alike if one.activity is activity), activity.rows[np.lexsort(activity.rows.T[::-1])], means
 
 
 def _sorted_like(rows: Integers, sizes: Reals, weights: Reals) -> Reals:
@@ -46,7 +46,7 @@ class Sizer:
 
     def texts(self, uses: Uses, share: float) -> dict[Item, str]:
         sent: dict[Item, dict[Run, tuple[Occurrence, Reals, Reals]]] = {}
-        model = uses[self._space.reference][0].pattern
+        model = uses[self._space.reference][0].activity
         known = {model.items[at] for at in model.rows[:, 2]}
         _, model_rows, model_means = _mean_sizes(uses[self._space.reference])
         weights = np.bincount(model_rows[:, 2], model_means, 256) / np.maximum(
@@ -54,11 +54,11 @@ class Sizer:
         )
         for run, own in uses.items():
             use, rows, means = _mean_sizes(own)
-            pattern = use.pattern
+            activity = use.activity
             if run is not self._space.reference and self._motif.place == "grid":
                 means = _sorted_like(rows, means, weights)
             for at in np.unique(rows[:, 2]):
-                item = ("bytes", 0) if self._motif.head == "butterfly" and len(set(means)) == 1 else pattern.items[at]
+                item = ("bytes", 0) if self._motif.head == "butterfly" and len(set(means)) == 1 else activity.items[at]
                 # On two ranks, forward and back are one direction.
                 item = min(known) if len(known) == 1 and self._motif.head != "butterfly" else item
                 sent.setdefault(item, {})[run] = use, rows[rows[:, 2] == at, 0], means[rows[:, 2] == at]
@@ -122,7 +122,7 @@ class Sizer:
         for axes in filter(None, (self._spanned(item), list(range(len(self._names))))):
             samples: set[Sample] = set()
             for run, (one, senders, sizes) in sent.items():
-                extents, members, _ = one.pattern.shapes[self._number]
+                extents, members, _ = one.activity.shapes[self._number]
                 places = np.argsort(members)[np.searchsorted(np.sort(members), senders)] if members else senders
                 cells = coordinates(places.astype(np.int64), extents)[axes]
                 for *at, size in np.unique(np.vstack([cells, sizes.astype(np.int64)]), axis=1).T.tolist():

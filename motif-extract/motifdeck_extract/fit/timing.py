@@ -13,6 +13,7 @@ from motifdeck_extract.fit.formulas import number_text, product, share_shapes
 from motifdeck_extract.fit.join import Node
 from motifdeck_extract.fit.runs import Run, coordinates
 from motifdeck_extract.fit.space import Quantity, Space
+from motifdeck_native.extract import time_text
 
 # Shares of all compute. Smaller times are left out, and the pace makes up for them.
 NOTABLE, MAJOR = 0.01, 0.1
@@ -20,11 +21,6 @@ NOTABLE, MAJOR = 0.01, 0.1
 BALANCED = 0.05
 MOST_PLACES = 8
 TIME_KEYS = {"gap", "gaps", "before_send", "overlap", "time"}
-
-
-def time_text(ns: float) -> str:
-    unit, name = next(((u, n) for u, n in ((1e9, "s"), (1e6, "ms"), (1e3, "us")) if ns >= u), (1, "ns"))
-    return np.format_float_positional(ns / unit, 3, fractional=False, trim="-") + name
 
 
 def as_one(lines: Sequence[Statement]) -> Statement:
@@ -38,7 +34,7 @@ def as_one(lines: Sequence[Statement]) -> Statement:
 def _total(node: Node, run: Run, field: int | None = None) -> float:
     """Of the mean rank."""
     return (
-        sum((sum(u.times_ns) if field is None else u.times_ns[field]) * len(u.pattern.ranks) for u in node.uses[run])
+        sum((sum(u.times_ns) if field is None else u.times_ns[field]) * len(u.activity.ranks) for u in node.uses[run])
         / run.ranks
     )
 
@@ -63,9 +59,9 @@ class Timing:
     def keys(self, node: Node, is_named: bool) -> dict[str, str]:
         """The line's times. One that is no motif has its `gap` alone."""
         uses = node.uses[self._space.reference]
-        pattern = uses[0].pattern
+        activity = uses[0].activity
         times: dict[str, float] = {}
-        for field, (key, count) in enumerate(zip(pattern.time_keys, pattern.time_uses, strict=True)):
+        for field, (key, count) in enumerate(zip(activity.time_keys, activity.time_uses, strict=True)):
             if (node, field) in self._kept:
                 own = key if is_named and key and count else "gap"
                 times[own] = times.get(own, 0) + fmean(one.times_ns[field] for one in uses) / (
@@ -73,7 +69,7 @@ class Timing:
                 )
         # The slowest of n ranks is about sqrt(2 ln n) deviations above their mean, in the logarithm.
         slowest = sum(one.slowest_ns for one in uses) / max(sum(sum(one.times_ns) for one in uses), 1)
-        reach = math.sqrt(2 * math.log(max(len(pattern.ranks), 2)))
+        reach = math.sqrt(2 * math.log(max(len(activity.ranks), 2)))
         sigma = min(math.log(max(slowest / self._most_pace, 1)) / reach, 1)
         is_noisy = sigma >= 0.02 and _total(node, self._space.reference) >= MAJOR * self._all_ns and len(uses) > 3
         spread = math.sqrt(math.expm1(sigma**2))

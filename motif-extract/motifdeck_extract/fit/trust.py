@@ -17,7 +17,7 @@ from motifdeck_extract.fit.grids import Grid
 from motifdeck_extract.fit.join import Node
 from motifdeck_extract.fit.runs import JUDGED, Run, Totals, listed
 from motifdeck_extract.fit.space import Quantity, Space
-from motifdeck_extract.fit.timing import time_text
+from motifdeck_native.extract import time_text
 
 # How near a deck should come to each run that it was fitted to, and how near it must.
 NEAR, NEAR_ENOUGH = 0.02, 0.05

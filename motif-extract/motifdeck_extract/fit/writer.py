@@ -15,7 +15,8 @@ from motifdeck_extract.fit.lines import collective_line, file_line, gather_line,
 from motifdeck_extract.fit.runs import Family, Motif, Occurrence, Run, Service
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.space import Quantity, Space
-from motifdeck_extract.fit.timing import TIME_KEYS, Timing, as_one, time_text
+from motifdeck_extract.fit.timing import TIME_KEYS, Timing, as_one
+from motifdeck_native.extract import time_text
 
 # A file access is kept if it has this share of the run's file bytes, or this many. The rest is input and logs.
 NOTABLE_FILE_SHARE, NOTABLE_FILE_BYTES = 0.1, 2**20
@@ -24,7 +25,7 @@ MAIN_SHARE, FEWEST_STEPS = 0.5, 4
 
 
 def _family(node: Node, run: Run) -> Family:
-    return node.uses[run][0].pattern.family
+    return node.uses[run][0].activity.family
 
 
 def _calls(node: Node, run: Run) -> float:
@@ -32,7 +33,7 @@ def _calls(node: Node, run: Run) -> float:
 
 
 def _file_bytes(uses: Sequence[Occurrence]) -> float:
-    return sum(float(one.sizes.sum()) * one.repeats for one in uses if one.pattern.family == Family.FILE)
+    return sum(float(one.sizes.sum()) * one.repeats for one in uses if one.activity.family == Family.FILE)
 
 
 class JobWriter:
@@ -95,7 +96,7 @@ class JobWriter:
                 self.calls_left_out += round(sum(len(one.sizes) * one.repeats for one in uses))
                 return []
             # A motif opens the file, makes all those calls, and closes it.
-            for own in node.counts.values() if uses[0].pattern.kind == Kind.MOTIF else ():
+            for own in node.counts.values() if uses[0].activity.kind == Kind.MOTIF else ():
                 own[:] = [float(count > 0) for count in own]
         numbers = {motif_number(line, self._run) for line in node.lines()}
         idle = {run for run in self._space.runs if numbers <= run.idle_motifs}
@@ -124,7 +125,7 @@ class JobWriter:
             lines = self._exchanges.lines(node, indices)
         else:
             lines = collective_line(self._space, self._tables, node, indices)
-        times = self._timing.keys(node, bool(lines) and lines[0].head == node.uses[self._run][0].pattern.head)
+        times = self._timing.keys(node, bool(lines) and lines[0].head == node.uses[self._run][0].activity.head)
         for line in lines if family == Family.EXCHANGE else lines[:1]:
             line.args |= times
         return lines or [Statement(Kind.MOTIF, "compute", {"time": time}) for time in times.values()]

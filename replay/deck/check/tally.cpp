@@ -22,30 +22,30 @@ void Tally::add(const Program &program) {
         while (blocks.back().end <= at) {
             blocks.pop_back();
         }
-        const Step &step = program.steps[at];
+        const Instruction &step = program.steps[at];
         const Block outer = blocks.back();
-        const auto fixed = [](const Node *value) { return value->constant() ? std::round(value->number) : NAN; };
-        if (step.code == Step::Code::call) {
+        const auto fixed = [](const ValueNode *value) { return value->constant() ? std::round(value->number) : NAN; };
+        if (step.code == Instruction::Code::call) {
             add(*step.call, program.rank, outer.times);
-        } else if (step.code == Step::Code::loop) {
+        } else if (step.code == Instruction::Code::loop) {
             blocks.push_back({step.target, outer.times * fixed(step.value), fixed(step.value)});
-        } else if (step.code == Step::Code::unless || step.code == Step::Code::every) {
+        } else if (step.code == Instruction::Code::unless || step.code == Instruction::Code::every) {
             double times = NAN;
-            if (step.code == Step::Code::every) {
+            if (step.code == Instruction::Code::every) {
                 const double first = step.at != nullptr ? fixed(step.at) : fixed(step.value) - 1;
                 times = outer.times / outer.iterations * std::ceil((outer.iterations - first) / fixed(step.value));
             }
-            if (const Step &last = program.steps[step.target - 1]; last.code == Step::Code::jump) {
+            if (const Instruction &last = program.steps[step.target - 1]; last.code == Instruction::Code::jump) {
                 blocks.push_back({last.target, outer.times - times, NAN});
             }
             blocks.push_back({step.target, times, NAN});
-        } else if (step.code == Step::Code::fail && outer.times > 0) {
+        } else if (step.code == Instruction::Code::fail && outer.times > 0) {
             throw Mismatch(step.line, *step.message);
         }
     }
 }
 
-void Tally::add(const Call &call, int64_t rank, double times) {
+void Tally::add(const CompiledCall &call, int64_t rank, double times) {
     const Event &event = call.event;
     const bool counted = times <= max_number;
     const auto count = [&](Count &total) {
@@ -53,7 +53,7 @@ void Tally::add(const Call &call, int64_t rank, double times) {
         return counted && total.calls <= max_number;
     };
     if (is_collective(event.op)) {
-        const Node *comm = call.names.empty() ? nullptr : call.names[0].value;
+        const ValueNode *comm = call.names.empty() ? nullptr : call.names[0].value;
         if (comm != nullptr && !comm->constant()) {
             collectives_known_ = false;
         } else if (call.grid_comm != nullptr ? *call.grid_comm == world

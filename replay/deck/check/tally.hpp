@@ -20,7 +20,7 @@ private:
         double calls = 0;
         int line = 0;
     };
-    void add(const Call &call, int64_t rank, double times);
+    void add(const CompiledCall &call, int64_t rank, double times);
 
     // By sender, receiver and tag: the sends, then the receives.
     std::map<std::array<int64_t, 3>, std::array<Count, 2>> messages_;

@@ -16,7 +16,7 @@ bool reduces(Op op) {
 }
 
 // A reduction works on whole elements. With no type given, it takes the widest that keeps its size.
-void fit_elements(Call &call) {
+void fit_elements(CompiledCall &call) {
     Event &event = call.event;
     if (call.default_type) {
         event.type = event.bytes % 8 == 0 ? Type::float64 : event.bytes % 4 == 0 ? Type::float32 : Type::int8;
@@ -37,7 +37,7 @@ void CallRunner::set_up(Event &event) {
     comms_.follow(event);
 }
 
-bool CallRunner::run(Call &call) {
+bool CallRunner::run(CompiledCall &call) {
     Event &event = call.event;
     if (event.op == Op::wait) {
         return run_wait(call);
@@ -103,7 +103,7 @@ int64_t CallRunner::find(const Setting &name, bool in_motif) {
     return slot;
 }
 
-int64_t CallRunner::new_request(const Call &call, const Node *name) {
+int64_t CallRunner::new_request(const CompiledCall &call, const ValueNode *name) {
     const int64_t wanted = name == nullptr ? none : whole(evaluate_(*name), "request", 0, max_slots - 1);
     if (wanted != none && requests_.find(call.in_motif, wanted) != none && !reuses_requests_) {
         throw Error("request " + std::to_string(wanted) + " is still in flight; wait for it first");
@@ -114,7 +114,7 @@ int64_t CallRunner::new_request(const Call &call, const Node *name) {
     return requests_.make(call.in_motif, wanted);
 }
 
-bool CallRunner::run_wait(Call &call) {
+bool CallRunner::run_wait(CompiledCall &call) {
     std::vector<int64_t> &slots = call.list;
     slots.clear();
     if (call.items.empty()) {
@@ -149,7 +149,7 @@ void CallRunner::require_peer(const Event &event, int64_t rank, const char *key)
     }
 }
 
-void CallRunner::run_message(Call &call) {
+void CallRunner::run_message(CompiledCall &call) {
     Event &event = call.event;
     require_peer(event, event.to, "to");
     require_peer(event, event.from, "from");
@@ -162,7 +162,7 @@ void CallRunner::run_message(Call &call) {
     }
 }
 
-void CallRunner::run_collective(Call &call) {
+void CallRunner::run_collective(CompiledCall &call) {
     Event &event = call.event;
     if (call.grid_comm != nullptr) {
         event.comm = *call.grid_comm;
@@ -179,11 +179,11 @@ void CallRunner::run_collective(Call &call) {
     }
 }
 
-void CallRunner::fill_shares(Call &call) {
+void CallRunner::fill_shares(CompiledCall &call) {
     Event &event = call.event;
     const Comm &comm = comms_[event.comm];
     const int64_t unit = reduces(event.op) ? type_bytes(event.type) : 1;
-    const auto share = [&](const Node *view, int64_t src, int64_t dst) {
+    const auto share = [&](const ValueNode *view, int64_t src, int64_t dst) {
         return round_up(whole(evaluate_(*view, src, dst, -event.site - int64_t{1}), "bytes", 0, max_bytes), unit);
     };
     // Where a rank's block is the same for all who get it, there is no receiver to name.
@@ -232,9 +232,9 @@ void CallRunner::fill_shares(Call &call) {
     }
 }
 
-void CallRunner::fill_ranks(const std::vector<const Node *> &items, std::vector<int64_t> &ranks, List &list) {
+void CallRunner::fill_ranks(const std::vector<const ValueNode *> &items, std::vector<int64_t> &ranks, List &list) {
     ranks.clear();
-    for (const Node *item : items) {
+    for (const ValueNode *item : items) {
         if (const int64_t rank = whole(evaluate_(*item), "a rank", none, ranks_ - 1); rank != none) {
             ranks.push_back(rank);
         }
@@ -242,7 +242,7 @@ void CallRunner::fill_ranks(const std::vector<const Node *> &items, std::vector<
     list = items.empty() ? list : ranks;
 }
 
-void CallRunner::run_other(Call &call) {
+void CallRunner::run_other(CompiledCall &call) {
     Event &event = call.event;
     fill_ranks(call.items, call.list, event.list);
     fill_ranks(call.recv_items, call.recv_list, event.recv_list);

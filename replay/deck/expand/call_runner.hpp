@@ -13,7 +13,7 @@ public:
 
     // Fills in all of the call's event but its gap. False if it gives no event this time. Throws Error,
     // without a place.
-    bool run(Call &call);
+    bool run(CompiledCall &call);
     // Takes the next slot for a communicator made before the timed phase.
     void set_up(Event &event);
     bool has_requests() const { return requests_.live() > 0; }
@@ -24,13 +24,13 @@ private:
     void apply(const Setting &setting, Event &event);
     int64_t find(const Setting &name, bool in_motif);
     NamedSlots &slots_for(Role role);
-    bool run_wait(Call &call);
-    void run_message(Call &call);
-    void run_collective(Call &call);
-    void fill_shares(Call &call);
-    void fill_ranks(const std::vector<const Node *> &items, std::vector<int64_t> &ranks, List &list);
-    void run_other(Call &call);
-    int64_t new_request(const Call &call, const Node *name);
+    bool run_wait(CompiledCall &call);
+    void run_message(CompiledCall &call);
+    void run_collective(CompiledCall &call);
+    void fill_shares(CompiledCall &call);
+    void fill_ranks(const std::vector<const ValueNode *> &items, std::vector<int64_t> &ranks, List &list);
+    void run_other(CompiledCall &call);
+    int64_t new_request(const CompiledCall &call, const ValueNode *name);
     void require_peer(const Event &event, int64_t rank, const char *key) const;
 
     int64_t rank_;

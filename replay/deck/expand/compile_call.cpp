@@ -39,9 +39,9 @@ std::vector<int64_t> read_grid(Program &program, const Statement &statement) {
     return grid;
 }
 
-bool changes_as_it_runs(const Node &node) {
+bool changes_as_it_runs(const ValueNode &node) {
     return node.term == Term::variable || (node.term >= Term::table && node.term <= Term::empirical) ||
-           std::any_of(node.args.begin(), node.args.end(), [](const Node *arg) { return changes_as_it_runs(*arg); });
+           std::any_of(node.args.begin(), node.args.end(), [](const ValueNode *arg) { return changes_as_it_runs(*arg); });
 }
 
 bool is_among(Program &program, const std::string &condition) {
@@ -63,7 +63,7 @@ public:
         call_.in_motif = context.in_motif;
     }
 
-    Call *compile() {
+    CompiledCall *compile() {
         for (const WordKey &key : info_.words) {
             if (const std::string *word = word_of(key)) {
                 key.set(call_.event, find_word(key.name, *word, key.words));
@@ -119,15 +119,15 @@ private:
         if (time != nullptr && imbalance != nullptr && program_.expansion.ranks > 1) {
             const double place =
                 2.0 * static_cast<double>(program_.rank) / static_cast<double>(program_.expansion.ranks - 1) - 1;
-            const Node *spread = scope_.value(*imbalance, use("imbalance"));
+            const ValueNode *spread = scope_.value(*imbalance, use("imbalance"));
             if (spread->constant() && !(spread->number >= 0 && spread->number <= 1)) {
                 throw Error("imbalance is " + shown(spread->number) + ", but must be from 0 to 1");
             }
-            const Node *extra = scope_.apply(Term::multiply, {spread, scope_.constant(place)});
+            const ValueNode *extra = scope_.apply(Term::multiply, {spread, scope_.constant(place)});
             call_.gap = scope_.apply(Term::multiply, {call_.gap, scope_.apply(Term::add, {scope_.constant(1), extra})});
         }
         if (gap != nullptr) {
-            const Node *before = compile_time(program_, *gap, context_, 'g');
+            const ValueNode *before = compile_time(program_, *gap, context_, 'g');
             call_.gap = call_.gap == nullptr ? before : scope_.apply(Term::add, {before, call_.gap});
         }
         if (call_.gap == nullptr && context_.later_gap != nullptr) {
@@ -161,13 +161,13 @@ private:
         return std::nullopt;
     }
 
-    const Node *scaled_size(std::string_view text, const Use &where) {
-        const Node *size = scope_.value(text, where);
+    const ValueNode *scaled_size(std::string_view text, const Use &where) {
+        const ValueNode *size = scope_.value(text, where);
         const double factor = context_.scale.bytes;
         return factor == 1 ? size : scope_.apply(Term::multiply, {size, scope_.constant(factor)});
     }
 
-    const Node *message_size(std::string_view text, View view, std::optional<int64_t> src, std::optional<int64_t> dst) {
+    const ValueNode *message_size(std::string_view text, View view, std::optional<int64_t> src, std::optional<int64_t> dst) {
         // A send and its receive are on different lines unless they are in a motif.
         return scaled_size(text, {view, context_.in_motif ? static_cast<uint64_t>(context_.line) : 0, src, dst});
     }
@@ -209,7 +209,7 @@ private:
         }
     }
 
-    void set(const NumberKey &key, const Node *value) {
+    void set(const NumberKey &key, const ValueNode *value) {
         std::optional<int64_t> fixed;
         // A peer such as rank+1 is out of range on a rank whose loop may never reach the line.
         const bool may_be_unused =
@@ -276,7 +276,7 @@ private:
     const Statement &statement_;
     const OpInfo &info_;
     const CallContext &context_;
-    Call call_;
+    CompiledCall call_;
     // The peers, if they are fixed.
     std::optional<int64_t> to_ = none;
     std::optional<int64_t> from_ = none;
@@ -284,12 +284,12 @@ private:
 
 } // namespace
 
-Call *compile_call(Program &program, const Statement &statement, OpName name, const CallContext &context) {
+CompiledCall *compile_call(Program &program, const Statement &statement, OpName name, const CallContext &context) {
     return CallCompiler(program, statement, name, context).compile();
 }
 
-const Node *compile_time(Program &program, std::string_view text, const CallContext &context, uint64_t key) {
-    const Node *time =
+const ValueNode *compile_time(Program &program, std::string_view text, const CallContext &context, uint64_t key) {
+    const ValueNode *time =
         program.scope.value(text, {View::own, mix(mix(context.line + context.caller, context.serial), key)});
     if (time->constant()) {
         whole(time->number, "a time", 0, max_number);
@@ -300,7 +300,7 @@ const Node *compile_time(Program &program, std::string_view text, const CallCont
 
 std::vector<int64_t> ranks_where(Program &program, std::string_view condition, bool holds) {
     // In a message's size `rank` is the sender, which may be given anew each time.
-    const Node *test = program.scope.value(condition, {View::sending});
+    const ValueNode *test = program.scope.value(condition, {View::sending});
     Evaluator evaluate(0, program.rank);
     std::vector<int64_t> ranks;
     if (changes_as_it_runs(*test)) {
@@ -339,7 +339,7 @@ const int64_t *grid_comm(Program &program, const Statement &statement, int line)
 
 std::vector<int64_t> fixed_items(Scope &scope, std::string_view key, std::string_view text) {
     std::vector<int64_t> items;
-    for (const Node *item : scope.items(text, {})) {
+    for (const ValueNode *item : scope.items(text, {})) {
         if (!item->constant()) {
             throw Error(std::string(key) + " cannot change as the deck runs");
         }

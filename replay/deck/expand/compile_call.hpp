@@ -19,10 +19,10 @@ struct CallContext {
 };
 
 // Null if the line gives this rank no event, ever. Throws Error, without a place.
-Call *compile_call(Program &program, const Statement &statement, OpName name, const CallContext &context);
+CompiledCall *compile_call(Program &program, const Statement &statement, OpName name, const CallContext &context);
 
 // A time, scaled.
-const Node *compile_time(Program &program, std::string_view text, const CallContext &context, uint64_t key);
+const ValueNode *compile_time(Program &program, std::string_view text, const CallContext &context, uint64_t key);
 
 // The ranks for which a condition of `rank` holds. Throws Error, without a place.
 std::vector<int64_t> ranks_where(Program &program, std::string_view condition, bool holds = true);

@@ -28,7 +28,7 @@ const Event *Expander::next_new() {
                 throw Error(expansion_->deck->file, program_.steps[at_ - 1].line, error.what());
             }
             // The line may need what a passed iteration would have made, so its fault says nothing about the deck.
-            const Step &step = program_.steps[at_ - 1];
+            const Instruction &step = program_.steps[at_ - 1];
             at_ = std::max(at_, step.target);
         }
     }
@@ -44,17 +44,17 @@ const Event *Expander::next_setup() {
     return &own_event_;
 }
 
-int64_t Expander::time_of(const Node &node) { return whole(evaluate_(node), "a time", 0, max_number - gap_ns_); }
+int64_t Expander::time_of(const ValueNode &node) { return whole(evaluate_(node), "a time", 0, max_number - gap_ns_); }
 
 const Event *Expander::run() {
-    using Code = Step::Code;
+    using Code = Instruction::Code;
     constexpr int64_t iterations_between_checks = 1 << 20;
     while (at_ < program_.steps.size()) {
-        const Step &step = program_.steps[at_++];
+        const Instruction &step = program_.steps[at_++];
         evaluate_.open_loops = step.open;
         switch (step.code) {
         case Code::call: {
-            Call &call = *step.call;
+            CompiledCall &call = *step.call;
             const int64_t own_gap_ns = call.gap != nullptr ? time_of(*call.gap) : 0;
             gap_ns_ += own_gap_ns;
             if (calls_.run(call)) {
@@ -137,7 +137,7 @@ const Event *Expander::compute_event(int line) {
     return &own_event_;
 }
 
-void Expander::start_loop(const Step &first) {
+void Expander::start_loop(const Instruction &first) {
     const int64_t count = whole(evaluate_(*first.value), "a loop's count", 0, max_number);
     Loop &loop = loops_[first.place] = {static_cast<double>(count), nullptr};
     const int64_t cap = expansion_->options.loop_cap;
@@ -162,7 +162,7 @@ void Expander::keep(const Event &event) {
 
 // The second iteration is the one kept, as the first may carry a gap from before the loop. With no request in flight
 // at either end of it, the later ones take the same slots.
-bool Expander::repeats(const Step &last) {
+bool Expander::repeats(const Instruction &last) {
     constexpr double fewest_iterations = 16;
     if (calls_.has_requests() || loops_[last.place].count < fewest_iterations) {
         kept_loop_ = kept_loop_ == &last ? nullptr : kept_loop_;
@@ -195,26 +195,26 @@ EventBatch Expander::next_batch() {
     return {event, repeat_end_, static_cast<int64_t>(count - done)};
 }
 
-std::pair<int64_t, int64_t> Expander::period_and_place(const Step &every) {
+std::pair<int64_t, int64_t> Expander::period_and_place(const Instruction &every) {
     const int64_t period = whole(evaluate_(*every.value), "the period", 1, max_number);
     return {period, every.at != nullptr ? whole(evaluate_(*every.at), "at", 0, period - 1) : period - 1};
 }
 
-int64_t Expander::idle_iterations(const Step &last) {
+int64_t Expander::idle_iterations(const Instruction &last) {
     const auto coming = static_cast<int64_t>(evaluate_.variables[last.place]) + 1;
     int64_t idle = max_number;
-    for (const Step *step = &program_.steps[last.target]; step != &last; step = &program_.steps[step->target]) {
+    for (const Instruction *step = &program_.steps[last.target]; step != &last; step = &program_.steps[step->target]) {
         const auto [period, at] = period_and_place(*step);
         idle = std::min(idle, (at - coming % period + period) % period);
     }
     return idle;
 }
 
-bool Expander::is_due(const Step &step) {
+bool Expander::is_due(const Instruction &step) {
     const auto [period, at] = period_and_place(step);
     if (LoopSample *sample = loops_[step.place].sample.get(); sample != nullptr && sample->in_middle()) {
-        const Step &last = program_.steps[step.target - 1];
-        return sample->is_due(period, at, at_, step.target, last.code == Step::Code::jump ? last.target : 0);
+        const Instruction &last = program_.steps[step.target - 1];
+        return sample->is_due(period, at, at_, step.target, last.code == Instruction::Code::jump ? last.target : 0);
     }
     return static_cast<int64_t>(evaluate_.variables[step.place]) % period == at;
 }

@@ -34,14 +34,14 @@ private:
     const Event *next_new();
     const Event *run();
     const Event *compute_event(int line);
-    void start_loop(const Step &first);
+    void start_loop(const Instruction &first);
     void keep(const Event &event);
-    bool repeats(const Step &last);
+    bool repeats(const Instruction &last);
     const Event *next_setup();
-    std::pair<int64_t, int64_t> period_and_place(const Step &every);
-    int64_t idle_iterations(const Step &last);
-    bool is_due(const Step &step);
-    int64_t time_of(const Node &node);
+    std::pair<int64_t, int64_t> period_and_place(const Instruction &every);
+    int64_t idle_iterations(const Instruction &last);
+    bool is_due(const Instruction &step);
+    int64_t time_of(const ValueNode &node);
 
     std::shared_ptr<const Expansion> expansion_;
     Program program_;
@@ -56,7 +56,7 @@ private:
     Event own_event_;
     // One iteration of a steady loop, which the later ones hand out again. `kept_loop_` is that loop's last step.
     EventBuffer kept_;
-    const Step *kept_loop_ = nullptr;
+    const Instruction *kept_loop_ = nullptr;
     bool keeping_ = false;
     const Event *repeat_at_ = nullptr;
     const Event *repeat_end_ = nullptr;

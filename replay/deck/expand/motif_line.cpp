@@ -58,7 +58,7 @@ int64_t MotifLine::integer(std::string_view key) const {
 }
 
 double MotifLine::number(std::string_view key) const {
-    const Node *value = program_.scope.value(text(key), {});
+    const ValueNode *value = program_.scope.value(text(key), {});
     if (!value->constant()) {
         fail(std::string(key) + " cannot change as the deck runs");
     }

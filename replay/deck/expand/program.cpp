@@ -32,7 +32,7 @@ public:
     }
 
 private:
-    using Code = Step::Code;
+    using Code = Instruction::Code;
 
     // What a block hands down to the lines in it.
     struct State {
@@ -165,7 +165,7 @@ private:
             return;
         }
         state_.context.serial = state_.context.in_motif ? ++calls_in_motif_ : 0;
-        if (Call *call = compile_call(program_, statement, callee.name, state_.context)) {
+        if (CompiledCall *call = compile_call(program_, statement, callee.name, state_.context)) {
             call->nonblocking = call->nonblocking && !options_.only_io;
             call->event.site = options_.only_io ? place_ : call->event.site;
             steps_[add(Code::call)].call = call;
@@ -182,7 +182,7 @@ private:
         CallContext &context = state_.context;
         const std::vector<Statement> body = motif.expand(MotifLine(program_, statement, motif, context.line));
         const std::string *gap = options_.only_io ? nullptr : statement.find("gap");
-        const Node *time = gap != nullptr ? compile_time(program_, *gap, context, 'm') : nullptr;
+        const ValueNode *time = gap != nullptr ? compile_time(program_, *gap, context, 'm') : nullptr;
         const std::string *later_gap = statement.find("gaps");
         if (time != nullptr || (later_gap != nullptr && !options_.only_io)) {
             add(Code::motif, time != nullptr ? time : scope_.constant(0));
@@ -196,7 +196,7 @@ private:
 
     void compile_loop(const std::string &text, const std::string *index, const Part &body) {
         const Nested nested(*this);
-        const Node *count = value(text, 'n');
+        const ValueNode *count = value(text, 'n');
         if (count->constant() && whole(count->number, "a loop's count", 0, max_number) == 0) {
             return decided(false, scope_.used_rank(), body, [] {});
         }
@@ -229,7 +229,7 @@ private:
     }
 
     bool is_steady(size_t first) const {
-        return options_.loop_cap == 0 && std::all_of(steps_.begin() + first, steps_.end(), [](const Step &step) {
+        return options_.loop_cap == 0 && std::all_of(steps_.begin() + first, steps_.end(), [](const Instruction &step) {
                    const bool fixed = step.code == Code::gap || step.code == Code::motif || step.code == Code::loop;
                    return step.code == Code::call ? step.call->steady()
                           : fixed                 ? step.value->constant()
@@ -239,7 +239,7 @@ private:
 
     bool is_sparse(size_t first) const {
         for (size_t at = first; at < steps_.size(); at = steps_[at].target) {
-            const Step &step = steps_[at];
+            const Instruction &step = steps_[at];
             if (step.code != Code::every || !step.value->constant() || (step.at != nullptr && !step.at->constant()) ||
                 steps_[step.target - 1].code == Code::jump) {
                 return false;
@@ -249,17 +249,17 @@ private:
     }
 
     // A loop that ran at all still runs once.
-    const Node *scaled_count(const Node *count, double factor) {
+    const ValueNode *scaled_count(const ValueNode *count, double factor) {
         if (factor == 1) {
             return count;
         }
-        const Node *scaled = scope_.apply(Term::multiply, {count, scope_.constant(factor)});
-        const Node *not_zero = scope_.apply(Term::ceil, {scaled});
+        const ValueNode *scaled = scope_.apply(Term::multiply, {count, scope_.constant(factor)});
+        const ValueNode *not_zero = scope_.apply(Term::ceil, {scaled});
         return count->constant() && scaled->number >= 1 ? scaled : not_zero;
     }
 
     void compile_let(const std::string &name, const std::string &text, const std::vector<Statement> &body) {
-        const Node *bound = value(text, 'v');
+        const ValueNode *bound = value(text, 'v');
         if (bound->constant()) {
             scope_.bind(name, bound);
             return compile(body);
@@ -272,7 +272,7 @@ private:
     }
 
     void compile_if(const std::string &text, const Part &body, const Part &otherwise) {
-        const Node *condition = value(text, 'c');
+        const ValueNode *condition = value(text, 'c');
         if (condition->constant()) {
             if (std::isnan(condition->number)) {
                 throw Error("the condition " + shown(text) + " is not a number");
@@ -336,7 +336,7 @@ private:
 
     void set_pace(const Job &job) {
         try {
-            const Node *pace = job.pace.empty() ? scope_.constant(1) : scope_.value(job.pace, {View::own});
+            const ValueNode *pace = job.pace.empty() ? scope_.constant(1) : scope_.value(job.pace, {View::own});
             if (!pace->constant() || !(pace->number >= 0)) {
                 throw Error("the pace is one number for each rank, and not negative");
             }
@@ -356,7 +356,7 @@ private:
         }
     }
 
-    const Node *value(const std::string &text, uint64_t key) {
+    const ValueNode *value(const std::string &text, uint64_t key) {
         return scope_.value(text, {View::everyone, mix(state_.context.line + state_.context.caller, key)});
     }
 
@@ -365,8 +365,8 @@ private:
         return state_.open++;
     }
 
-    size_t add(Code code, const Node *value = nullptr) {
-        Step &step = steps_.emplace_back();
+    size_t add(Code code, const ValueNode *value = nullptr) {
+        Instruction &step = steps_.emplace_back();
         step.code = code;
         step.line = state_.context.line;
         step.open = state_.open;
@@ -376,7 +376,7 @@ private:
 
     Program &program_;
     Scope &scope_;
-    std::vector<Step> &steps_;
+    std::vector<Instruction> &steps_;
     const ExpandOptions &options_;
     State state_;
     std::unordered_map<std::string_view, const Statement *> procedures_;
@@ -432,8 +432,8 @@ Program::Program(const Expansion &shared, int64_t own_rank)
     }
 }
 
-bool Call::steady() const {
-    const auto fixed = [](const Node *value) { return value == nullptr || value->constant(); };
+bool CompiledCall::steady() const {
+    const auto fixed = [](const ValueNode *value) { return value == nullptr || value->constant(); };
     return event.op <= Op::neighbor_alltoallv && settings.empty() && fixed(gap) && fixed(later_gap) && fixed(request) &&
            fixed(made.value) && fixed(sent_share) && std::all_of(items.begin(), items.end(), fixed) &&
            std::all_of(recv_items.begin(), recv_items.end(), fixed) &&
@@ -442,7 +442,7 @@ bool Call::steady() const {
 
 int64_t Program::cost() const {
     size_t members = 0;
-    for (const Call &call : calls) {
+    for (const CompiledCall &call : calls) {
         members += call.event.list.size();
     }
     for (const auto &[grid, comm] : grid_comms) {

@@ -14,16 +14,16 @@ namespace motifdeck {
 // A number of an event that changes as the rank runs.
 struct Setting {
     const NumberKey *key;
-    const Node *value;
+    const ValueNode *value;
 };
 
 // One plain operation.
-struct Call {
+struct CompiledCall {
     // What is fixed. The expander fills in the rest each time, and hands out this very event.
     Event event;
-    const Node *gap = nullptr;
+    const ValueNode *gap = nullptr;
     // The `gaps` of the motif that it is in, for when it has no gap and is not that motif's first call.
-    const Node *later_gap = nullptr;
+    const ValueNode *later_gap = nullptr;
     std::vector<Setting> settings;
     // The slots that it uses, by their names in the deck.
     std::vector<Setting> names;
@@ -31,12 +31,12 @@ struct Call {
     Setting made{};
     bool nonblocking = false;
     // Null for a request that has no name.
-    const Node *request = nullptr;
+    const ValueNode *request = nullptr;
     // The two views of a vector collective's sizes.
-    const Node *sent_share = nullptr;
-    const Node *received_share = nullptr;
-    std::vector<const Node *> items;
-    std::vector<const Node *> recv_items;
+    const ValueNode *sent_share = nullptr;
+    const ValueNode *received_share = nullptr;
+    std::vector<const ValueNode *> items;
+    std::vector<const ValueNode *> recv_items;
     std::vector<int64_t> list;
     std::vector<int64_t> recv_list;
     // The slot of the communicator that `grid` and `along` ask for.
@@ -50,7 +50,7 @@ struct Call {
     bool steady() const;
 };
 
-struct Step {
+struct Instruction {
     enum class Code : uint8_t {
         call,
         gap,   // adds `value` to the next event's gap
@@ -72,9 +72,9 @@ struct Step {
     size_t place = 0;
     // How many variables are set at this step.
     size_t open = 0;
-    const Node *value = nullptr;
-    const Node *at = nullptr;
-    Call *call = nullptr;
+    const ValueNode *value = nullptr;
+    const ValueNode *at = nullptr;
+    CompiledCall *call = nullptr;
     const std::string *message = nullptr;
 };
 
@@ -104,8 +104,8 @@ struct Program {
     const Expansion &expansion;
     int64_t rank;
     Scope scope;
-    std::vector<Step> steps;
-    std::deque<Call> calls;
+    std::vector<Instruction> steps;
+    std::deque<CompiledCall> calls;
     std::deque<std::string> messages;
     // The members of groups that `among` makes.
     std::deque<std::vector<int64_t>> chosen_ranks;

@@ -31,7 +31,7 @@ bool factor_evenly(int64_t n, size_t axis, int64_t highest, const std::vector<in
 
 } // namespace
 
-std::vector<int64_t> even_grid(int64_t n, int64_t axes) {
+std::vector<int64_t> divisors_of(int64_t n) {
     std::vector<int64_t> divisors;
     for (int64_t low = 1; low * low <= n; ++low) {
         if (n % low == 0) {
@@ -40,8 +40,12 @@ std::vector<int64_t> even_grid(int64_t n, int64_t axes) {
     }
     std::sort(divisors.begin(), divisors.end());
     divisors.erase(std::unique(divisors.begin(), divisors.end()), divisors.end());
+    return divisors;
+}
+
+std::vector<int64_t> even_grid(int64_t n, int64_t axes) {
     std::vector<int64_t> grid(axes);
-    factor_evenly(n, 0, n, divisors, grid);
+    factor_evenly(n, 0, n, divisors_of(n), grid);
     return grid;
 }
 
@@ -90,20 +94,20 @@ JobNames::JobNames(const Job &job, const std::string &file, const std::vector<Ar
     }
 }
 
-Node *Scope::make(Term term) {
-    Node &node = nodes_.emplace_back();
+ValueNode *Scope::make(Term term) {
+    ValueNode &node = nodes_.emplace_back();
     node.term = term;
     return &node;
 }
 
-const Node *Scope::constant(double number) {
-    Node *node = make(Term::constant);
+const ValueNode *Scope::constant(double number) {
+    ValueNode *node = make(Term::constant);
     node->number = number;
     return node;
 }
 
-const Node *Scope::apply(Term term, std::vector<const Node *> args) {
-    const Node &first = *args[0];
+const ValueNode *Scope::apply(Term term, std::vector<const ValueNode *> args) {
+    const ValueNode &first = *args[0];
     if (first.constant() && term == Term::choose) {
         return args[first.number != 0 ? 1 : 2];
     }
@@ -112,17 +116,17 @@ const Node *Scope::apply(Term term, std::vector<const Node *> args) {
         return args[1 + (std::llround(first.number) % items + items) % items];
     }
     const bool decided = first.constant() && term == (first.number == 0 ? Term::both : Term::either);
-    Node node;
+    ValueNode node;
     node.term = term;
     node.args = std::move(args);
-    if (decided || std::all_of(node.args.begin(), node.args.end(), [](const Node *arg) { return arg->constant(); })) {
+    if (decided || std::all_of(node.args.begin(), node.args.end(), [](const ValueNode *arg) { return arg->constant(); })) {
         return constant(fold(node));
     }
     return &nodes_.emplace_back(std::move(node));
 }
 
 void Scope::bind(const std::string &name, size_t place) {
-    Node *node = make(Term::variable);
+    ValueNode *node = make(Term::variable);
     node->key = place;
     bound_.push_back({name, node});
 }

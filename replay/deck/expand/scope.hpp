@@ -52,15 +52,15 @@ public:
     Scope(const JobNames &names, int64_t rank, int64_t ranks) : names_(names), rank_(rank), ranks_(ranks) {}
 
     // Both throw Error, without a place. The nodes live as long as the scope.
-    std::vector<const Node *> items(std::string_view text, const Use &use);
-    const Node *value(std::string_view text, const Use &use);
+    std::vector<const ValueNode *> items(std::string_view text, const Use &use);
+    const ValueNode *value(std::string_view text, const Use &use);
     // A pure function of the arguments; a constant if it can be.
-    const Node *apply(Term term, std::vector<const Node *> args);
-    const Node *constant(double number);
+    const ValueNode *apply(Term term, std::vector<const ValueNode *> args);
+    const ValueNode *constant(double number);
 
     // Names the value of the variable at `place`, or a constant, until `unbind`.
     void bind(const std::string &name, size_t place);
-    void bind(const std::string &name, const Node *constant) { bound_.push_back({name, constant}); }
+    void bind(const std::string &name, const ValueNode *constant) { bound_.push_back({name, constant}); }
     // Starts a procedure's body. Each use of one of these names reads its value there.
     void bind(const std::vector<Arg> &arguments);
     size_t bindings() const { return bound_.size(); }
@@ -75,21 +75,23 @@ private:
     struct Binding {
         std::string name;
         // Null for a procedure's argument, which is a formula.
-        const Node *node = nullptr;
+        const ValueNode *node = nullptr;
         std::shared_ptr<const Formula> argument = {};
         size_t callers_end = 0;
     };
-    Node *make(Term term);
-    const Node *read(std::string_view text, const Use &use);
+    ValueNode *make(Term term);
+    const ValueNode *read(std::string_view text, const Use &use);
 
     const JobNames &names_;
     int64_t rank_;
     int64_t ranks_;
-    std::deque<Node> nodes_;
+    std::deque<ValueNode> nodes_;
     std::vector<Binding> bound_;
     bool used_rank_ = false;
 };
 
+// In order.
+std::vector<int64_t> divisors_of(int64_t n);
 // The most even factors of n, largest first.
 std::vector<int64_t> even_grid(int64_t n, int64_t axes);
 

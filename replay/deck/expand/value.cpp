@@ -74,11 +74,11 @@ uint64_t pair_and_side(int64_t src, int64_t dst, View view) {
 
 } // namespace
 
-double fold(const Node &node) { return Evaluator(0, 0)(node); }
+double fold(const ValueNode &node) { return Evaluator(0, 0)(node); }
 
 size_t Evaluator::CursorHash::operator()(const CursorKey &key) const { return mix(key[0], key[1]); }
 
-double Evaluator::compute(const Node &node) {
+double Evaluator::compute(const ValueNode &node) {
     // Arguments go strictly from left to right, as each use of a table takes its next value.
     const auto arg = [&](size_t index) { return (*this)(*node.args[index]); };
     switch (node.term) {
@@ -133,7 +133,7 @@ double Evaluator::compute(const Node &node) {
     }
 }
 
-double Evaluator::next_in_table(const Node &node) {
+double Evaluator::next_in_table(const ValueNode &node) {
     const int64_t src = of_message(node.view) ? src_ : rank_;
     const int64_t dst = of_message(node.view) ? dst_ : none;
     const uint64_t pair = pair_and_side(src, dst, node.view);
@@ -160,7 +160,7 @@ double Evaluator::next_in_table(const Node &node) {
     return static_cast<double>(cursor.current.value);
 }
 
-double Evaluator::draw(const Node &node) {
+double Evaluator::draw(const ValueNode &node) {
     uint64_t key = mix(seed_, node.key);
     if (of_message(node.view)) {
         // The two ends may have different loops, but they agree on which message this is.

@@ -68,7 +68,7 @@ struct Cursor {
     Run current = {};
 };
 
-struct Node {
+struct ValueNode {
     Term term = Term::constant;
     View view = View::everyone;
     double number = 0;
@@ -77,7 +77,7 @@ struct Node {
     const TableIndex *table = nullptr;
     // Its row, if that is known before the rank runs.
     const Row *row = nullptr;
-    std::vector<const Node *> args;
+    std::vector<const ValueNode *> args;
     // The last pair that used this table, to spare a look-up.
     mutable Cursor *cursor = nullptr;
     mutable int64_t cursor_pair = none;
@@ -86,7 +86,7 @@ struct Node {
 };
 
 // Applies a pure function, or follows a choice, whose deciding arguments are all constants.
-double fold(const Node &node);
+double fold(const ValueNode &node);
 
 // What one rank's values depend on as it runs.
 class Evaluator {
@@ -94,11 +94,11 @@ public:
     Evaluator(uint64_t seed, int64_t rank) : seed_(seed), rank_(rank) {}
 
     // Throws Error, without a place.
-    double operator()(const Node &node) {
+    double operator()(const ValueNode &node) {
         return node.constant() ? node.number : node.term == Term::table ? next_in_table(node) : compute(node);
     }
     // For a message's size. `channel` sets apart the draws for the same pair.
-    double operator()(const Node &node, int64_t src, int64_t dst, int64_t channel) {
+    double operator()(const ValueNode &node, int64_t src, int64_t dst, int64_t channel) {
         src_ = src;
         dst_ = dst;
         channel_ = channel;
@@ -110,9 +110,9 @@ public:
     size_t open_loops = 0;
 
 private:
-    double compute(const Node &node);
-    double next_in_table(const Node &node);
-    double draw(const Node &node);
+    double compute(const ValueNode &node);
+    double next_in_table(const ValueNode &node);
+    double draw(const ValueNode &node);
 
     using CursorKey = std::array<uint64_t, 2>;
     struct CursorHash {

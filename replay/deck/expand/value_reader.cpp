@@ -66,7 +66,7 @@ constexpr Function functions[] = {
 
 class ValueReader {
 public:
-    using Items = std::vector<const Node *>;
+    using Items = std::vector<const ValueNode *>;
 
     ValueReader(Scope &scope, const Use &use) : scope_(scope), use_(use) {}
 
@@ -77,13 +77,13 @@ public:
     }
 
     // A list of several items is one node.
-    const Node *read(const Formula &formula) {
+    const ValueNode *read(const Formula &formula) {
         count_terms(1);
         if (++depth_ > max_value_depth) {
             throw Error("a value may nest at most " + std::to_string(max_value_depth) + " deep");
         }
         using Form = Formula::Form;
-        const Node *node = formula.form == Form::number ? scope_.constant(formula.number)
+        const ValueNode *node = formula.form == Form::number ? scope_.constant(formula.number)
                            : formula.form == Form::name ? lookup(formula.text)
                            : formula.form == Form::call ? call(formula.text, formula.args)
                            : formula.form == Form::list ? joined(items_of(formula.args))
@@ -103,7 +103,7 @@ private:
     }
 
     void add_items(const Formula &formula, Items &items) {
-        const Node *item = read(formula);
+        const ValueNode *item = read(formula);
         if (item->term == Term::list) {
             items.insert(items.end(), item->args.begin(), item->args.end());
         } else {
@@ -119,27 +119,27 @@ private:
         return items;
     }
 
-    const Node *joined(Items items) {
+    const ValueNode *joined(Items items) {
         if (items.size() == 1) {
             return items[0];
         }
-        Node *node = scope_.make(Term::list);
+        ValueNode *node = scope_.make(Term::list);
         node->args = std::move(items);
         return node;
     }
 
-    const Node *operate(const Formula &formula) {
+    const ValueNode *operate(const Formula &formula) {
         const auto *op = std::find_if(std::begin(operators), std::end(operators),
                                       [&](const Operator &known) { return known.sign == formula.text; });
-        const Node *left = formula.args.size() == 1 ? scope_.constant(0) : read(formula.args[0]);
-        const Node *right = read(formula.args.back());
+        const ValueNode *left = formula.args.size() == 1 ? scope_.constant(0) : read(formula.args[0]);
+        const ValueNode *right = read(formula.args.back());
         if (left->term == Term::list || right->term == Term::list) {
             throw Error("a list cannot be used in arithmetic");
         }
         return op->swapped ? scope_.apply(op->term, {right, left}) : scope_.apply(op->term, {left, right});
     }
 
-    const Node *call(const std::string &name, const std::vector<Formula> &given) {
+    const ValueNode *call(const std::string &name, const std::vector<Formula> &given) {
         const auto *function =
             std::find_if(std::begin(functions), std::end(functions), [&](const Function &f) { return f.name == name; });
         if (function == std::end(functions)) {
@@ -165,17 +165,17 @@ private:
         if (function->term > Term::empirical) {
             return scope_.apply(function->term, std::move(args));
         }
-        if (std::any_of(args.begin(), args.end(), [](const Node *arg) { return arg->constant() && arg->number < 0; })) {
+        if (std::any_of(args.begin(), args.end(), [](const ValueNode *arg) { return arg->constant() && arg->number < 0; })) {
             throw Error(name + " takes no negative values");
         }
-        Node *node = scope_.make(function->term);
+        ValueNode *node = scope_.make(function->term);
         node->view = shared_ && use_.view == View::own ? View::everyone : use_.view;
         node->key = mix(use_.key, draws_++);
         node->args = std::move(args);
         return node;
     }
 
-    const Node *grid(const Node &n, const Node &axes) {
+    const ValueNode *grid(const ValueNode &n, const ValueNode &axes) {
         constexpr int most_axes = 8;
         if (!axes.constant() || !(axes.number >= 1 && axes.number <= most_axes)) {
             throw Error("a grid has from 1 to " + std::to_string(most_axes) + " axes");
@@ -195,12 +195,12 @@ private:
     }
 
     // Stands for a number that is not known while a deck is only being checked.
-    const Node *unknown() { return scope_.make(Term::src); }
+    const ValueNode *unknown() { return scope_.make(Term::src); }
 
-    const Node *number(int64_t value) { return scope_.constant(static_cast<double>(value)); }
+    const ValueNode *number(int64_t value) { return scope_.constant(static_cast<double>(value)); }
     bool of_message() const { return use_.view == View::sending || use_.view == View::receiving; }
 
-    const Node *lookup(const std::string &name) {
+    const ValueNode *lookup(const std::string &name) {
         // A parameter means the same wherever it is used, so it cannot see a loop.
         for (size_t at = scope_.bound_.size(); visible_params_ == SIZE_MAX && at-- > 0;) {
             const Scope::Binding &binding = scope_.bound_[at];
@@ -229,14 +229,14 @@ private:
         throw Error("there is no parameter or table " + shown(name) + suggestion(name, known));
     }
 
-    const Node *argument(const Scope::Binding &binding) {
+    const ValueNode *argument(const Scope::Binding &binding) {
         const size_t outer = std::exchange(visible_arguments_, binding.callers_end);
-        const Node *node = read(*binding.argument);
+        const ValueNode *node = read(*binding.argument);
         visible_arguments_ = outer;
         return node;
     }
 
-    const Node *built_in(const std::string &name) {
+    const ValueNode *built_in(const std::string &name) {
         if (name == "yes" || name == "no" || name == "none") {
             return number(name == "yes" ? 1 : name == "no" ? 0 : none);
         }
@@ -257,7 +257,7 @@ private:
         return number(scope_.rank_);
     }
 
-    const Node *table(const TableIndex &index) {
+    const ValueNode *table(const TableIndex &index) {
         used_rank = true;
         const Row *row = scope_.ranks_ == 0     ? nullptr
                          : !of_message()        ? index.find(scope_.rank_, none)
@@ -266,7 +266,7 @@ private:
         if (row != nullptr && row->runs.size() == 1) {
             return number(row->runs[0].value);
         }
-        Node *node = scope_.make(Term::table);
+        ValueNode *node = scope_.make(Term::table);
         node->table = &index;
         // A cancelled message may have no peer, and then goes by the rank.
         node->row = of_message() && use_.dst == none ? nullptr : row;
@@ -276,7 +276,7 @@ private:
         return node;
     }
 
-    const Node *param(const std::string &name, const JobNames::Param &param) {
+    const ValueNode *param(const std::string &name, const JobNames::Param &param) {
         if (param.order >= visible_params_) {
             throw Error(shown(name) + " is used before it is set");
         }
@@ -296,9 +296,9 @@ private:
                         std::to_string(items.size()));
         }
         items = param.items == 0 ? items : Items{items[param.item]};
-        if (!used_rank && std::all_of(items.begin(), items.end(), [](const Node *item) { return item->constant(); })) {
+        if (!used_rank && std::all_of(items.begin(), items.end(), [](const ValueNode *item) { return item->constant(); })) {
             param.known.emplace();
-            for (const Node *item : items) {
+            for (const ValueNode *item : items) {
                 param.known->push_back(item->number);
             }
         }
@@ -318,24 +318,24 @@ private:
     bool shared_ = false;
 };
 
-const Node *Scope::read(std::string_view text, const Use &use) {
+const ValueNode *Scope::read(std::string_view text, const Use &use) {
     if (is_plain_number(text)) {
         used_rank_ = false;
         return constant(static_cast<double>(whole_number(text, max_number)));
     }
     ValueReader reader(*this, use);
-    const Node *node = reader.read(*remembered_formula(text));
+    const ValueNode *node = reader.read(*remembered_formula(text));
     used_rank_ = reader.used_rank;
     return node;
 }
 
-std::vector<const Node *> Scope::items(std::string_view text, const Use &use) {
-    const Node *node = read(text, use);
+std::vector<const ValueNode *> Scope::items(std::string_view text, const Use &use) {
+    const ValueNode *node = read(text, use);
     return node->term == Term::list ? node->args : std::vector{node};
 }
 
-const Node *Scope::value(std::string_view text, const Use &use) {
-    const Node *node = read(text, use);
+const ValueNode *Scope::value(std::string_view text, const Use &use) {
+    const ValueNode *node = read(text, use);
     if (node->term == Term::list) {
         throw Error("expected one value, but " + shown(text) + " is a list");
     }

@@ -17,7 +17,7 @@ constexpr int64_t most_named_partners = 256;
 // wait_recvs and wait_sends list their requests one by one.
 constexpr int64_t most_listed_requests = 65536;
 
-Call call_named(const std::string &word) {
+PassCall call_named(const std::string &word) {
     const auto *found = std::find(std::begin(call_names), std::end(call_names), word);
     if (found == std::end(call_names)) {
         std::string choices;
@@ -26,7 +26,7 @@ Call call_named(const std::string &word) {
         }
         throw Error("'" + word + "' cannot stand in calls; the choices are " + choices);
     }
-    return static_cast<Call>(found - std::begin(call_names));
+    return static_cast<PassCall>(found - std::begin(call_names));
 }
 
 // How many partners the passes tell apart; 0 if each is for all.
@@ -48,17 +48,17 @@ void check_calls(const std::vector<Pass> &passes, size_t partner) {
         if (!pass.serves(partner)) {
             continue;
         }
-        for (const Call call : pass.calls) {
-            if (pass.calls.size() > 1 && call >= Call::wait_recvs) {
+        for (const PassCall call : pass.calls) {
+            if (pass.calls.size() > 1 && call >= PassCall::wait_recvs) {
                 throw Error("wait_recvs and wait_sends are made once, so they cannot be joined with +");
             }
             ++calls;
             sends += call_sends(call) ? 1 : 0;
             receives += call_receives(call) ? 1 : 0;
-            const bool ends_sends = call == Call::wait || call == Call::wait_send || call == Call::wait_sends;
-            const bool ends_recvs = call == Call::wait || call == Call::wait_recv || call == Call::wait_recvs;
-            open_send = call == Call::isend || (open_send && !ends_sends);
-            open_recv = call == Call::irecv || (open_recv && !ends_recvs);
+            const bool ends_sends = call == PassCall::wait || call == PassCall::wait_send || call == PassCall::wait_sends;
+            const bool ends_recvs = call == PassCall::wait || call == PassCall::wait_recv || call == PassCall::wait_recvs;
+            open_send = call == PassCall::isend || (open_send && !ends_sends);
+            open_recv = call == PassCall::irecv || (open_recv && !ends_recvs);
         }
     }
     if (sends != 1 || receives != 1 || calls > most_calls) {
@@ -201,9 +201,9 @@ std::vector<Statement> Exchange::write(const Legs &legs, size_t first, size_t en
     std::vector<Statement> body;
     for (size_t at = first; at < end; ++at) {
         const Pass &pass = passes_[at];
-        if (pass.calls == std::vector{Call::wait}) {
+        if (pass.calls == std::vector{PassCall::wait}) {
             write_wait("", false, body);
-        } else if (pass.calls[0] >= Call::wait_recvs) {
+        } else if (pass.calls[0] >= PassCall::wait_recvs) {
             write_wait_for_side(pass, legs, body);
         } else {
             if (legs.rounds > 0 && pass.calls.size() == 1 && call_waits(pass.calls[0])) {
@@ -213,7 +213,7 @@ std::vector<Statement> Exchange::write(const Legs &legs, size_t first, size_t en
             std::vector<Statement> calls;
             calls.reserve(legs.list.size() * pass.calls.size());
             for (size_t index = pass.first; index < std::min(pass.end, legs.list.size()); ++index) {
-                for (const Call call : pass.calls) {
+                for (const PassCall call : pass.calls) {
                     write_call(call, legs, index, calls);
                 }
             }
@@ -226,21 +226,21 @@ std::vector<Statement> Exchange::write(const Legs &legs, size_t first, size_t en
     return body;
 }
 
-void Exchange::write_call(Call call, const Legs &legs, size_t index, std::vector<Statement> &body) {
+void Exchange::write_call(PassCall call, const Legs &legs, size_t index, std::vector<Statement> &body) {
     const Leg &leg = legs.list[index];
     const bool looped = legs.rounds > 0;
-    const bool sends = call == Call::isend || call == Call::send || call == Call::wait_send;
+    const bool sends = call == PassCall::isend || call == PassCall::send || call == PassCall::wait_send;
     const Message &message = sends ? leg.out : leg.in;
     const std::string request = request_name(legs.list.size(), looped, index, sends);
     // A rank cannot take turns with itself.
-    const bool alone = call == Call::evenodd && leg.out.peer == std::to_string(call_.rank());
-    if (call == Call::wait) {
+    const bool alone = call == PassCall::evenodd && leg.out.peer == std::to_string(call_.rank());
+    if (call == PassCall::wait) {
         write_wait("", looped, body);
-    } else if (call == Call::counts || call == Call::sendrecv || alone) {
+    } else if (call == PassCall::counts || call == PassCall::sendrecv || alone) {
         if (!leg.out.peer.empty() || !leg.in.peer.empty()) {
-            body.push_back(both_ways(leg, call == Call::counts));
+            body.push_back(both_ways(leg, call == PassCall::counts));
         }
-    } else if (call == Call::evenodd) {
+    } else if (call == PassCall::evenodd) {
         const auto receive_from = [&](const std::string &peers) {
             if (!leg.in.peer.empty()) {
                 const std::string peer = "if(" + leg.sends_first + "," + peers + ")";
@@ -248,11 +248,11 @@ void Exchange::write_call(Call call, const Legs &legs, size_t index, std::vector
             }
         };
         receive_from("none," + leg.in.peer);
-        write_call(Call::send, legs, index, body);
+        write_call(PassCall::send, legs, index, body);
         receive_from(leg.in.peer + ",none");
     } else if (message.peer.empty()) {
         return;
-    } else if (call == Call::probe) {
+    } else if (call == PassCall::probe) {
         body.push_back(op("probe").with("from", message.peer).with("tag", tag(message)));
         if (!comms_.empty()) {
             body.back().with("comm", item_of(call_, "comm", comms_, message.kind));
@@ -260,7 +260,7 @@ void Exchange::write_call(Call call, const Legs &legs, size_t index, std::vector
         pass_on(body.back(), "polled");
     } else if (call_waits(call)) {
         write_wait(request, looped, body);
-    } else if (call == Call::send || call == Call::recv) {
+    } else if (call == PassCall::send || call == PassCall::recv) {
         body.push_back(transfer(sends ? "send" : "recv", message, sends));
         take_before_send(sends && !looped, body.back());
     } else {
@@ -295,7 +295,7 @@ void Exchange::write_wait(const std::string &requests, bool looped, std::vector<
 }
 
 void Exchange::write_wait_for_side(const Pass &pass, const Legs &legs, std::vector<Statement> &body) {
-    const bool sends = pass.calls[0] == Call::wait_sends;
+    const bool sends = pass.calls[0] == PassCall::wait_sends;
     const auto each = static_cast<int64_t>(legs.list.size());
     if (legs.rounds > most_listed_requests / std::max<int64_t>(each, 1)) {
         call_.fail("wait_recvs and wait_sends serve at most " + std::to_string(most_listed_requests) +

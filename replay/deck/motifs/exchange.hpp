@@ -7,7 +7,7 @@
 
 namespace motifdeck::library {
 
-enum class Call : uint8_t {
+enum class PassCall : uint8_t {
     counts,
     probe,
     irecv,
@@ -25,7 +25,7 @@ enum class Call : uint8_t {
 
 // The calls of a pass are made for one partner after another; passes follow one another.
 struct Pass {
-    std::vector<Call> calls;
+    std::vector<PassCall> calls;
     // The places of its partners.
     size_t first = 0;
     size_t end = SIZE_MAX;
@@ -35,11 +35,11 @@ struct Pass {
 // Throws Error, without a place.
 std::vector<Pass> parse_calls(std::string_view text);
 
-constexpr bool call_sends(Call call) { return call >= Call::isend && call <= Call::evenodd; }
-constexpr bool call_receives(Call call) {
-    return call == Call::irecv || call == Call::recv || call == Call::sendrecv || call == Call::evenodd;
+constexpr bool call_sends(PassCall call) { return call >= PassCall::isend && call <= PassCall::evenodd; }
+constexpr bool call_receives(PassCall call) {
+    return call == PassCall::irecv || call == PassCall::recv || call == PassCall::sendrecv || call == PassCall::evenodd;
 }
-constexpr bool call_waits(Call call) { return call >= Call::wait; }
+constexpr bool call_waits(PassCall call) { return call >= PassCall::wait; }
 
 // To one neighbour in one exchange. Each is a statement of the expansion.
 constexpr int64_t most_messages_each = 1024;
@@ -94,7 +94,7 @@ private:
         int64_t rounds;
     };
     std::vector<Statement> write(const Legs &legs, size_t first, size_t end);
-    void write_call(Call call, const Legs &legs, size_t index, std::vector<Statement> &body);
+    void write_call(PassCall call, const Legs &legs, size_t index, std::vector<Statement> &body);
     void take_before_send(bool is_due, Statement &send);
     void write_wait(const std::string &requests, bool looped, std::vector<Statement> &body);
     void write_wait_for_side(const Pass &pass, const Legs &legs, std::vector<Statement> &body);

@@ -82,10 +82,10 @@ size_t first_sending_pass(const MotifCall &call, const std::vector<Pass> &passes
         if (received && call_sends(passes[at].calls[0])) {
             return at;
         }
-        for (const Call step : passes[at].calls) {
-            posted = posted || step == Call::irecv;
-            received = received || step == Call::recv ||
-                       (posted && (step == Call::wait || step == Call::wait_recv || step == Call::wait_recvs));
+        for (const PassCall step : passes[at].calls) {
+            posted = posted || step == PassCall::irecv;
+            received = received || step == PassCall::recv ||
+                       (posted && (step == PassCall::wait || step == PassCall::wait_recv || step == PassCall::wait_recvs));
         }
     }
     call.fail("a sweep completes its receives before it sends, as in calls=recv,send or calls=irecv,wait,isend,wait");
@@ -200,7 +200,7 @@ std::vector<Statement> sweep_together(const MotifCall &call, const PlacedGrid &g
 std::vector<Statement> sweep_waiting_late(const MotifCall &call, const std::vector<std::vector<Leg>> &legs,
                                           const std::string &blocks) {
     const LooseBlocks loose(call, 1);
-    const bool blocking = Exchange(call).passes()[0].calls[0] == Call::recv;
+    const bool blocking = Exchange(call).passes()[0].calls[0] == PassCall::recv;
     std::vector<Statement> body;
     for (const std::vector<Leg> &sweep : legs) {
         std::vector<Statement> block = blocking ? Exchange(call).stage(sweep, 0, 1) : std::vector<Statement>();
