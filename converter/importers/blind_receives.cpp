@@ -26,7 +26,9 @@ struct Mail {
     int64_t blind = 0;
 };
 
-bool is_blind(const LoggedMessage &receive) { return receive.comm == none && receive.state != LoggedMessage::State::dropped; }
+bool is_blind(const LoggedMessage &receive) {
+    return receive.comm == none && receive.state != LoggedMessage::State::dropped;
+}
 
 std::vector<Mail> sort_mail(const Log &log) {
     std::vector<Mail> mail(log.info.ranks);

@@ -22,7 +22,9 @@ struct Envelope {
     Envelope widened(unsigned kind) const {
         return {comm, (kind & 1U) != 0 ? int32_t{any} : from, (kind & 2U) != 0 ? int32_t{any} : tag};
     }
-    bool operator==(const Envelope &other) const { return comm == other.comm && from == other.from && tag == other.tag; }
+    bool operator==(const Envelope &other) const {
+        return comm == other.comm && from == other.from && tag == other.tag;
+    }
 };
 
 struct EnvelopeHash {
@@ -34,7 +36,8 @@ struct EnvelopeHash {
 // The messages to one rank. There, `comm` is an id and `peer` the sender's rank in the job.
 class Inbox {
 public:
-    Inbox(std::deque<LoggedMessage> messages, bool has_choices) : messages_(std::move(messages)), choices_(has_choices) {
+    Inbox(std::deque<LoggedMessage> messages, bool has_choices)
+        : messages_(std::move(messages)), choices_(has_choices) {
         for (size_t index = 0; index < messages_.size(); ++index) {
             for (unsigned kind = 0; kind < (choices_ ? 4 : 1); ++kind) {
                 Queue &queue = queues_[envelope_of(messages_[index]).widened(kind)];

@@ -63,14 +63,14 @@ RankWriter::Request RankWriter::write(Event &call, Span span) {
     const auto state = call.request == none ? LoggedMessage::State::done : LoggedMessage::State::unfinished;
     if (call.sends()) {
         call.handle = static_cast<int64_t>(rank_.sends.size());
-        request.message = &rank_.sends.emplace_back(
-            LoggedMessage{enter_ns, call.bytes, comm, static_cast<int32_t>(call.to), static_cast<int32_t>(call.tag), state});
+        request.message = &rank_.sends.emplace_back(LoggedMessage{
+            enter_ns, call.bytes, comm, static_cast<int32_t>(call.to), static_cast<int32_t>(call.tag), state});
     }
     if (call.receives()) {
         call.made = static_cast<int64_t>(rank_.receives.size());
         request.message =
             &rank_.receives.emplace_back(LoggedMessage{enter_ns, call.recv_bytes, comm, static_cast<int32_t>(call.from),
-                                                 static_cast<int32_t>(call.recv_tag), state});
+                                                       static_cast<int32_t>(call.recv_tag), state});
         request.receives = true;
         call.from = none;
         call.recv_tag = call.recv_bytes = 0;

@@ -75,9 +75,9 @@ py::tuple sketch_out(const Tape &tape, const Numbers &extents, const Numbers &me
             items.append(py::make_tuple(item.key, item.place));
         }
         activities.append(py::make_tuple(static_cast<int>(activity.is), static_cast<int>(activity.line.kind),
-                                       activity.line.head, args_out(activity.line.args), activity.sites, activity.hints,
-                                       raw_bytes(activity.ranks), raw_bytes(activity.rows), items, activity.inner_keys,
-                                       activity.time_uses));
+                                         activity.line.head, args_out(activity.line.args), activity.sites,
+                                         activity.hints, raw_bytes(activity.ranks), raw_bytes(activity.rows), items,
+                                         activity.inner_keys, activity.time_uses));
     }
     py::list sizes;
     std::for_each(sketch.sizes.begin(), sketch.sizes.end(), [&](const auto &own) { sizes.append(raw_bytes(own)); });

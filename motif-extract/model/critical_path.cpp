@@ -58,8 +58,8 @@ CriticalPath critical_path(const Tape &tape, const std::vector<double> &paces, c
         balance += tape.ranks[rank].balance;
     }
     bool is_matched = balance == 0;
-    // Real collectives may let a rank go before the others come, and some programs count on it. So where all ranks wait,
-    // those in a collective go first, as they may owe the others a message.
+    // Real collectives may let a rank go before the others come, and some programs count on it. So where all ranks
+    // wait, those in a collective go first, as they may owe the others a message.
     for (int64_t stuck = none; (stuck = walk.run("Finding the critical path", progress)) != none;) {
         const auto held = std::find_if(walk.ranks.begin(), walk.ranks.end(),
                                        [&](const auto &rank) { return walk.is_in_collective(rank); });

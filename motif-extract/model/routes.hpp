@@ -156,7 +156,8 @@ private:
     // False if the rank must wait on; it is then woken later.
     bool has_waited(int64_t number, Route &route) {
         Rank &rank = ranks[number];
-        for (const Id end = route.legs[rank.legs_run - 1].end_of_awaited; rank.next_awaited < end; ++rank.next_awaited) {
+        for (const Id end = route.legs[rank.legs_run - 1].end_of_awaited; rank.next_awaited < end;
+             ++rank.next_awaited) {
             const Id wanted = routes_.arrival_of(number, route, route.awaited[rank.next_awaited]);
             if (wanted == no_id) {
                 continue;

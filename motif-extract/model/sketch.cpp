@@ -256,7 +256,8 @@ private:
         }
         Activity &activity = sketch_.activities.emplace_back(
             Activity{Activity::Is::exchange, motif_line("exchange"), {extra.site}, {}, {}, {}, {{"bytes", 0}}, {}});
-        std::for_each(requests.begin(), requests.end(), [&](const auto &rank) { activity.ranks.push_back(rank.first); });
+        std::for_each(requests.begin(), requests.end(),
+                      [&](const auto &rank) { activity.ranks.push_back(rank.first); });
         std::for_each(extra.bytes.begin(), extra.bytes.end(), [&](const auto &pair) {
             activity.rows.push_back({pair.first.first, pair.first.second, 0});
         });

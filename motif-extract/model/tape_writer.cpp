@@ -403,8 +403,9 @@ void TapeMaker::read(EventStream &events, int64_t rank, size_t thread) {
 }
 
 void TapeMaker::collect(Team &team, const std::function<void()> &work) {
-    team.collect(work, [&](const Team::Send &send) { store_->send(send); },
-                 [&](const std::string &piece) { store_->receive(piece); });
+    team.collect(
+        work, [&](const Team::Send &send) { store_->send(send); },
+        [&](const std::string &piece) { store_->receive(piece); });
 }
 
 const Tape *TapeMaker::gathered(Team &team) {

@@ -15,7 +15,8 @@ using RankReader = std::function<void(EventStream &events, int64_t rank, size_t 
 enum class Lockstep : uint8_t {
     // Each pair's messages also match in order, with equal sizes.
     proven,
-    // Only that, and each communicator's collectives agree. Ranks meet in no other way, so a tape shows all their waits.
+    // Only that, and each communicator's collectives agree. Ranks meet in no other way, so a tape shows all their
+    // waits.
     in_order,
     // This proves nothing.
     unproven,

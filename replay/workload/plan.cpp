@@ -17,7 +17,7 @@ bool names_ranks_in_tables(const Job &job) {
 } // namespace
 
 Workload::Workload(const std::string &file, const ExpandOptions &options, const std::vector<std::string> &host_of_rank,
-           bool split_single_host)
+                   bool split_single_host)
     : common_text(read_deck_text(file)) {
     deck = std::make_shared<Deck>(parse_deck(common_text, file));
     check_options(*deck, options);

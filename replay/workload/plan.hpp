@@ -10,7 +10,7 @@ namespace motifdeck {
 struct Workload {
     // Reads, places and checks the deck. Throws Error.
     Workload(const std::string &file, const ExpandOptions &options, const std::vector<std::string> &host_of_rank,
-         bool split_single_host);
+             bool split_single_host);
 
     std::shared_ptr<const Deck> deck;
     std::string deck_sha256;

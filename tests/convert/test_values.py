@@ -160,7 +160,9 @@ def test_opposite_edges_of_a_grid_keep_their_own_places_for_compute():
         for rank in run.ranks:
             for stride, way in ((1, -1), (1, 1), (side, -1), (side, 1)):
                 place, step = rank // stride % side, stride * way
-                posted = [run.start(rank, 1, "recv", source=rank - step, recv_bytes=8000)] if 0 <= place - way < side else []
+                posted = (
+                    [run.start(rank, 1, "recv", source=rank - step, recv_bytes=8000)] if 0 <= place - way < side else []
+                )
                 if 0 <= place + way < side:
                     run.call(rank, 2, "send", to=rank + step, bytes=8000)
                 if posted:

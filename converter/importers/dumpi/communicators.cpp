@@ -42,7 +42,8 @@ MaybeGroup selected(const Group &group, const std::vector<int64_t> &places, bool
 
 class Resolver {
 public:
-    Resolver(Log &log, const std::vector<std::vector<CommCall>> &steps) : log_(log), steps_(steps), ranks_(steps.size()) {}
+    Resolver(Log &log, const std::vector<std::vector<CommCall>> &steps)
+        : log_(log), steps_(steps), ranks_(steps.size()) {}
 
     void run() {
         for (int64_t rank = log_.info.ranks; rank-- > 0;) {

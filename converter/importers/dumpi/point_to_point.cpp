@@ -189,7 +189,8 @@ void RankReader::complete(int64_t key, const DumpiRecord &record, size_t status)
         log_.omit("cancelled_requests");
         message.state = LoggedMessage::State::dropped;
     } else if (request->receives) {
-        message.state = apply_status(message.peer, message.tag, found) ? LoggedMessage::State::done : LoggedMessage::State::dropped;
+        message.state =
+            apply_status(message.peer, message.tag, found) ? LoggedMessage::State::done : LoggedMessage::State::dropped;
     }
 }
 

@@ -80,11 +80,11 @@ Collectives::LoggedCall Collectives::describe(int64_t rank, const Otf2Record &re
         throw Error("a collective has an impossible size");
     }
     LoggedCall call{collective_ops[record.op],
-              false,
-              comm,
-              root,
-              static_cast<int64_t>(record.sent),
-              static_cast<int64_t>(record.received)};
+                    false,
+                    comm,
+                    root,
+                    static_cast<int64_t>(record.sent),
+                    static_cast<int64_t>(record.received)};
     const Comm &members = log_.ranks[rank].comms[comm];
     const int64_t n = members.members.size();
     if (members.id == 0 || members.remote.size() > 0 || needs_all_members(call.op)) {

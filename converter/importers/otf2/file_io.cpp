@@ -58,8 +58,8 @@ void RankReader::access_file(const Otf2Record &begin, const Otf2Record *rest_end
         return out_.add(call, span);
     }
     const Otf2Record *complete = &begin;
-    while (complete != rest_end &&
-           (complete->kind != Otf2Record::Kind::io_complete || complete->ref != begin.ref || complete->id != begin.id)) {
+    while (complete != rest_end && (complete->kind != Otf2Record::Kind::io_complete || complete->ref != begin.ref ||
+                                    complete->id != begin.id)) {
         ++complete;
     }
     log_.omit("nonblocking_io_made_blocking", complete == rest_end ? 1 : 0);

@@ -193,7 +193,8 @@ int64_t RankReader::root_of(const Otf2Record &record) {
 }
 
 // A creation is a collective on the parent, and on each member a record of what was made.
-void RankReader::create(const Region &region, const std::vector<Otf2Record> &records, const Otf2Record &end, Span span) {
+void RankReader::create(const Region &region, const std::vector<Otf2Record> &records, const Otf2Record &end,
+                        Span span) {
     const auto made = std::find_if(records.begin(), records.end(),
                                    [](const Otf2Record &record) { return record.kind == Kind::comm_create; });
     Event call;

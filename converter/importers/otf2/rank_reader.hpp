@@ -71,7 +71,8 @@ private:
     void file_record(const Otf2Record &record, const std::vector<Otf2Record> &records, Span span, bool in_mpi);
     void open_file(const Otf2Record &record, const IoHandle &handle, Span span);
     // The records from `begin` up to `rest_end` hold the access's end, unless it is non-blocking.
-    void access_file(const Otf2Record &begin, const Otf2Record *rest_end, const IoHandle &handle, File &file, Span span);
+    void access_file(const Otf2Record &begin, const Otf2Record *rest_end, const IoHandle &handle, File &file,
+                     Span span);
     void sync_last_file(Span span);
     const IoHandle *kept_handle(OTF2_IoHandleRef ref, bool in_mpi) const;
 

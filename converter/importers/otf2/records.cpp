@@ -27,7 +27,8 @@ struct Callbacks {
         record.tag = tag;
         record.sent = record.received = bytes;
     }
-    static void request(Otf2Record &record, uint32_t peer, OTF2_CommRef comm, uint32_t tag, uint64_t bytes, uint64_t id) {
+    static void request(Otf2Record &record, uint32_t peer, OTF2_CommRef comm, uint32_t tag, uint64_t bytes,
+                        uint64_t id) {
         message(record, peer, comm, tag, bytes);
         record.id = id;
     }
@@ -45,8 +46,8 @@ struct Callbacks {
     static void measurement(Otf2Record &record, OTF2_MeasurementMode mode) {
         record.kind = mode == OTF2_MEASUREMENT_OFF ? Kind::pause : Kind::resume;
     }
-    static void io_create(Otf2Record &record, OTF2_IoHandleRef handle, OTF2_IoAccessMode mode, OTF2_IoCreationFlag creation,
-                          OTF2_IoStatusFlag status) {
+    static void io_create(Otf2Record &record, OTF2_IoHandleRef handle, OTF2_IoAccessMode mode,
+                          OTF2_IoCreationFlag creation, OTF2_IoStatusFlag status) {
         message(record, status, handle, creation, 0);
         record.op = mode;
     }

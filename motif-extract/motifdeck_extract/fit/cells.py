@@ -33,12 +33,16 @@ ENDS = ((0, 0), (-1, -1), (1, 1), (0, 1), (1, 0))
 HIDDEN_REST_COST = 20
 # The sides of a domain along its other axes, over that along the first.
 ASPECTS = (1, 2, 0.5, 4, 0.25)
+# So many sizes leave only the lengths that would divide any, such as 1.
+SIEVE_SAMPLES = 16
+# Of models and samples; enough to hide what a call of numpy costs.
+PAIRS_AT_ONCE = 4096
 
 Sample = tuple[tuple[tuple[int, int], ...], int, int]
 """For each axis that a message spans, its ranks and the sender's place; the problem's size or 0; and the bytes."""
 
 
-def _block(rule: str, n: Integers, p: int, c: int) -> Integers:
+def _block(rule: str, n: Integers, p: Integers, c: Integers) -> Integers:
     if rule == "spread":
         return (c + 1) * n // p - c * n // p
     if rule == "floor":
@@ -46,12 +50,38 @@ def _block(rule: str, n: Integers, p: int, c: int) -> Integers:
     return n // p + (c < n % p if rule == "first" else c >= p - n % p if rule == "last" else n % p > 0)
 
 
-def _length(table: Integers, axis: int, sample: Sample, rule: str, ends: tuple[int, int], aspect: float) -> Integers:
-    """A message's cells along one axis, for each column's cells and ghosts; 0 where the rank would have none."""
-    (p, c), size = sample[0][axis], sample[1]
-    own = _block(rule, (table[0] * (size or aspect**axis)).astype(np.int64), p, c)
-    own = own + ends[0] * (c == 0) + ends[1] * (c == p - 1)
-    return np.where(own > 0, own + table[1 + axis], 0)
+def _models(samples: Integers, rule: str, ends: tuple[int, int], aspect: float, most_cells: int) -> Integers:
+    """A column for each model that gives every sample: its cells, each axis's ghosts, and its unit.
+
+    `samples` has a row for each: the bytes, the problem's size, and then each axis's ranks and the sender's place.
+    """
+    axes = samples.shape[1] // 2 - 1
+
+    def lengths(table: Integers, axis: int, some: Integers) -> Integers:
+        """Each message's cells along one axis, in each model; 0 where the rank would have none."""
+        size, p, c = (some[:, [column]] for column in (1, 2 + 2 * axis, 3 + 2 * axis))
+        own = _block(rule, (table[0] * np.where(size > 0, size, aspect**axis)).astype(np.int64), p, c)
+        own = own + ends[0] * (c == 0) + ends[1] * (c == p - 1)
+        return np.where(own > 0, np.maximum(own + table[1 + axis], 0), 0)
+
+    def cells(table: Integers, some: Integers) -> Integers:
+        return np.prod([lengths(table, axis, some) for axis in range(axes)], axis=0)
+
+    sides = np.arange(1, most_cells + 1)
+    table = np.stack([np.repeat(sides, len(GHOSTS)), np.tile(GHOSTS, len(sides))])
+    for axis in range(axes):
+        # An axis's length divides every size, which rules out nearly all before the next axis multiplies them.
+        if axis:
+            table = np.vstack([np.repeat(table, len(GHOSTS), axis=1), np.tile(GHOSTS, table.shape[1])])
+        for sample in (sample for sample in samples[:SIEVE_SAMPLES, None] if table.size):
+            length = lengths(table, axis, sample)[0]
+            table = table[:, (length > 0) & (sample[0, 0] % np.maximum(length, 1) == 0)]
+    table = np.vstack([table, samples[0, 0] // cells(table, samples[:1])])
+    # As models drop out, more samples are tried at once.
+    while table.size and samples.size:
+        some, samples = np.split(samples, [max(PAIRS_AT_ONCE // table.shape[1], 1)])
+        table = table[:, (table[-1] * cells(table, some) == some[:, :1]).all(axis=0)]
+    return table
 
 
 @dataclass(frozen=True)
@@ -89,30 +119,15 @@ def fit_cells(samples: tuple[Sample, ...], divides: bool) -> list[Cells]:
     if len({sample[:2] for sample in samples}) < len(samples):
         return []
     has_size = all(sample[1] for sample in samples)
-    shapes = [(tuple(p for p, _ in places), size, wanted) for places, size, wanted in samples]
-    is_even = len({shape[:2] for shape in shapes}) == len(set(shapes))
+    shapes = {(tuple(p for p, _ in places), size, wanted) for places, size, wanted in samples}
+    is_even = len({shape[:2] for shape in shapes}) == len(shapes)
     # The most unlike first, which rules out the most.
     ordered = sorted(samples, key=lambda sample: sample[2])
-    ordered = [ordered[0], *ordered[:0:-1]]
+    rows = np.array([(sent, size, *itertools.chain(*at)) for at, size, sent in (ordered[0], *ordered[:0:-1])])
     for aspect in ASPECTS[: 1 if axes == 1 or has_size else None]:
         found = []
         for rule, ends in itertools.product(["floor"] if divides else RULES, ENDS[: 1 if is_even else None]):
-            # Columns: the cells, each axis's ghosts, and the unit.
-            sides = np.arange(1, 2 if has_size else MOST_CELLS + 1)
-            table = np.stack([np.repeat(sides, len(GHOSTS)), np.tile(GHOSTS, len(sides))])
-            for axis in range(axes):
-                # An axis's length divides every size, which rules out nearly all before the next axis multiplies them.
-                if axis:
-                    table = np.vstack([np.repeat(table, len(GHOSTS), axis=1), np.tile(GHOSTS, table.shape[1])])
-                for sample in (sample for sample in ordered if table.size):
-                    length = _length(table, axis, sample, rule, ends, aspect)
-                    table = table[:, (length > 0) & (sample[2] % np.maximum(length, 1) == 0)]
-            table = np.vstack([table, np.zeros(table.shape[1], np.int64)])
-            for sample in (sample for sample in ordered if table.size):
-                cells = np.prod([_length(table, axis, sample, rule, ends, aspect) for axis in range(axes)], axis=0)
-                table[-1] = np.where(table[-1] == 0, sample[2] // cells, table[-1])
-                table = table[:, table[-1] * cells == sample[2]]
-            for n, *ghosts, unit in table.T.tolist():
+            for n, *ghosts, unit in _models(rows, rule, ends, aspect, 1 if has_size else MOST_CELLS).T.tolist():
                 # An element has four bytes or eight, nearly always.
                 cost = sum(map(GHOSTS.index, ghosts)) + 2 * ENDS.index(ends) + 4 * (unit % 4 != 0) + 2 * (unit % 8 != 0)
                 whole = tuple(0 if has_size else int(n * aspect**axis) for axis in range(axes))

@@ -8,8 +8,8 @@ follows the runs best, through the largest run.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from statistics import pstdev
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from motifdeck_extract.fit.formulas import Law, number_text
@@ -64,6 +64,12 @@ def of_volume(space: Space, seen: Mapping[Run, float]) -> Growth:
     return _through_largest(space, seen, [*curves, LEVEL])
 
 
+def _deviation(values: Iterable[float]) -> float:
+    """statistics.pstdev works in fractions, and takes ten times as long."""
+    own = list(values)
+    return math.dist(own, [fmean(own)] * len(own)) / math.sqrt(len(own))
+
+
 def _through_largest(space: Space, seen: Mapping[Run, float], curves: Sequence[Curve]) -> Growth:
     points = [(run.ranks, value) for run, value in seen.items() if value > 0 and run.ranks > 1]
     ranks, value = points[-1] if points else (2, 0)
@@ -71,7 +77,7 @@ def _through_largest(space: Space, seen: Mapping[Run, float], curves: Sequence[C
     def spread(curve: Curve) -> float:
         # Geometry is the likelier cause, so no growth at all must fit clearly better.
         handicap = 1.5 if curve is LEVEL else 1
-        return round(handicap * pstdev([math.log(own / curve.at(n)) for n, own in points] or [0]), 3)
+        return round(handicap * _deviation([math.log(own / curve.at(n)) for n, own in points] or [0]), 3)
 
     def through(curve: Curve) -> Callable[[Mapping[str, float]], float]:
         return lambda at: value * curve.at(at["ranks"]) / curve.at(ranks)

@@ -24,7 +24,11 @@ def _mean_sizes(uses: Sequence[Occurrence]) -> tuple[Occurrence, Integers, Reals
     alike = [one for one in uses if len(one.sizes) == len(activity.rows)]
     # Activities of one motif may list a rank's messages in different orders.
     means = np.mean([one.sizes[np.lexsort(one.activity.rows.T[::-1])] for one in alike], axis=0)
-    return next(one for one in alike if one.activity is activity), activity.rows[np.lexsort(activity.rows.T[::-1])], means
+    return (
+        next(one for one in alike if one.activity is activity),
+        activity.rows[np.lexsort(activity.rows.T[::-1])],
+        means,
+    )
 
 
 def _sorted_like(rows: Integers, sizes: Reals, weights: Reals) -> Reals:

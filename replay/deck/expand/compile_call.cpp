@@ -41,7 +41,8 @@ std::vector<int64_t> read_grid(Program &program, const Statement &statement) {
 
 bool changes_as_it_runs(const ValueNode &node) {
     return node.term == Term::variable || (node.term >= Term::table && node.term <= Term::empirical) ||
-           std::any_of(node.args.begin(), node.args.end(), [](const ValueNode *arg) { return changes_as_it_runs(*arg); });
+           std::any_of(node.args.begin(), node.args.end(),
+                       [](const ValueNode *arg) { return changes_as_it_runs(*arg); });
 }
 
 bool is_among(Program &program, const std::string &condition) {
@@ -167,7 +168,8 @@ private:
         return factor == 1 ? size : scope_.apply(Term::multiply, {size, scope_.constant(factor)});
     }
 
-    const ValueNode *message_size(std::string_view text, View view, std::optional<int64_t> src, std::optional<int64_t> dst) {
+    const ValueNode *message_size(std::string_view text, View view, std::optional<int64_t> src,
+                                  std::optional<int64_t> dst) {
         // A send and its receive are on different lines unless they are in a motif.
         return scaled_size(text, {view, context_.in_motif ? static_cast<uint64_t>(context_.line) : 0, src, dst});
     }

@@ -119,7 +119,8 @@ const ValueNode *Scope::apply(Term term, std::vector<const ValueNode *> args) {
     ValueNode node;
     node.term = term;
     node.args = std::move(args);
-    if (decided || std::all_of(node.args.begin(), node.args.end(), [](const ValueNode *arg) { return arg->constant(); })) {
+    if (decided ||
+        std::all_of(node.args.begin(), node.args.end(), [](const ValueNode *arg) { return arg->constant(); })) {
         return constant(fold(node));
     }
     return &nodes_.emplace_back(std::move(node));

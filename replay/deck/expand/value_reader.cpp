@@ -84,10 +84,10 @@ public:
         }
         using Form = Formula::Form;
         const ValueNode *node = formula.form == Form::number ? scope_.constant(formula.number)
-                           : formula.form == Form::name ? lookup(formula.text)
-                           : formula.form == Form::call ? call(formula.text, formula.args)
-                           : formula.form == Form::list ? joined(items_of(formula.args))
-                                                        : operate(formula);
+                                : formula.form == Form::name ? lookup(formula.text)
+                                : formula.form == Form::call ? call(formula.text, formula.args)
+                                : formula.form == Form::list ? joined(items_of(formula.args))
+                                                             : operate(formula);
         --depth_;
         return node;
     }
@@ -165,7 +165,8 @@ private:
         if (function->term > Term::empirical) {
             return scope_.apply(function->term, std::move(args));
         }
-        if (std::any_of(args.begin(), args.end(), [](const ValueNode *arg) { return arg->constant() && arg->number < 0; })) {
+        if (std::any_of(args.begin(), args.end(),
+                        [](const ValueNode *arg) { return arg->constant() && arg->number < 0; })) {
             throw Error(name + " takes no negative values");
         }
         ValueNode *node = scope_.make(function->term);
@@ -296,7 +297,8 @@ private:
                         std::to_string(items.size()));
         }
         items = param.items == 0 ? items : Items{items[param.item]};
-        if (!used_rank && std::all_of(items.begin(), items.end(), [](const ValueNode *item) { return item->constant(); })) {
+        if (!used_rank &&
+            std::all_of(items.begin(), items.end(), [](const ValueNode *item) { return item->constant(); })) {
             param.known.emplace();
             for (const ValueNode *item : items) {
                 param.known->push_back(item->number);

@@ -55,8 +55,10 @@ void check_calls(const std::vector<Pass> &passes, size_t partner) {
             ++calls;
             sends += call_sends(call) ? 1 : 0;
             receives += call_receives(call) ? 1 : 0;
-            const bool ends_sends = call == PassCall::wait || call == PassCall::wait_send || call == PassCall::wait_sends;
-            const bool ends_recvs = call == PassCall::wait || call == PassCall::wait_recv || call == PassCall::wait_recvs;
+            const bool ends_sends =
+                call == PassCall::wait || call == PassCall::wait_send || call == PassCall::wait_sends;
+            const bool ends_recvs =
+                call == PassCall::wait || call == PassCall::wait_recv || call == PassCall::wait_recvs;
             open_send = call == PassCall::isend || (open_send && !ends_sends);
             open_recv = call == PassCall::irecv || (open_recv && !ends_recvs);
         }

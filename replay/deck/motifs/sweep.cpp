@@ -84,8 +84,9 @@ size_t first_sending_pass(const MotifCall &call, const std::vector<Pass> &passes
         }
         for (const PassCall step : passes[at].calls) {
             posted = posted || step == PassCall::irecv;
-            received = received || step == PassCall::recv ||
-                       (posted && (step == PassCall::wait || step == PassCall::wait_recv || step == PassCall::wait_recvs));
+            received =
+                received || step == PassCall::recv ||
+                (posted && (step == PassCall::wait || step == PassCall::wait_recv || step == PassCall::wait_recvs));
         }
     }
     call.fail("a sweep completes its receives before it sends, as in calls=recv,send or calls=irecv,wait,isend,wait");
