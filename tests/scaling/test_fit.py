@@ -53,6 +53,15 @@ def test_sizes_and_times(size):
         assert_same(done.text, halo(size), ranks)
 
 
+@pytest.mark.parametrize("line", ["alltoall", "allreduce", "transpose"])
+@pytest.mark.parametrize("along", [0, 1])
+def test_square_runs_tell_rows_from_columns(line, along):
+    truth = halo("800,1600", f"[MOTIF] {line} grid=px,py along={along} bytes=64").replace("py,px=", "px,py=")
+    text = fitted(truth, counts=(16, 25, 36)).text
+    assert_same(text, truth, 49)
+    assert_same(text, truth, 40, px=8, py=5)
+
+
 def test_a_named_size_and_the_grid_can_be_set():
     truth = halo(extra="[MOTIF] barrier iterations=n/60")
     done = fitted(truth, sizes=(120, 180, 360, 240))

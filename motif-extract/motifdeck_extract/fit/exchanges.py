@@ -81,6 +81,9 @@ class ExchangeWriter:
         for axis in range(len(motif.shape.extents)):
             law = space.in_axes({run: shape.extents[axis] for run, shape in shapes.items()}, "".join(names[-1:]))
             names.append(law.text if law else "")
+        if motif.head == "transpose" and motif.place == "own":
+            line = space.line(*({run: shape.extents[axis] for run, shape in shapes.items()} for axis in (0, 1)))
+            names[:2] = [law.text for law in line] if line else names[:2]
         keys: dict[str, str] = {}
         args = motif.args | ({"self": "yes"} if any(shape.with_self for shape in shapes.values()) else {})
         if motif.place in ("grid", "strided"):

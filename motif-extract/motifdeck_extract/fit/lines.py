@@ -105,9 +105,8 @@ def _groups(space: Space, node: Node, uses: ByRun) -> tuple[dict[str, str], Law]
         return {"grid": "1,ranks", "along": "0"} | ({"if": condition} if condition else {}), constant(1)
     if condition:
         return {"among": condition}, size or Law("ranks", lambda at: at["ranks"])
-    stride = space.in_axes(
-        {run: strides_of(p.rows) for run, p in activities.items() if sizes[run] > 1}, size.text if size else ""
-    )
+    strides = {run: strides_of(p.rows) for run, p in activities.items() if sizes[run] > 1}
+    stride, size = space.line(strides, sizes) or (space.in_axes(strides, size.text if size else ""), size)
     if not size or not stride or size.text == "ranks":
         space.assumed.update({} if size and size.text == "ranks" else {"largest_run": None})
         return {}, Law("ranks", lambda at: at["ranks"])
@@ -123,8 +122,9 @@ def strides_of(rows: Integers) -> int:
 def line_grid(space: Space, stride: str, extent: str) -> str:
     """A grid whose lines along one axis have this many ranks, this far apart."""
     taken = [part for part in (stride, extent) if part != "1"]
-    rest = [axis for axis in space.axes if axis not in "*".join(taken).split("*")]
-    if all(name in space.axes for name in "*".join(taken).split("*")):
+    names = "*".join(taken).split("*")
+    if set(names) <= set(space.axes) and len(set(names)) == len(names):
+        rest = [axis for axis in space.axes if axis not in names]
         return ",".join([*taken, *["*".join(rest)] * bool(rest)])
     return ",".join([*taken, f"ranks/({'*'.join(taken)})"])
 

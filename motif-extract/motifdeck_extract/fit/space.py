@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from motifdeck_deck import even_grid
 from motifdeck_extract.fit.formulas import (
@@ -103,6 +105,19 @@ class Space:
                 self.params["rows,columns"] = "grid(ranks,2)"
                 return Law(name, lambda values, at=at: even_grid(round(values["ranks"]), 2)[at])  # type: ignore[misc]
         return constant(next(iter(series.values()))) if is_steady else None
+
+    def line(self, strides: Mapping[Run, int], sizes: Mapping[Run, int]) -> tuple[Law, Law] | None:
+        """The stride and the size of groups that span some of the grid's axes in a row. Where all runs are square, each
+        number alone could be any axis."""
+        if all(size == run.ranks for run, size in sizes.items()):
+            return None
+        for first, end in itertools.combinations(range(len(self.axes) + 1), 2):
+            terms = [product(*((axis, 1) for axis in axes)) for axes in (self.axes[:first], self.axes[first:end])]
+            wanted = zip(terms, map(self.points, (strides, sizes)), strict=True)
+            if all(term_at(term, at) == value for term, points in wanted for at, value in points):
+                stride, size = (Law(product_text("1", term[0]), partial(term_at, term)) for term in terms)
+                return stride, size
+        return None
 
     def law(
         self,
