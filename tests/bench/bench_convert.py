@@ -1,4 +1,4 @@
-"""motifdeck convert on made-up traces from the real writer: speed and memory"""
+"""motifdeck convert and fit on made-up traces from the real writer: speed and memory"""
 
 import os
 import re
@@ -17,6 +17,7 @@ GIB = 2**30
 TRACES = [
     ("A 26-neighbour halo with edges, drifting sizes, a split and a log", (100_000, 10, "whole", "halo"), 10e6),
     ("An all-to-all of random sizes, sent as messages", (128, 100, "whole", "alltoall"), 1e6),
+    ("A wavefront of blocking calls", (65_536, 10, "whole", "sweep"), None),
     ("A 2-D solver", (1024, 890, "whole"), None),
     ("The same from a killed job, whose messages must be matched one by one", (1024, 890, "killed"), None),
 ]
@@ -59,6 +60,16 @@ def at_scale(threads):
         yield Row(f"{name} on that trace's deck", f"{taken:.1f} s", "5 s", taken.median <= 5)
 
 
+def fit_row(folder):
+    runs = [folder / f"solver-{ranks}" for ranks in (1024, 4096, 16_384)]
+    for recorded, ranks in zip(runs, (1024, 4096, 16_384), strict=True):
+        recorded.mkdir()
+        run(folder / "long_trace", recorded, ranks, 40, "whole", timeout=900)
+    command = partial(seconds, motifdeck, "fit", *runs, "-o", folder / "fitted.deck", "--force")
+    (taken,) = alternate(command, runs=min(RUNS, 3))
+    return Row("fit on 40 steps of that solver, on 1,024, 4,096 and 16,384 ranks", f"{taken:.1f} s")
+
+
 def rows(folder):
     sources = [
         Path(__file__).with_name("long_trace.cpp"),
@@ -80,3 +91,4 @@ def rows(folder):
             rate >= (target or 0) and gib <= 2,
         )
         yield from at_scale(conversions) if "halo" in words else ()
+    yield fit_row(folder)

@@ -1,16 +1,18 @@
-// Usage: long_trace FOLDER RANKS STEPS whole|killed [solver|halo|alltoall]
+// Usage: long_trace FOLDER RANKS STEPS whole|killed [solver|halo|alltoall|sweep]
 // Writes a made-up run with the real trace writer and no MPI. In a killed run, rank 0 never reaches its end.
 // Build it with pmpi/trace/*.cpp, pmpi/encode/*.cpp and -lzstd.
 //
 //   solver    a periodic 2-D grid: 11 events for each rank and step, and a few more every 20th and 50th step
 //   halo      a 3-D grid with edges: up to 26 neighbours and 55 events, a split into planes, and rank 0's log
 //   alltoall  a message of a new random size between every two ranks in each step
+//   sweep     a wavefront of blocking calls over a 2-D grid and back, so that ranks are never in lockstep
 #include "deck/base/random.hpp"
 #include "encode/node_files.hpp"
 #include "encode/writer.hpp"
 #include "trace/file_record.hpp"
 
 #include <cmath>
+#include <map>
 #include <numeric>
 
 namespace {
@@ -204,6 +206,29 @@ void alltoall(Rank &self, int64_t steps) {
     }
 }
 
+void sweep(Rank &self, int64_t steps) {
+    const auto side = static_cast<int32_t>(std::lround(std::sqrt(self.ranks)));
+    const auto pass = [&](Op op, int32_t way, uint32_t site) {
+        for (const int32_t stride : {1, side}) {
+            if (const int32_t next = self.rank / stride % side + way; next >= 0 && next < side) {
+                trace::Record call(op);
+                (op == Op::send ? call.to : call.from) = self.rank + way * stride;
+                (op == Op::send ? call.bytes : call.recv_bytes) = 800;
+                self.write(call, site, op == Op::send && stride == 1 ? 50'000 : 500);
+            }
+            ++site;
+        }
+    };
+    for (int64_t step = 0; step < steps; ++step) {
+        for (int block = 0; block < 12; ++block) {
+            const int32_t way = block < 6 ? 1 : -1;
+            pass(Op::recv, -way, 20 + 4 * way);
+            pass(Op::send, way, 22 + 4 * way);
+        }
+        self.reduce(4, 8, 9'000);
+    }
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -213,7 +238,9 @@ int main(int argc, char **argv) {
     trace::Header header;
     header.ranks = std::stoul(argv[2]);
     header.program = argc == 6 ? argv[5] : "solver";
-    const auto run = header.program == "halo" ? halo : header.program == "alltoall" ? alltoall : solver;
+    const std::map<std::string, void (*)(Rank &, int64_t)> programs = {
+        {"solver", solver}, {"halo", halo}, {"alltoall", alltoall}, {"sweep", sweep}};
+    const auto run = programs.at(header.program);
     for (uint32_t rank = 0; rank < header.ranks; ++rank) {
         Rank self(static_cast<int32_t>(rank), static_cast<int32_t>(header.ranks));
         run(self, std::stoll(argv[3]));
