@@ -8,6 +8,8 @@
 // - requests and open files are numbered in order of creation, and their numbers are never reused;
 // - a point-to-point call's `handle` and `made` index RankLog::sends and RankLog::receives;
 // - a wait's `handle`, if it has one, leads to more requests in RankLog::completions.
+//
+// A request that is never completed is freed as soon as it starts.
 #pragma once
 
 #include "deck/events/comms.hpp"

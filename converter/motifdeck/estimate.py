@@ -1,4 +1,8 @@
-"""Counts a deck in bounded time: in full if it is small enough, else from samples of its iterations and ranks."""
+"""Counts a deck in bounded time: in full if it is small enough, else from samples of its iterations and ranks.
+
+A long loop runs its first and last iterations and a sample spread over the rest, with its tables. Only if that is still
+too much are ranks sampled.
+"""
 
 import random
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""The files in a log that are not the program's data."""
+"""The files in a log that are not the program's data.
+
+Beside the standard streams and Open MPI's scratch files, they are those that motifdeck, Score-P, EZTrace, DUMPI, TAU,
+mpiP, HPCToolkit, Extrae and Caliper write, known by their names.
+"""
 
 import re
 from collections.abc import Mapping

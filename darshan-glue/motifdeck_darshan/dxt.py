@@ -1,4 +1,8 @@
-"""Finds the files whose every access DXT holds, and the offsets that it lacks."""
+"""Finds the files whose every access DXT holds, and the offsets that it lacks.
+
+Offsets that MPI-IO did not log are taken from the POSIX trace below it if the sizes agree, and are otherwise assumed to
+be contiguous.
+"""
 
 from collections.abc import Sequence
 

@@ -4,6 +4,8 @@ A team's consecutive visits of one shape are a series, and teams with the same s
 
     rank 0   read a   write c0   write c2        phase 1: ranks 0-1 read
     rank 1   read b   write c1   write c3        phase 2: ranks 0-1 write file 2*k+rank, twice
+
+Files keep which folder they share, but not how folders nest.
 """
 
 from bisect import bisect_right

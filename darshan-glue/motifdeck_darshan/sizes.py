@@ -1,4 +1,8 @@
-"""Lists of access sizes: recovering them from counters, dealing them out to ranks, and shrinking them."""
+"""Lists of access sizes: recovering them from counters, dealing them out to ranks, and shrinking them.
+
+Sizes are the four commonest and then the histogram, adjusted until calls and bytes both match. A shrunk list has fewer
+accesses, and smaller ones only where less than one is left.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence

@@ -3,6 +3,9 @@
 A record of all ranks is dealt out among them. With 4 ranks, 8 opens, 10 writes and 4 reads, there are two visits, as
 each rank opened the file twice. In the first, ranks 0-1 make 3 writes and ranks 2-3 make 2: two shares. In the second,
 each makes one read.
+
+Idle ranks follow from the variance of bytes over ranks. The largest accesses are taken to be the collective ones, and a
+file's syncs to be all of its commoner kind, fsync or fdatasync.
 """
 
 import math

@@ -1,4 +1,8 @@
 // Finds the grid of ranks on which messages go to neighbours.
+//
+// An axis of two ranks hides the direction and often the periodicity, and one of a single rank shows only if ranks send
+// to themselves. On 2x2 ranks, a transpose along the rows is also a halo. Of such equal descriptions, the one on the
+// run's own grid is taken.
 #pragma once
 
 #include "deck/motifs/grid.hpp"

@@ -16,6 +16,11 @@
 namespace motifdeck::extract {
 namespace {
 
+// Failed tests or probes in a row become, also in an exact deck:
+//
+//   at once, and ending in success at the same place              waiting: the call that succeeds has polled=yes
+//   many, before a call from another place, at once or costly     a poll line, with the time between them as compute
+//   any others                                                    only the time between them, as compute
 bool come_at_once(const Event &polls) {
     constexpr int64_t longest_spin_ns = 250;
     return polls.gap_ns <= longest_spin_ns * polls.count;

@@ -1,4 +1,6 @@
 // Finds where a call's buffers lie, by asking a GPU driver that the program has loaded and started.
+//
+// A buffer given as MPI_BOTTOM counts as plain memory, and so does any while the thread has an unread HIP error.
 #pragma once
 
 #include "capture/call.hpp"

@@ -1,6 +1,12 @@
 // One rank's recording. Wrappers reach it through record(), which holds the rank's one lock.
 //
 //   wrapper --Record--> CallQueue --in batches--> trace::Writer --blocks--> Flusher's thread --> the node's files
+//
+// Calls from several threads are ordered by when they began; but MPI_Pready, one-sided calls, calls that make a
+// communicator, window or file handle, and all but the first request of an MPI_Startall by when they returned.
+//
+// During an MPI_Pcontrol pause, communicators, windows, datatypes and files are still followed. In a long, quick run of
+// failed polls, or of Isends and Irecvs under 1 KiB, all are counted but only a sample is timed inside the call.
 #pragma once
 
 #include "capture/call.hpp"

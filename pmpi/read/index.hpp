@@ -1,4 +1,13 @@
 // What opening a trace finds out: where each rank's chunks are, and all that their notes say.
+//
+// Opening a trace verifies every checksum, and finds one of these:
+//
+//   Every rank has finished                             Complete.
+//   A rank has not, and its node has an .open file      Incomplete, and read to its last draft. Torn blocks are passed
+//                                                       over, and a rank that lacks one ends there.
+//   A rank has no header, and another is incomplete     Incomplete, with missing_ranks.
+//   Any other missing, cut, changed or extra bytes, a   An error that names the file.
+//   rank twice, files of two steps, a newer version
 #pragma once
 
 #include "deck/events/comms.hpp"

@@ -1,5 +1,8 @@
 // Version 1 has a file of chunks for each rank. The open chunk of a rank that ended early is a second file, which is
 // an image of the writer's memory.
+//
+// The files, rank-N.trace and rank-N.open, lie in the folder itself, which is one step. Every non-blocking receive has
+// its match in the wait, and every member lists its communicator.
 #include "deck/base/error.hpp"
 #include "read/index.hpp"
 #include "trace/pattern.hpp"

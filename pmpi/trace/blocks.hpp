@@ -1,4 +1,18 @@
-// The ranks of a node share its files, which are made of blocks that each say whose they are.
+// The trace format, version 2. chunk.hpp has the chunks, and read/index.hpp what a reader checks. Numbers are
+// little-endian, and a varint has seven bits in each byte, lowest first.
+//
+// A trace is a folder with a sub-folder, step-*, for each launch, on which ranks agree by the launcher's name for the
+// job. The ranks of a node share its files, which are made of blocks that each say whose they are:
+//
+//   node-HASH.trace   Each rank's header, and then its sealed chunks.
+//   node-HASH.open    An area for each rank, with its last two drafts. It is removed when all have ended well.
+//   stopped           Empty. It shows that a rank gave up recording, and has said so.
+//
+// A block is a BlockHead, whose checksum covers all of it, and then one of these:
+//
+//   a header   Header's numbers as varints; on rank 0, also its two texts.
+//   a chunk
+//   a draft    A serial number, and then chunks with all that the rank has not yet sealed. One is written each second.
 #pragma once
 
 #include "trace/chunk.hpp"

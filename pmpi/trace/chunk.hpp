@@ -1,4 +1,20 @@
-// A chunk: a stretch of one rank's calls, in compressed columns. docs/trace-format.md describes them.
+// A chunk: a stretch of one rank's calls. It is a byte that is 1 once the rank has finished MPI_Finalize, a varint
+// count of the predicted calls that end it, and six columns, each a varint length and a zstd frame:
+//
+//   notes      See Note. Readers skip kinds that they do not know.
+//   shapes     Each new pattern: operation, site, thread, communicator, peers, request, kinds of memory and flags.
+//   order      For each surprise: how many calls went as predicted before it, its pattern, and which values changed.
+//   values     Those values (sizes, tags, offsets), and lists.
+//   times      A byte for each call: its gap and duration (time_scale.hpp), less the pattern's running medians.
+//   outliers   The times that do not fit in that.
+//
+// A predicted call (encode/encoder.hpp has an example) takes no room in `order` or `values`; its tags and offsets
+// change by the same step as last time. Patterns carry over between chunks, so a rank is read from its start. After
+// max_patterns, all are forgotten.
+//
+// Ranks are stored as the program gave them, and a file as a hash of its path. A non-blocking receive has the match
+// that its completion showed, unless that came over a thousand calls later; the wait has it then. A communicator of
+// more than max_listed_members is stored as a hash of its members, which only the first and the last of them list.
 #pragma once
 
 #include "trace/bytes.hpp"

@@ -1,4 +1,7 @@
 // What a job will do to its files, found before it runs.
+//
+// It ends after 8 million calls that need no new input, or 262,144 files on one rank. Later inputs are then made as
+// they are needed, and the results say so. A folder that is listed gets as many entries as it had.
 #pragma once
 
 #include "deck/events/source.hpp"

@@ -6,6 +6,8 @@
 //   - an earlier host that also waits: that one is asking too, and will report;
 //   - a host that does not answer, which it reports.
 // So in a stall of n hosts each asks about one question, and only the first that waits asks all n.
+//
+// A host has half the timeout to answer, and at least 5 s. Hosts that cannot reach each other judge by their own ranks.
 #pragma once
 
 #include "native/host_line.hpp"

@@ -2,6 +2,9 @@
 //
 // A gap starts when the call before it returns and ends just before the next call, so the engine's own work
 // (expanding the deck, finding buffers and datatypes) happens inside the gap and does not add to it.
+//
+// What a gap overruns, up to 100 us, is taken off later ones. Time to spare in a gap goes to rewriting the buffer that
+// is about to be sent, as a real code has just written it; but not one in a GPU's memory.
 #pragma once
 
 #include "player/buffers.hpp"

@@ -1,4 +1,20 @@
 // Runs one rank's events on MPI and the machine.
+//
+//   In the deck              In MPI
+//   a detached send          MPI_Isend, completed in the background
+//   mode=buffered            A copy and a detached send, which no attached buffer can limit
+//   persistent, partitions   Made once for each size and peer. Collective and partitioned requests take turns among 8.
+//   cancelled                A receive that nothing can match, and MPI_Cancel. A cancelled send is not posted.
+//   polled; poll             MPI_Test or MPI_Iprobe until done; MPI_Tests of a receive that nothing can match
+//   layout                   A derived type of `block`-byte pieces. In a put or get, only at the origin.
+//   type, op                 The same, or the nearest type on which MPI defines the operation. `user` adds bytes.
+//   win_create               MPI_Win_allocate (MPI_Win_create on a GPU's memory), after an allgather of the sizes. An
+//                            access that would stick out of its window moves back until it fits.
+//   over 2 GiB               A derived type; in a reduction of over 2^30 elements, a user operation on 4 KiB elements
+//
+// Before MPI 4, a partitioned send is one MPI_Isend once every partition is ready, MPI_Isendrecv is an Irecv and an
+// Isend (also with a derived type or a missing peer), and a persistent collective is a non-blocking one (also if it is
+// a vector, neighbourhood or inter-communicator collective).
 #pragma once
 
 #include "player/collectives.hpp"

@@ -1,4 +1,7 @@
 // --verify: payloads that depend on who sent them to whom, and the check that they arrived.
+//
+// That pass has no compute or plugins, and its payloads are contiguous, never in place, and not persistent. Reductions
+// run as sums of 64-bit integers, whose result is known exactly.
 #pragma once
 
 #include "deck/events/sides.hpp"

@@ -4,6 +4,10 @@
 // every rank of the job passes in the same order: a blocking collective of the whole job, or the end of an iteration of
 // a loop that all run alike. At some of these the ranks vote on whether time is up. A vote is begun at one point and
 // read at the next, so that it holds no rank back, and each loop's votes are spaced about 0.1 s apart.
+//
+// So the limit is passed by a fraction of a second, or by two iterations. Loops do not count inside procedures, where a
+// rank would wait for another's later iteration, or on more than 4,096 ranks in a job with plain point-to-point
+// operations.
 #pragma once
 
 #include "deck/expand/expand.hpp"

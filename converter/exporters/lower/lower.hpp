@@ -1,4 +1,13 @@
 // The one pass that rewrites a run in terms of what a simulator can do.
+//
+//   communicators                  the job's ranks, with tags that keep them apart; OTF2 keeps intra-communicators
+//   collectives                    messages (collectives.hpp); OTF2 keeps them
+//   matched probes, persistent     plain sends and receives; probes, polls and cancelled calls leave only their compute
+//     and partitioned calls
+//   buffered and detached sends    sends that are waited for at the end
+//   one-sided calls                messages, whose other half the target posts as the epoch starts; locks cost nothing
+//   a message of over 1 GiB        pieces, where the format counts in an int
+//   a message to oneself           for Ember and TraceR, its time in the node's memory
 #pragma once
 
 #include "deck/events/source.hpp"

@@ -2,6 +2,10 @@
 
 A number keeps its leading binary digits. That never puts two numbers out of order, keeps zero and small counts, and
 keeps a size a whole number of elements.
+
+So the true limit is the next power of two down: 6.25% for 10%. Tables are stretched to a rounded length, and one-sided
+windows double in size, so that every access still fits. The runs' totals in [FIT] and the counts in notes are rounded
+too, and the expected error stays that of the deck before rounding.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""A layout as a Python model for SST: Merlin's network, Firefly's NICs, and one Ember job that runs the plan."""
+"""A layout as a Python model for SST: Merlin's network, Firefly's NICs, and one Ember job that runs the plan.
+
+A long message's handshake is two more crossings of its route, and its sender waits for a third.
+"""
 
 from collections.abc import Iterable
 from itertools import groupby

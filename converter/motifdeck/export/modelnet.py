@@ -1,4 +1,8 @@
-"""A layout as a network configuration of CODES, which TraceR also runs on."""
+"""A layout as a network configuration of CODES, which TraceR also runs on.
+
+A fat tree's route tables grow with switches times nodes; adaptive routing needs none. The torus charges a whole packet
+for each hop, and 10 ns a byte to wake an idle link.
+"""
 
 import struct
 from collections.abc import Callable

@@ -6,6 +6,9 @@ switch sends up the packets for one destination. That is what InfiniBand and COD
 Tables are filled a level at a time. At one level, the flows from a switch to a destination are one *demand*. Its port
 fixes two links: the one up from that switch, and the one down to its counterpart above the destination. So with leaves
 0 and 1 each sending one demand to leaf 2, the two must take different ports or share a link down.
+
+`optimal` colours the edges of the demands. Within a bundle of `multipath`, SST gives each packet the emptiest link, and
+SimGrid spreads evenly.
 """
 
 from collections import Counter, defaultdict

@@ -3,6 +3,12 @@
 The widest run is the reference, and is folded into a tree. The others are searched for its motifs and parsed against
 that tree. Each number of the tree then gets a law, and the deck is counted on every run's ranks. Where it misses one,
 the numbers most to blame get that run's own values. A smaller run that is still missed is set apart, and summed up.
+
+    the grid                    the most even factors in some order, with some axes perhaps fixed (grids.py)
+    a halo's or sweep's size    the face, with its edges and corners; or each rank's whole cells (sizes.py, cells.py)
+    other sizes                 a rank's share of the problem, with or without a fixed part (lines.py)
+    loop counts                 a constant, or stages that grow with an axis or its logarithm (counts.py)
+    irregular neighbours        a symmetric graph whose degree and bytes grow as a box's do (growth.py)
 """
 
 from __future__ import annotations

@@ -1,4 +1,6 @@
 // The wrappers of POSIX file calls, which C++ and Fortran streams also end in.
+//
+// A seek is not an event: it shows as the offset of the next access. Looking for a file that is not there is a stat.
 #include "capture/io/descriptors.hpp"
 #include "capture/io/names.hpp"
 #include "capture/io/workload.hpp"

@@ -1,5 +1,8 @@
 // The wrappers of stdio. The C library's own reads and writes never reach a preloaded library, so these count the
 // bytes.
+//
+// A run of small calls replays in pieces of 4 KiB (block=4096 stride=4096) through the same buffer. A line-buffered or
+// unbuffered stream keeps its number of system calls. The standard streams count once they are reopened on a file.
 #include "capture/io/descriptors.hpp"
 #include "capture/io/names.hpp"
 #include "capture/io/workload.hpp"

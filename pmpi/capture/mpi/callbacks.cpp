@@ -1,5 +1,8 @@
 // Calls made inside the program's attribute callbacks and error handlers are the program's own,
 // although MPI is on the stack. Each such function is registered through a stand-in that shows them.
+//
+// MPI calls inside callbacks are recorded, except inside those that Fortran registers under Open MPI. An exception
+// thrown from one through MPI needs GCC's unwinder, which is the default of Clang on Linux too.
 #include "capture/mpi/issue.hpp"
 
 #include <utility>

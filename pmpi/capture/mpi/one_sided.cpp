@@ -1,4 +1,6 @@
 // Windows, one-sided transfers and their synchronisation.
+//
+// An offset assumes that the target has the caller's displacement unit. In a dynamic window it is 0.
 #include "capture/mpi/issue.hpp"
 
 namespace motifdeck::pmpi {

@@ -1,4 +1,8 @@
-"""DUMPI traces, with workload and allocation files, for the MPI replay of CODES."""
+"""DUMPI traces, with workload and allocation files, for the MPI replay of CODES.
+
+CODES adds 3.5 us to each message (less one link's latency, but for a dragonfly) and 0.55 ns to each eager byte, and a
+long message is three.
+"""
 
 from itertools import chain
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""A GOAL schedule for LogGOPSim."""
+"""A GOAL schedule for LogGOPSim.
+
+L is the latency of the longest route, and jobs' ranks follow each other.
+"""
 
 from pathlib import Path
 

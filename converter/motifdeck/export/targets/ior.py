@@ -1,4 +1,8 @@
-"""IOR command lines for a deck's I/O."""
+"""IOR command lines for a deck's I/O.
+
+stdio becomes POSIX, M files become a file for each rank, sizes are multiples of 8 bytes, and the compute between
+repeats is whole seconds. A read's input is written first. Messages and metadata calls are lost.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""MACSio command lines for a deck's writes."""
+"""MACSio command lines for a deck's writes.
+
+It always uses HDF5, as MIF for several files and SIF for one, with nominal sizes. Reads, messages, metadata calls, and
+collective, random and synced access are lost.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""A standard OTF2 archive for each job, for Vampir and other viewers."""
+"""A standard OTF2 archive for each job, for Vampir and other viewers.
+
+Time inside calls comes from the platform's latency and bandwidth.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""A Python 2 program for LANL's Performance Prediction Toolkit, and the lists of actions that it plays."""
+"""A Python 2 program for LANL's Performance Prediction Toolkit, and the lists of actions that it plays.
+
+Its fat trees have a power of two of ports, so a taper slows the links between switches.
+"""
 
 from itertools import count
 from pathlib import Path

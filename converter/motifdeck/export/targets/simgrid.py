@@ -1,4 +1,7 @@
-"""SimGrid's time-independent traces."""
+"""SimGrid's time-independent traces.
+
+platform.xml has routes only for the pairs that the deck joins.
+"""
 
 from pathlib import Path
 

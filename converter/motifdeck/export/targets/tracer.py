@@ -1,4 +1,7 @@
-"""OTF2 archives, a job list and mapping files for TraceR."""
+"""OTF2 archives, a job list and mapping files for TraceR.
+
+TraceR matches a pair's nth send with its nth receive, so a receive is posted early where the orders differ.
+"""
 
 from array import array
 from pathlib import Path
