@@ -11,7 +11,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def _models(samples: Integers, rule: str, ends: tuple[int, int], aspect: float, 
         return np.where(own > 0, np.maximum(own + table[1 + axis], 0), 0)
 
     def cells(table: Integers, some: Integers) -> Integers:
-        return np.prod([lengths(table, axis, some) for axis in range(axes)], axis=0)
+        return reduce(np.multiply, (lengths(table, axis, some) for axis in range(axes)))
 
     sides = np.arange(1, most_cells + 1)
     table = np.stack([np.repeat(sides, len(GHOSTS)), np.tile(GHOSTS, len(sides))])

@@ -6,11 +6,9 @@
 
 namespace motifdeck {
 
-// Apart, so that the look-up below is inlined. Each rank starts its tables anew, and few stay shorter than this.
+// Apart, so that the look-up below is inlined.
 template <typename T>
 __attribute__((noinline)) void grow(std::vector<T> &items, size_t size) {
-    constexpr size_t first_bytes = 256;
-    items.reserve(first_bytes / sizeof(T));
     items.resize(size);
 }
 
