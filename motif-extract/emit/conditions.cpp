@@ -7,6 +7,7 @@
 namespace motifdeck::extract {
 namespace {
 
+// A first turn, a period and a last turn. With more, a table is easier to read.
 constexpr size_t most_clauses = 3;
 
 // What a branch does at one value of a loop's index.
@@ -83,6 +84,7 @@ std::pair<Clause, size_t> stretch(const Marks &marks, const std::vector<bool> &c
 }
 
 std::optional<std::vector<Clause>> cover(const Marks &marks, Mark wanted) {
+    // The period is the distance to one of the next few that are wanted, as at most two other clauses lie among them.
     constexpr int most_steps_tried = 8;
     std::vector<Clause> clauses;
     std::vector<bool> covered(marks.size());

@@ -7,6 +7,7 @@
 namespace motifdeck::extract {
 namespace {
 
+// Beyond these, a value no longer shares a line of 120 with its statement, and a table is shorter.
 constexpr uint32_t most_picked_iterations = 8;
 constexpr size_t longest_formula = 72;
 
@@ -43,6 +44,7 @@ public:
         for (size_t level = slopes_.size(); level-- > 0;) {
             const int64_t moved = int64_t{indices.levels[level][use]} - indices.levels[level][use - 1];
             if (moved != 0 && !slopes_[level]) {
+                // A deck works in doubles, which hold whole numbers up to twice this.
                 constexpr int64_t steepest = int64_t{1} << 52;
                 const int64_t change = reduced(unexplained);
                 const int64_t slope = (modulus_ != 0 && 2 * change > modulus_ ? change - modulus_ : change) / moved;

@@ -1,5 +1,11 @@
 // Writes a column as a value that gives every number in it: a constant, an expression of the rank and the
 // loop indices, or else a table.
+//
+//   on rank r, in iterations 0 1 2      value
+//   r+1 r+1 r+1, wrapping               (rank+1)%ranks          rank_formulas.hpp
+//   100r 100r+500 100r+1000             100*rank+500*i          advancing
+//   r^1 r^2 r^4                         xor(rank,2^i)           pairing
+//   9 18 17                             pick(i,9,18,17)         by_iteration
 #pragma once
 
 #include "emit/nest.hpp"

@@ -1,4 +1,8 @@
 // Writes the members of new communicators.
+//
+// Each call's group goes to the first line on which none of its ranks is taken. On 4 ranks, {0 1} {2 3} {0 2} {1 3}
+// make two lines, `grid=2,2 along=0` and `along=1`; groups that are no lines of a grid are listed, as in
+// `members=0,3|1-2`.
 #pragma once
 
 #include "model/column.hpp"

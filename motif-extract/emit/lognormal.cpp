@@ -14,6 +14,7 @@ double relative_deviation(double gini, double factor) {
 }
 
 double expected_largest(double n, double sigma) {
+    // The integral runs from -6 to 7 deviations, which holds the largest of a billion draws.
     constexpr double step = 0.125;
     double sum = 0;
     for (int at = -48; at <= 56; ++at) {

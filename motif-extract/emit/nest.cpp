@@ -7,6 +7,7 @@
 namespace motifdeck::extract {
 namespace {
 
+// Steps, fields and blocks. Each level costs four bytes for each use of a line.
 constexpr size_t most_index_levels = 3;
 constexpr size_t most_remembered_uses = size_t{1} << 21;
 

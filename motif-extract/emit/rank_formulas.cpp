@@ -8,6 +8,7 @@
 namespace motifdeck::extract {
 namespace {
 
+// A longer pick() no longer fits its line, and a table is shorter.
 constexpr int64_t most_picked_ranks = 8;
 
 using Formula = std::optional<std::string>;

@@ -22,10 +22,13 @@ constexpr double least_noise_share = 0.001;
 constexpr double imbalanced_share = 0.03;
 constexpr size_t most_imbalanced = 3;
 
+// A longer pick() no longer fits its line.
 constexpr int64_t most_listed_ranks = 8;
 constexpr uint32_t most_picked_times = 8;
+// Of each rank, and of the ranks. The spread that they give is only the first guess of the search.
 constexpr size_t most_gap_samples = 2048;
 constexpr size_t most_compared_ranks = 64;
+// A series with more levels than this is noise, or needs all its times.
 constexpr size_t most_stretches = 64;
 
 double with_digits(double value, int digits) {

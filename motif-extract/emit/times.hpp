@@ -20,6 +20,7 @@ namespace motifdeck::extract {
 
 class Times {
 public:
+    // Each takes two entries of a table, so these are about a dozen lines.
     static constexpr size_t most_pauses = 128;
 
     // A time that is `least_pause_ns` or more above its key's mean is listed, and left out of the summary.

@@ -248,6 +248,7 @@ private:
 
     // A wait's requests as the first of each stretch of numbers, and the stretches' lengths; if that takes fewer items.
     bool write_spans(const Column &column, size_t longest, Statement &line) {
+        // `spans` adds a key, which is about as long as four items.
         constexpr size_t longest_plain_list = 4;
         std::map<int64_t, Runs> stretches;
         size_t most = 0;

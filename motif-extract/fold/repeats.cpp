@@ -1,5 +1,7 @@
 // Folds what repeats exactly, shortest period first. A body that repeats somewhere is a loop wherever it stands, even
 // if it runs once there, so that outer iterations are equal whatever their inner counts.
+//
+//   a b b b c a b c a b b c      period 1:  a [b] c a [b] c a [b] c      period 3:  [a [b] c]
 #include "fold/fold.hpp"
 
 #include <algorithm>

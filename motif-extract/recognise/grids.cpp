@@ -7,6 +7,7 @@
 namespace motifdeck::extract {
 namespace {
 
+// Lattice QCD has four. Each further axis multiplies the grids to try by the divisors of the rank count.
 constexpr size_t most_axes = 4;
 // Enough to meet every face of a grid, and so to tell a direction that only some ranks use.
 constexpr int64_t sampled_ranks = 256;
@@ -23,6 +24,7 @@ int steps_in(const Direction &direction) {
 
 // Whether a few ranks between them send along each axis, to a neighbour on the grid. That rules out most grids.
 bool has_each_axis(const Tape &tape, const Placement &placement) {
+    // Even on an axis of two ranks half of them send along it, so all of these miss it once in 2^24.
     constexpr int64_t few_ranks = 24;
     unsigned unused = (1U << placement.grid.axes()) - 1;
     for (int64_t draw = 0; draw < std::min(few_ranks, tape.size()) && unused != 0; ++draw) {

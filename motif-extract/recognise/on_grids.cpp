@@ -1,4 +1,11 @@
 // Halos and sweeps: graphs whose messages go in a few directions on a grid.
+//
+// On each grid that the ranks might form, every message is given a direction. A grid is proposed if each direction is
+// used by all the ranks that have a neighbour there. On 12 ranks that send to the ranks 1 and 4 away, where there are
+// such:
+//
+//   grid 4x3   -x +x -y +y, each from all who can      halo2d grid=4,3
+//   grid 12    +1 lacks ranks 3 and 7                  not proposed
 #include "recognise/namer.hpp"
 #include "recognise/turns.hpp"
 

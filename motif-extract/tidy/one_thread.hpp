@@ -1,3 +1,8 @@
+// Puts each rank's threads into one stream that cannot block where they did not. A call during which another thread
+// called is posted when it began, and waited for when it returned:
+//
+//   thread 0   recv ---------------------------|        one stream   irecv  send  wait
+//   thread 1            send --|
 #pragma once
 
 #include "deck/events/source.hpp"
@@ -9,8 +14,6 @@ bool has_threads(const Source &run);
 // When a call counts as having returned. Recorded times are rounded, so only the second is certain.
 enum class Returned : uint8_t { by_the_clock, when_its_thread_calls_again };
 
-// Puts each rank's threads into one stream that cannot block where they did not: a call during which another thread
-// called is posted when it began, and waited for when it returned.
 std::shared_ptr<const Source> one_thread(std::shared_ptr<const Source> run, Returned rule);
 
 } // namespace motifdeck::extract

@@ -22,6 +22,7 @@ namespace {
 //   many, before a call from another place, at once or costly     a poll line, with the time between them as compute
 //   any others                                                    only the time between them, as compute
 bool come_at_once(const Event &polls) {
+    // A trace rounds short gaps to 256 ns, so anything less may be none at all.
     constexpr int64_t longest_spin_ns = 250;
     return polls.gap_ns <= longest_spin_ns * polls.count;
 }

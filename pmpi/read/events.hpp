@@ -1,3 +1,4 @@
+// Turns a rank's records into events: the recorder's ids become slots, and peers become ranks of the job.
 #pragma once
 
 #include "read/index.hpp"

@@ -1,3 +1,4 @@
+// A trace as a Source.
 #pragma once
 
 #include "deck/events/source.hpp"

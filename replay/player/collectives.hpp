@@ -1,3 +1,4 @@
+// Makes a deck's collectives in MPI.
 #pragma once
 
 #include "player/collective_call.hpp"

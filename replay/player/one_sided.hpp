@@ -1,3 +1,4 @@
+// Makes a deck's windows and one-sided calls in MPI.
 #pragma once
 
 #include "player/rig.hpp"

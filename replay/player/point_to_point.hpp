@@ -1,3 +1,4 @@
+// Makes a deck's sends, receives and probes in MPI.
 #pragma once
 
 #include "player/rig.hpp"

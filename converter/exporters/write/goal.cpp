@@ -1,3 +1,4 @@
+// A lowered run as a GOAL schedule, for LogGOPSim.
 #include "lower/passes.hpp"
 #include "write/output.hpp"
 #include "write/writers.hpp"

@@ -1,3 +1,4 @@
+// A lowered run as an OTF2 archive, for TraceR and for viewers.
 #include "write/writers.hpp"
 
 #include "deck/base/error.hpp"

@@ -1,3 +1,4 @@
+// DUMPI's records of collectives, as calls.
 #include "deck/base/error.hpp"
 #include "deck/events/vocabulary.hpp"
 #include "importers/dumpi/rank_reader.hpp"

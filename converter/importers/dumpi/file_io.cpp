@@ -1,3 +1,4 @@
+// DUMPI's records of MPI-IO, as calls.
 #include "importers/dumpi/rank_reader.hpp"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// DUMPI's records of sends, receives, probes, waits and tests, as calls.
 #include "deck/base/error.hpp"
 #include "importers/dumpi/rank_reader.hpp"
 

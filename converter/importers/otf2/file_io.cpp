@@ -1,3 +1,4 @@
+// OTF2's records of file I/O, as calls.
 #include "importers/otf2/rank_reader.hpp"
 
 #include <algorithm>

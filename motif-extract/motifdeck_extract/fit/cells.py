@@ -17,6 +17,7 @@ import numpy as np
 
 from motifdeck_extract.fit.runs import Integers
 
+# Along one side, in runs small enough to record for a fit. A larger problem needs --size.
 MOST_CELLS = 4096
 GHOSTS = (0, 2, 1, 4, 3, 6, 5, 8, -1, -2)
 # The cells of place c among p ranks, as a deck writes it.

@@ -14,6 +14,7 @@ Values = Mapping[str, float]
 """A run's `ranks`, its grid's extents and its problem size, by their names in the deck."""
 Points = Sequence[tuple[Values, float]]
 
+# As a share. A coefficient is written with four digits, which alone may be off by a quarter of this.
 EXACT = 0.002
 FRACTIONS = {1 / 3: "(1/3)", 1 / 2: "(1/2)", 2 / 3: "(2/3)"}
 # A trend steeper than the square of the rank count is noise.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from motifdeck_deck import Row
 from motifdeck_native import extract
 
+# A longer pick() no longer fits its line, and a table is shorter.
 MOST_PICKED = 8
 
 

@@ -1,3 +1,4 @@
+// A deck as text, in lines of at most 120 characters where its values allow.
 #pragma once
 
 #include "deck/syntax/deck.hpp"

@@ -1,3 +1,4 @@
+// Checks a parsed deck's names, keys and values, in every branch and before any rank count is known.
 #pragma once
 
 #include "deck/syntax/deck.hpp"
