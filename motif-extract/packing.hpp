@@ -65,6 +65,7 @@ public:
     explicit Unpacker(std::string_view bytes) : from_(bytes) {}
 
     bool done() const { return from_.done(); }
+    void prefetch() const { __builtin_prefetch(from_.place()); }
     int64_t next() { return trace::add_difference(0, from_.varint()); }
 
     // The reverse of pack_all and of pack_raw.

@@ -67,12 +67,25 @@ Runs levels_of(const Runs &runs, double &left_ns) {
             sum += values[end];
         }
         const double level = sum / static_cast<double>(end - first);
-        std::for_each(values.begin() + first, values.begin() + end,
-                      [&](double value) { left_ns += std::abs(value - level); });
+        left_ns += std::accumulate(values.begin() + first, values.begin() + end, 0.0,
+                                   [&](double left, double value) { return left + std::abs(value - level); });
         append(levels, std::llround(with_digits(level, 2)), static_cast<int64_t>(end - first));
     }
     left_ns += levels.size() > most_stretches ? INFINITY : 0;
     return levels;
+}
+
+// Each rank's levels; or nothing, if the times lie further from those than this in all.
+std::vector<TableEntry> stretches_of(const Column &column, double most_left_ns) {
+    std::vector<TableEntry> stretches;
+    double left_ns = 0;
+    for (const Column::Series &series : column.series()) {
+        stretches.push_back({series.rank, none, levels_of(series.runs(), left_ns)});
+        if (left_ns > most_left_ns) {
+            return {};
+        }
+    }
+    return stretches;
 }
 
 // In the largest unit that loses nothing.
@@ -165,6 +178,7 @@ std::string Times::add(const Column &recorded, Nest &nest) {
     std::vector<std::vector<double>> samples(pieces.size());
     std::vector<std::vector<double>> earlier(pieces.size());
     std::vector<double> compared_ns(pieces.size());
+    std::vector<Sum> sums;
     bool has_iterations = nest.levels() > 0;
     uint32_t last_index = 0;
     const size_t stride = (column.series().size() + most_compared_ranks - 1) / most_compared_ranks;
@@ -177,7 +191,7 @@ std::string Times::add(const Column &recorded, Nest &nest) {
         // A motif may use a key several times in an iteration.
         has_iterations = has_iterations && indices->uses == uses;
         const bool is_sampled = place % stride < 2;
-        std::vector<Sum> sums(pieces.size(), {series.rank, 0, 0});
+        sums.assign(pieces.size(), {series.rank, 0, 0});
         const auto note = [&](size_t piece, double ns, int64_t times) {
             sums[piece].count += times;
             sums[piece].ns += ns * static_cast<double>(times);
@@ -223,7 +237,6 @@ std::string Times::add(const Column &recorded, Nest &nest) {
         key.iterations.assign(pieces.begin() + (key.picks ? 3 : 1), pieces.begin() + (key.picks ? 4 + last_index : 3));
     }
     double around_ranks_ns = 0;
-    double around_levels_ns = 0;
     auto sum = key.whole.sums.begin();
     // With fewer uses, a rank's own mean hides most of its noise.
     constexpr int64_t fewest_uses = 8;
@@ -238,8 +251,9 @@ std::string Times::add(const Column &recorded, Nest &nest) {
         const double usual_ns = std::max(is_balanced ? key.whole.mean_ns() : mean_ns, 1.0);
         auto use = slowest.begin();
         for (const Run &run : runs) {
-            for (int64_t time = 0; time < run.times && use != slowest.end(); ++time, ++use) {
-                *use = std::max(*use, static_cast<double>(run.value) / usual_ns);
+            const double slowness = static_cast<double>(run.value) / usual_ns;
+            for (const auto end = use + std::min<int64_t>(run.times, slowest.end() - use); use != end; ++use) {
+                *use = std::max(*use, slowness);
             }
             const double excess_ns = static_cast<double>(run.value) - key.whole.mean_ns();
             if (excess_ns > (excesses_ns_.size() < most_pauses ? 0 : excesses_ns_.top())) {
@@ -251,15 +265,14 @@ std::string Times::add(const Column &recorded, Nest &nest) {
             key.irregularity_ns += std::abs(excess_ns) * static_cast<double>(run.times);
             around_ranks_ns += std::abs(static_cast<double>(run.value) - mean_ns) * static_cast<double>(run.times);
         }
-        if (sum++->count >= 12 && std::isfinite(around_levels_ns)) {
-            key.stretches.push_back({series.rank, none, levels_of(runs, around_levels_ns)});
-        }
+        ++sum;
     }
     key.slowest = std::accumulate(slowest.begin(), slowest.end(), 0.0) / std::max<double>(slowest.size(), 1);
-    // Noise has levels too, by chance, but they explain little of it.
-    if (key.stretches.size() < column.series().size() || 3 * around_levels_ns > around_ranks_ns ||
-        around_ranks_ns < 0.1 * key.whole.total_ns) {
-        key.stretches = {};
+    const auto is_long = [](const Sum &own) { return own.count >= 12; };
+    if (around_ranks_ns >= 0.1 * key.whole.total_ns &&
+        std::all_of(key.whole.sums.begin(), key.whole.sums.end(), is_long)) {
+        // Noise has levels too, by chance, but they explain little of it.
+        key.stretches = stretches_of(column, around_ranks_ns / 3);
     }
     return std::to_string(keys_.size() - 1);
 }

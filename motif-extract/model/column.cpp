@@ -48,8 +48,9 @@ Runs Column::Series::runs() const {
     Runs result;
     // A run takes a byte at least, and most take two or more.
     result.reserve((packed->size() + 1) / 2);
+    int64_t value = 0;
     for (Unpacker from(*packed); !from.done();) {
-        result.push_back(next_run(from, result.empty() ? 0 : result.back().value));
+        value = result.emplace_back(next_run(from, value)).value;
     }
     return result;
 }
@@ -60,14 +61,12 @@ std::optional<int64_t> Column::Series::constant() const {
     return from.done() ? std::optional(run.value) : std::nullopt;
 }
 
-void Column::end_rank(int64_t rank, SeriesPool &pool) {
+void Column::end_series(int64_t rank, SeriesPool &pool) {
     close_run();
     closed_value_ = 0;
-    if (!open_.empty()) {
-        const bool as_before = !series_.empty() && *series_.back().packed == open_;
-        series_.push_back({rank, as_before ? series_.back().packed : &*pool.insert(open_).first});
-        open_.clear();
-    }
+    const bool as_before = !series_.empty() && *series_.back().packed == open_;
+    series_.push_back({rank, as_before ? series_.back().packed : pool.add(open_)});
+    open_.clear();
 }
 
 void Column::end_all_ranks(int64_t ranks, SeriesPool &pool) {

@@ -3,8 +3,8 @@
 
 #include "packing.hpp"
 
+#include <deque>
 #include <optional>
-#include <unordered_set>
 
 namespace motifdeck::extract {
 
@@ -47,7 +47,17 @@ Runs shortest_cycle(Runs runs);
 uint64_t hash_runs(const Runs &runs);
 
 // Holds each distinct series of values once, so that equal series have the same address.
-using SeriesPool = std::unordered_set<std::string>;
+class SeriesPool {
+public:
+    const std::string *add(const std::string &packed) {
+        const std::string *&known = by_hash_[trace::checksum(packed)];
+        return known = known != nullptr ? known : &all_.emplace_back(packed);
+    }
+
+private:
+    std::deque<std::string> all_;
+    ByHash<const std::string *> by_hash_;
+};
 
 class Column {
 public:
@@ -67,7 +77,11 @@ public:
         times_ += times;
     }
     // What has been pushed since the last call is this rank's. Ranks come in order.
-    void end_rank(int64_t rank, SeriesPool &pool);
+    void end_rank(int64_t rank, SeriesPool &pool) {
+        if (times_ > 0 || !open_.empty()) {
+            end_series(rank, pool);
+        }
+    }
 
     // The same, for each of this many ranks, in a column that has no others.
     void end_all_ranks(int64_t ranks, SeriesPool &pool);
@@ -92,6 +106,7 @@ public:
     }
 
 private:
+    void end_series(int64_t rank, SeriesPool &pool);
     void close_run() {
         if (times_ > 0) {
             pack(open_, (value_ - closed_value_) * 2 + (times_ > 1 ? 1 : 0));

@@ -38,6 +38,7 @@ struct RankClock {
             now.slow = std::max(now.slow, link_free_ns);
         }
     }
+    void prefetch() const { legs.prefetch(); }
     void reach(const Moment &arrival) { now.reach(arrival); }
 
     Unpacker legs{std::string_view()};

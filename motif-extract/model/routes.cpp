@@ -119,6 +119,7 @@ private:
 struct NoClock {
     struct Stamp {};
     void run(const Route::Leg & /*leg*/, Stamp * /*meeting*/, Stamp * /*departure*/) {}
+    void prefetch() const {}
     void reach(const Stamp & /*arrival*/) {}
 };
 

@@ -82,6 +82,7 @@ private:
 
 // A Clock is one rank's time. It has a Stamp, which each arrival carries, and these functions:
 //   run(leg, meeting, departure)   stamps those of the two that are not null
+//   prefetch()                     says that it runs soon
 //   reach(stamp)                   waits for an arrival
 template <typename Clock>
 class Walk {
@@ -109,6 +110,11 @@ public:
     int64_t run(const std::string &stage, const Progress &progress) {
         const auto size = static_cast<int64_t>(ranks.size());
         for (; !ready_.empty(); ready_.pop_front()) {
+            // A turn is often shorter than the way to memory.
+            constexpr size_t turns_ahead = 8;
+            if (ready_.size() > turns_ahead) {
+                ranks[ready_[turns_ahead]].prefetch();
+            }
             take_turn(ready_.front());
             if (++turns_ % 65536 == 0 && progress) {
                 progress(stage, ended_, size);

@@ -52,6 +52,7 @@ public:
     explicit ByteReader(std::string_view bytes) : at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
 
     bool done() const { return at_ == end_; }
+    const char *place() const { return at_; }
 
     uint8_t byte() {
         if (done()) {
