@@ -182,17 +182,22 @@ DeckSearch::Verdict DeckSearch::try_deck(const Draft &draft, const Times::Detail
     const std::string time_tables = tables.take_text();
     // Draws go by line number, so the pace has its line from the start.
     job.pace = has_draws ? "1" : "";
+    // The tables may be many megabytes, and are copied once.
+    const auto whole_text = [&](const std::string &paces) {
+        std::string whole = print_deck(deck);
+        whole.reserve(whole.size() + draft.tables_text.size() + time_tables.size() + paces.size());
+        return std::move(whole.append(draft.tables_text).append(time_tables).append(paces));
+    };
     Tape expanded;
     try {
-        expanded = expanded_deck(print_deck(deck) + draft.tables_text + time_tables, detail == nullptr, run_, progress_,
-                                 team_);
+        expanded = expanded_deck(whole_text(""), detail == nullptr, run_, progress_, team_);
     } catch (const Error &error) {
         return {error.what()};
     }
     verdict.fault = difference(expanded);
     const bool has_path = verdict.fault.empty() && detail != nullptr;
     const std::vector<double> paces = has_path ? set_paces(expanded, job, tables, verdict) : std::vector<double>();
-    text = print_deck(deck) + draft.tables_text + time_tables + tables.take_text();
+    text = whole_text(tables.take_text());
     if (!has_path) {
         return verdict;
     }

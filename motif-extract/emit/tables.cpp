@@ -63,7 +63,7 @@ std::vector<Row> shared_rows(const std::vector<PairLabel> &entries, const std::v
 
 std::string Tables::new_table(std::string_view key, std::vector<Row> rows) {
     const Table table{std::string(key) + std::to_string(++count_), std::move(rows)};
-    text_ += print_table(table);
+    text_ = text_.empty() ? print_table(table) : std::move(text_) + print_table(table);
     return table.name;
 }
 

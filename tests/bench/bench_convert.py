@@ -49,7 +49,7 @@ def at_scale(threads):
     """One thread against two processes, and the commands that take the deck."""
     alone = Conversions(threads.trace, "alone", "taskset", "-c", min(os.sched_getaffinity(0)))
     launched = Conversions(threads.trace, "launched", *OPENMPI.launcher(2))
-    one, two = alternate(alone, launched, runs=min(RUNS, 2))
+    one, two = alternate(alone, launched, runs=min(RUNS, 5))
     assert alone.deck.read_bytes() == launched.deck.read_bytes() == threads.deck.read_bytes()
     gain, gib = one.over(two), launched.peak_bytes / GIB
     value = f"{gain:.2f} times as fast ({two:.1f} s against {one:.1f} s), with at most {gib:.2f} GiB in each"

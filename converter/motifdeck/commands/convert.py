@@ -148,4 +148,5 @@ def run(
         with output.new_file(out, force) as staged:
             text, report = _deck_of(paths, exact, part, team, ranks, volume)
             staged.write_text(text)
-        print(f"Wrote {out}: {len(text.splitlines()):,} lines{report}")
+        lines = text.count("\n")
+        print(f"Wrote {out}: {lines:,} lines{report}")

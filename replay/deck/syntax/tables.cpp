@@ -35,6 +35,7 @@ Row parse_row_label(std::string_view label) {
         row.ranks = label == "*" ? RankSet() : RankSet::parse(label);
         return row;
     }
+    row.pairs.reserve(std::count(label.begin(), label.end(), '>'));
     for (const std::string_view pair : split(label, ',')) {
         const size_t arrow = pair.find('>');
         if (arrow == std::string_view::npos || arrow != pair.rfind('>')) {
@@ -164,6 +165,8 @@ TableIndex::TableIndex(const Table &table, const std::string &file) : table_(&ta
         return Error(file, table.line, "table " + shown(table.name) + " has two rows for " + what);
     };
     std::vector<Listed> listed;
+    listed.reserve(std::accumulate(table.rows.begin(), table.rows.end(), table.rows.size(),
+                                   [](size_t sum, const Row &row) { return sum + row.pairs.size(); }));
     for (const Row &row : table.rows) {
         for (const auto &[src, dst] : row.pairs) {
             listed.emplace_back(pair_key(src, dst), &row);
