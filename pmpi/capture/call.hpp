@@ -7,6 +7,8 @@
 // - No exception leaves it. On any failure, recording stops and the program runs on.
 // - The Lock is never held while the real call runs, nor while calling the loader or a GPU driver, which have locks of
 //   their own and may call our wrappers.
+//
+// A blocking call reads the cycle counter twice. With one reading, compute could not be told from waiting.
 #pragma once
 
 #include "capture/clock.hpp"
