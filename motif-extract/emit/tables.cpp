@@ -11,6 +11,7 @@ namespace {
 
 std::vector<Row> shared_rows(const std::vector<PairLabel> &entries, const std::vector<Runs> &values) {
     std::vector<Row> rows;
+    rows.reserve(values.size());
     std::vector<Id> row_of;
     row_of.reserve(entries.size());
     std::vector<Id> by_values(values.size(), no_id);
@@ -45,6 +46,7 @@ std::vector<Row> shared_rows(const std::vector<PairLabel> &entries, const std::v
     }
     const bool has_rest = rows.size() == 1 || labels(rest) > 1;
     std::vector<Row> result;
+    result.reserve(rows.size());
     for (size_t row = 0; row < rows.size(); ++row) {
         if (!senders[row].empty() && !(has_rest && row == rest)) {
             result.push_back({RankSet(senders[row]), {}, rows[row].runs});

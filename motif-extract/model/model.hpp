@@ -4,6 +4,7 @@
 // stands before one line is folded into a small tree of its own. So a log write on one rank cannot cut a loop.
 #pragma once
 
+#include "deck/events/vocabulary.hpp"
 #include "emit/sizes.hpp"
 #include "exchanges/steps.hpp"
 #include "fold/fold.hpp"
@@ -20,7 +21,7 @@ struct Field {
 
 // A plain operation's first fields are its OpInfo::numbers. These follow.
 enum PlainField : uint32_t {
-    gap_field = 12,
+    gap_field = most_numbers,
     request_field,
     // These two hold indices into Model::lists.
     list_field,

@@ -49,17 +49,19 @@ void TransferLog::finish() {
         return std::tie(a.src, a.dst) < std::tie(b.src, b.dst);
     };
     std::sort(received_.begin(), received_.end(), is_before);
-    const std::vector<PairLabel> sent = std::exchange(pairs_, {});
-    pairs_.reserve(std::max(sent.size(), received_.size()));
+    std::deque<PairLabel> sent = std::exchange(pairs_, {});
     // Most pairs have only the sender's end, which then needs no hash.
     std::vector<Id> by_sent(ends_.size(), no_id);
     ByHash<Id> by_both;
     auto receive = received_.cbegin();
-    for (auto send = sent.cbegin(); send != sent.cend() || receive != received_.cend();) {
-        const bool is_sent = send != sent.cend() && (receive == received_.cend() || !is_before(*receive, *send));
-        const bool is_received = receive != received_.cend() && (!is_sent || !is_before(*send, *receive));
-        PairLabel pair = is_sent ? *send : *receive;
-        const std::pair<Id, Id> ends = {is_sent ? send++->number : 0, is_received ? receive++->number : 0};
+    while (!sent.empty() || receive != received_.cend()) {
+        const bool is_sent = !sent.empty() && (receive == received_.cend() || !is_before(*receive, sent[0]));
+        const bool is_received = receive != received_.cend() && (!is_sent || !is_before(sent[0], *receive));
+        PairLabel pair = is_sent ? sent[0] : *receive;
+        const std::pair<Id, Id> ends = {is_sent ? pair.number : 0, is_received ? receive++->number : 0};
+        if (is_sent) {
+            sent.pop_front();
+        }
         Id &history =
             is_received ? by_both.try_emplace(mix(ends.first, ends.second), no_id).first.value() : by_sent[ends.first];
         if (history == no_id) {

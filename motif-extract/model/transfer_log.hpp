@@ -8,6 +8,8 @@
 
 #include "packing.hpp"
 
+#include <deque>
+
 namespace motifdeck::extract {
 
 // A pair of ranks, or a rank and none, with the number of something that pairs share.
@@ -45,7 +47,7 @@ public:
     // After the last rank. Pairs are then in order, and histories are numbered as the pairs first have them.
     void finish();
 
-    const std::vector<PairLabel> &pairs() const { return pairs_; }
+    const std::deque<PairLabel> &pairs() const { return pairs_; }
     size_t histories() const { return histories_.size(); }
     // What the sender and the receiver logged. Either may be empty.
     void read(Id history, Transfers &sent, Transfers &received) const;
@@ -67,7 +69,8 @@ private:
     Numbering end_numbers_;
     Packer packer_;
     // Until `finish`, these hold the numbers of the senders' and of the receivers' ends.
-    std::vector<PairLabel> pairs_;
+    // A deque grows without copying, and gives its memory back as it is read.
+    std::deque<PairLabel> pairs_;
     std::vector<PairLabel> received_;
     std::vector<std::pair<Id, Id>> histories_;
 };

@@ -25,7 +25,9 @@ bool Renumbering::apply_wait(Event &event) {
             }
         }
     }
-    std::sort(waited_.begin(), waited_.end());
+    if (!std::is_sorted(waited_.begin(), waited_.end())) {
+        std::sort(waited_.begin(), waited_.end());
+    }
     event.list = waited_;
     return !waited_.empty();
 }

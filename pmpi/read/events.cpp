@@ -31,11 +31,7 @@ public:
         if (id < 0 || find(id) != none) {
             throw Damage("an object is made twice");
         }
-        if (static_cast<size_t>(id) >= objects_.size()) {
-            objects_.resize(id + 1);
-        }
-        objects_[id] = {static_cast<int32_t>(pool_.take()), std::move(detail)};
-        return objects_[id].slot;
+        return (grown_to(objects_, id) = {static_cast<int32_t>(pool_.take()), std::move(detail)}).slot;
     }
 
     int64_t release(int64_t id) {

@@ -7,16 +7,16 @@
 namespace motifdeck {
 
 // Apart, so that the look-up below is inlined.
-template <typename T>
-__attribute__((noinline)) void grow(std::vector<T> &items, size_t size) {
-    items.resize(size);
+template <typename T, typename... Fill>
+__attribute__((noinline)) void grow(std::vector<T> &items, size_t size, const Fill &...fill) {
+    items.resize(size, fill...);
 }
 
 // The item for a slot, in a table that grows as slots appear.
-template <typename T>
-inline T &grown_to(std::vector<T> &items, int64_t index) {
+template <typename T, typename... Fill>
+inline T &grown_to(std::vector<T> &items, int64_t index, const Fill &...fill) {
     if (__builtin_expect(static_cast<size_t>(index) >= items.size(), 0)) {
-        grow(items, index + 1);
+        grow(items, index + 1, fill...);
     }
     return items[index];
 }

@@ -86,7 +86,7 @@ private:
         return static_cast<size_t>(comm) < lost_comms_.size() && lost_comms_[comm] != 0;
     }
 
-    void make_comm(Pending &call, const Event &event) {
+    __attribute__((noinline)) void make_comm(Pending &call, const Event &event) {
         const bool lost = is_lost(event.comm);
         const Comm parent = comms_[event.comm];
         comms_.follow(event);
@@ -102,7 +102,7 @@ private:
         }
     }
 
-    void use_file(Pending &call, const Event &event) {
+    __attribute__((noinline)) void use_file(Pending &call, const Event &event) {
         const bool opens = event.op == Op::open;
         if ((call.slot = opens ? event.made : event.handle) == none) {
             return;
@@ -122,7 +122,7 @@ private:
         }
     }
 
-    void use_window(Pending &call, const Event &event) {
+    __attribute__((noinline)) void use_window(Pending &call, const Event &event) {
         call.slot = event.op == Op::win_create ? event.made : event.handle;
         Shared &window = grown_to(windows_, call.slot);
         if (event.op == Op::win_create) {
@@ -190,7 +190,7 @@ private:
         }
     }
 
-    void drop(const Pending &call, const std::string &why) {
+    __attribute__((noinline)) void drop(const Pending &call, const std::string &why) {
         matcher_.note_drop(call, why);
         lose(call);
     }

@@ -53,7 +53,7 @@ void Tally::add(const CompiledCall &call, int64_t rank, double times) {
         return counted && total.calls <= max_number;
     };
     if (is_collective(event.op)) {
-        const ValueNode *comm = call.names.empty() ? nullptr : call.names[0].value;
+        const ValueNode *comm = call.names.empty() ? nullptr : call.names.first->value;
         if (comm != nullptr && !comm->constant()) {
             collectives_known_ = false;
         } else if (call.grid_comm != nullptr ? *call.grid_comm == world

@@ -25,6 +25,9 @@ enum class Role : uint8_t {
     number,
 };
 
+// Of any one operation.
+constexpr size_t most_numbers = 12;
+
 struct NumberKey {
     std::string_view name;
     int64_t Event::*member;

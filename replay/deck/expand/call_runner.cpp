@@ -69,19 +69,18 @@ bool CallRunner::run(CompiledCall &call) {
     return true;
 }
 
-void CallRunner::apply(const Setting &setting, Event &event) {
+inline void CallRunner::apply(const Setting &setting, Event &event) {
     const NumberKey &key = *setting.key;
-    double value = 0;
-    if (key.role == Role::sent) {
-        const bool used = event.to != none || event.has(Flag::cancelled);
-        value = used ? evaluate_(*setting.value, rank_, event.to, event.tag) : 0;
-    } else if (key.role == Role::received) {
-        const bool used = event.from != none || event.has(Flag::cancelled);
-        value = used ? evaluate_(*setting.value, event.from, rank_, event.recv_tag) : 0;
+    const bool sends = key.role == Role::sent;
+    if (!sends && key.role != Role::received) {
+        event.*key.member = whole(evaluate_(*setting.value), key, ranks_);
+    } else if ((sends ? event.to : event.from) == none && !event.has(Flag::cancelled)) {
+        event.*key.member = 0;
     } else {
-        value = evaluate_(*setting.value);
+        const double bytes = evaluate_(*setting.value, sends ? rank_ : event.from, sends ? event.to : rank_,
+                                       sends ? event.tag : event.recv_tag);
+        event.*key.member = whole(bytes, key.name, 0, max_bytes);
     }
-    event.*key.member = whole(value, key, ranks_);
 }
 
 NamedSlots &CallRunner::slots_for(Role role) {
@@ -103,7 +102,7 @@ int64_t CallRunner::find(const Setting &name, bool in_motif) {
     return slot;
 }
 
-int64_t CallRunner::new_request(const CompiledCall &call, const ValueNode *name) {
+inline int64_t CallRunner::new_request(const CompiledCall &call, const ValueNode *name) {
     const int64_t wanted = name == nullptr ? none : whole(evaluate_(*name), "request", 0, max_slots - 1);
     if (wanted != none && requests_.find(call.in_motif, wanted) != none && !reuses_requests_) {
         throw Error("request " + std::to_string(wanted) + " is still in flight; wait for it first");
@@ -149,7 +148,7 @@ void CallRunner::require_peer(const Event &event, int64_t rank, const char *key)
     }
 }
 
-void CallRunner::run_message(CompiledCall &call) {
+inline void CallRunner::run_message(CompiledCall &call) {
     Event &event = call.event;
     require_peer(event, event.to, "to");
     require_peer(event, event.from, "from");

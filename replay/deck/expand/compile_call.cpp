@@ -86,7 +86,9 @@ public:
             (among != nullptr && !is_among(program_, *among))) {
             return nullptr;
         }
-        return &program_.calls.emplace_back(std::move(call_));
+        call_.settings = program_.settings.add_all(settings_.data(), setting_count_);
+        call_.names = program_.settings.add_all(names_.data(), name_count_);
+        return &program_.calls.add(std::move(call_));
     }
 
 private:
@@ -131,8 +133,11 @@ private:
             const ValueNode *before = compile_time(program_, *gap, context_, 'g');
             call_.gap = call_.gap == nullptr ? before : scope_.apply(Term::add, {before, call_.gap});
         }
-        if (call_.gap == nullptr && context_.later_gap != nullptr) {
-            call_.later_gap = compile_time(program_, *context_.later_gap, context_, 'l');
+        if (LaterGap *later = context_.later_gap; call_.gap == nullptr && later != nullptr) {
+            if (later->last == nullptr || !later->last->constant()) {
+                later->last = compile_time(program_, *later->text, context_, 'l');
+            }
+            call_.later_gap = later->last;
         }
     }
 
@@ -207,7 +212,7 @@ private:
         if (name.key->member == &Event::made) {
             call_.made = name;
         } else {
-            call_.names.push_back(name);
+            names_.at(name_count_++) = name;
         }
     }
 
@@ -220,7 +225,7 @@ private:
         if (value->constant() && !may_be_unused) {
             fixed = call_.event.*key.member = whole(value->number, key, program_.expansion.ranks);
         } else {
-            call_.settings.push_back({&key, value});
+            settings_.at(setting_count_++) = {&key, value};
         }
         if (key.member == &Event::to || key.member == &Event::from) {
             (key.member == &Event::to ? to_ : from_) = fixed;
@@ -279,6 +284,10 @@ private:
     const OpInfo &info_;
     const CallContext &context_;
     CompiledCall call_;
+    std::array<Setting, most_numbers> settings_;
+    std::array<Setting, most_numbers> names_;
+    size_t setting_count_ = 0;
+    size_t name_count_ = 0;
     // The peers, if they are fixed.
     std::optional<int64_t> to_ = none;
     std::optional<int64_t> from_ = none;

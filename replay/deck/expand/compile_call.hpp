@@ -5,6 +5,12 @@
 
 namespace motifdeck {
 
+// A motif's `gaps`, and what the last of its calls made of it. A constant serves them all.
+struct LaterGap {
+    const std::string *text;
+    const ValueNode *last = nullptr;
+};
+
 struct CallContext {
     // The [MOTIF] line that it is part of, if any.
     const Statement *motif_line = nullptr;
@@ -13,7 +19,7 @@ struct CallContext {
     Scale scale;
     int line = 0;
     bool in_motif = false;
-    const std::string *later_gap = nullptr;
+    LaterGap *later_gap = nullptr;
     // Sets apart the draws of a motif's calls, which share its line.
     uint64_t serial = 0;
 };

@@ -20,20 +20,13 @@ public:
     // `name` may be none. If it is in use, its old slot lives on without it.
     int64_t make(bool in_motif, int64_t name) {
         const int64_t slot = pool_.take();
-        if (slot == static_cast<int64_t>(owners_.size())) {
-            owners_.emplace_back();
-        }
-        Owner &owner = owners_[slot];
+        Owner &owner = grown_to(owners_, slot);
         owner.name = name;
         owner.in_motif = in_motif;
         owner.live = true;
         ++live_;
         if (name != none) {
-            std::vector<int64_t> &slots = by_name_[in_motif ? 1 : 0];
-            if (static_cast<size_t>(name) >= slots.size()) {
-                slots.resize(name + 1, none);
-            }
-            slots[name] = slot;
+            grown_to(by_name_[in_motif ? 1 : 0], name, none) = slot;
         }
         return slot;
     }

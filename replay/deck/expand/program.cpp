@@ -153,7 +153,13 @@ private:
     }
 
     void compile_once(const Statement &statement) {
-        const Callee callee = find_callee(statement.kind, statement.head);
+        // A motif's calls come in long rows of one operation.
+        if (statement.kind != last_kind_ || statement.head != last_head_) {
+            last_callee_ = find_callee(statement.kind, statement.head);
+            last_kind_ = statement.kind;
+            last_head_ = statement.head;
+        }
+        const Callee callee = last_callee_;
         if (callee.motif != nullptr) {
             return compile_motif(statement, *callee.motif);
         }
@@ -183,12 +189,13 @@ private:
         const std::vector<Statement> body = motif.expand(MotifLine(program_, statement, motif, context.line));
         const std::string *gap = options_.only_io ? nullptr : statement.find("gap");
         const ValueNode *time = gap != nullptr ? compile_time(program_, *gap, context, 'm') : nullptr;
-        const std::string *later_gap = statement.find("gaps");
-        if (time != nullptr || (later_gap != nullptr && !options_.only_io)) {
+        LaterGap later_gap{statement.find("gaps")};
+        if (time != nullptr || (later_gap.text != nullptr && !options_.only_io)) {
             add(Code::motif, time != nullptr ? time : scope_.constant(0));
         }
         calls_in_motif_ = context.in_motif ? calls_in_motif_ : 0;
-        context.later_gap = later_gap != nullptr ? later_gap : context.later_gap;
+        const Nested nested(*this);
+        context.later_gap = later_gap.text != nullptr ? &later_gap : context.later_gap;
         context.in_motif = true;
         context.motif_line = &statement;
         compile(body);
@@ -384,6 +391,9 @@ private:
     // `only_io` it is the events' site, so that sites are in the order of the run.
     uint32_t place_ = 0;
     uint64_t calls_in_motif_ = 0;
+    Kind last_kind_ = Kind::loop;
+    std::string last_head_;
+    Callee last_callee_;
 };
 
 using Lengths = std::unordered_map<std::string_view, uint32_t>;
@@ -442,8 +452,8 @@ bool CompiledCall::steady() const {
 
 int64_t Program::cost() const {
     size_t members = 0;
-    for (const CompiledCall &call : calls) {
-        members += call.event.list.size();
+    for (const Instruction &step : steps) {
+        members += step.call != nullptr ? step.call->event.list.size() : 0;
     }
     for (const auto &[grid, comm] : grid_comms) {
         members += comm.members.size();

@@ -8,6 +8,7 @@
 #include "deck/expand/scope.hpp"
 
 #include <cmath>
+#include <deque>
 
 namespace motifdeck {
 
@@ -24,9 +25,9 @@ struct CompiledCall {
     const ValueNode *gap = nullptr;
     // The `gaps` of the motif that it is in, for when it has no gap and is not that motif's first call.
     const ValueNode *later_gap = nullptr;
-    std::vector<Setting> settings;
+    Span<Setting> settings;
     // The slots that it uses, by their names in the deck.
-    std::vector<Setting> names;
+    Span<Setting> names;
     // The slot that it makes, if any.
     Setting made{};
     bool nonblocking = false;
@@ -105,7 +106,8 @@ struct Program {
     int64_t rank;
     Scope scope;
     std::vector<Instruction> steps;
-    std::deque<CompiledCall> calls;
+    Store<CompiledCall> calls;
+    Store<Setting> settings;
     std::deque<std::string> messages;
     // The members of groups that `among` makes.
     std::deque<std::vector<int64_t>> chosen_ranks;

@@ -95,7 +95,7 @@ JobNames::JobNames(const Job &job, const std::string &file, const std::vector<Ar
 }
 
 ValueNode *Scope::make(Term term) {
-    ValueNode &node = nodes_.emplace_back();
+    ValueNode &node = nodes_.add({});
     node.term = term;
     return &node;
 }
@@ -123,7 +123,7 @@ const ValueNode *Scope::apply(Term term, std::vector<const ValueNode *> args) {
         std::all_of(node.args.begin(), node.args.end(), [](const ValueNode *arg) { return arg->constant(); })) {
         return constant(fold(node));
     }
-    return &nodes_.emplace_back(std::move(node));
+    return &nodes_.add(std::move(node));
 }
 
 void Scope::bind(const std::string &name, size_t place) {

@@ -1,10 +1,10 @@
 // The names that a job's values may use, and the reading of a value's text.
 #pragma once
 
+#include "deck/base/store.hpp"
 #include "deck/expand/value.hpp"
 #include "deck/syntax/formula.hpp"
 
-#include <deque>
 #include <optional>
 
 namespace motifdeck {
@@ -85,7 +85,7 @@ private:
     const JobNames &names_;
     int64_t rank_;
     int64_t ranks_;
-    std::deque<ValueNode> nodes_;
+    Store<ValueNode> nodes_;
     std::vector<Binding> bound_;
     bool used_rank_ = false;
 };

@@ -150,7 +150,8 @@ int64_t Grid::neighbor(int64_t place, const Direction &direction) const {
         if ((next < 0 || next >= extents[axis]) && (periodic >> axis & 1U) == 0) {
             return none;
         }
-        other += ((next % extents[axis] + extents[axis]) % extents[axis] - from) * strides[axis];
+        const bool is_inside = next >= 0 && next < extents[axis];
+        other += ((is_inside ? next : (next % extents[axis] + extents[axis]) % extents[axis]) - from) * strides[axis];
     }
     return other;
 }

@@ -164,25 +164,26 @@ TableIndex::TableIndex(const Table &table, const std::string &file) : table_(&ta
     const auto twice = [&](const std::string &what) {
         return Error(file, table.line, "table " + shown(table.name) + " has two rows for " + what);
     };
-    std::vector<Listed> listed;
-    listed.reserve(std::accumulate(table.rows.begin(), table.rows.end(), table.rows.size(),
-                                   [](size_t sum, const Row &row) { return sum + row.pairs.size(); }));
+    std::vector<const Row *> narrow;
     for (const Row &row : table.rows) {
-        for (const auto &[src, dst] : row.pairs) {
-            listed.emplace_back(pair_key(src, dst), &row);
-        }
-        if (row.ranks.size() > most_listed_per_range * static_cast<int64_t>(row.ranks.ranges().size())) {
-            wide_.push_back(&row);
-            continue;
-        }
-        for (const int64_t rank : row.ranks.ranks()) {
-            listed.emplace_back(pair_key(rank, none), &row);
-        }
+        const bool is_wide = row.ranks.size() > most_listed_per_range * static_cast<int64_t>(row.ranks.ranges().size());
+        (is_wide ? wide_ : narrow).push_back(&row);
         if (row.pairs.empty() && row.ranks.size() == 0 && std::exchange(rest_, &row) != nullptr) {
             throw twice("*");
         }
     }
-    sort_into_buckets(listed);
+    sort_into_buckets([&](const auto &visit) {
+        for (const Row &row : table.rows) {
+            for (const auto &[src, dst] : row.pairs) {
+                visit(pair_key(src, dst), row);
+            }
+        }
+        for (const Row *row : narrow) {
+            for (const int64_t rank : row->ranks.ranks()) {
+                visit(pair_key(rank, none), *row);
+            }
+        }
+    });
     const auto same =
         std::adjacent_find(rows_.begin(), rows_.end(), [](const auto &a, const auto &b) { return a.first == b.first; });
     if (same != rows_.end()) {
@@ -192,20 +193,22 @@ TableIndex::TableIndex(const Table &table, const std::string &file) : table_(&ta
     }
 }
 
-void TableIndex::sort_into_buckets(const std::vector<Listed> &listed) {
-    const int64_t last_key = listed.empty() ? 0 : std::max_element(listed.begin(), listed.end())->first;
-    while (last_key >> bucket_shift_ > static_cast<int64_t>(listed.size() / 8)) {
+template <typename EachKey>
+void TableIndex::sort_into_buckets(const EachKey &each_key) {
+    int64_t keys = 0;
+    int64_t last_key = 0;
+    each_key([&](int64_t key, const Row &) {
+        ++keys;
+        last_key = std::max(last_key, key);
+    });
+    while (last_key >> bucket_shift_ > keys / 8) {
         ++bucket_shift_;
     }
     starts_.resize((last_key >> bucket_shift_) + 2);
-    for (const Listed &one : listed) {
-        ++starts_[one.first >> bucket_shift_];
-    }
+    each_key([&](int64_t key, const Row &) { ++starts_[key >> bucket_shift_]; });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    rows_.resize(listed.size());
-    for (const Listed &one : listed) {
-        rows_[--starts_[one.first >> bucket_shift_]] = one;
-    }
+    rows_.resize(keys);
+    each_key([&](int64_t key, const Row &row) { rows_[--starts_[key >> bucket_shift_]] = {key, &row}; });
     for (size_t bucket = 0; bucket + 1 < starts_.size(); ++bucket) {
         std::sort(rows_.data() + starts_[bucket], rows_.data() + starts_[bucket + 1]);
     }

@@ -20,7 +20,9 @@ public:
 
 private:
     using Listed = std::pair<int64_t, const Row *>;
-    void sort_into_buckets(const std::vector<Listed> &listed);
+    // `each_key(visit)` calls visit(key, row) for every pair and rank that is to be listed.
+    template <typename EachKey>
+    void sort_into_buckets(const EachKey &each_key);
 
     const Table *table_;
     // In order of pair; a rank is paired with none.
