@@ -84,17 +84,21 @@ private:
     Id node_count_ = 0;
 };
 
-// The three stages.
+// The first two stages.
 void fold_repeats(Terms &terms, std::vector<Sequence> &sequences);
 void fold_resemblances(Terms &terms, std::vector<Sequence> &sequences);
 
-struct Merged {
-    // A loop node.
-    Node node;
-    // In hundredths of a line, without the loop's own lines.
-    int64_t cost;
+// What a loop's body would cost with these iterations, in hundredths of a line. A search asks for many loops that hold
+// the same inner ones, so it remembers them all.
+class MergeCosts {
+public:
+    explicit MergeCosts(Terms &terms) : terms_(terms) {}
+    int64_t operator()(const std::vector<Pass> &iterations);
+
+private:
+    Terms &terms_;
+    ByHash<int64_t> known_;
 };
-Merged merge(Terms &terms, const std::vector<Pass> &iterations);
 
 // What a line of a deck costs, and a key or a formula that is added to one.
 constexpr int64_t line_cost = 100;

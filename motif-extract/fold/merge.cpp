@@ -22,6 +22,9 @@ constexpr int most_branch_depth = 3;
 // A formula for a short cycle that comes again, or else a table, whose values take about four characters each. A
 // formula for what happens once is no easier to follow than a table, and is charged as one.
 int64_t series_cost(const Runs &series) {
+    if (series.size() <= 1) {
+        return 0;
+    }
     const Runs cycle = shortest_cycle(series);
     const bool is_periodic = cycle.size() <= 3 && series.size() > 3;
     return cycle.size() <= 1 ? 0
@@ -29,7 +32,7 @@ int64_t series_cost(const Runs &series) {
                              : key_cost + line_cost + 4 * static_cast<int64_t>(cycle.size());
 }
 
-int64_t match_score(const Term &a, const Term &b) {
+int64_t match_score(const Outline &a, const Outline &b) {
     if (a.is_line != b.is_line) {
         return 0;
     }
@@ -37,8 +40,8 @@ int64_t match_score(const Term &a, const Term &b) {
     if (a.blind_shape == b.blind_shape) {
         return 4 * lines + (a.shape == b.shape ? 3 : 0);
     }
-    const bool are_alike =
-        !a.is_line && 2 * __builtin_popcountll(a.kinds & b.kinds) >= __builtin_popcountll(a.kinds | b.kinds);
+    const bool are_alike = !a.is_line && (a.kinds & b.kinds) != 0 &&
+                           2 * __builtin_popcountll(a.kinds & b.kinds) >= __builtin_popcountll(a.kinds | b.kinds);
     return are_alike ? 2 * lines : 0;
 }
 
@@ -72,9 +75,24 @@ std::vector<Id> line_up(const Terms &terms, const Sequence &a, const Sequence &b
         const int64_t score = match_score(terms[a[i]], terms[b[j]]);
         return score > 0 ? static_cast<int32_t>(score) + cell(i + 1, j + 1) : -1;
     };
+    // Long sequences have few different terms, so each of those in `a` is scored against `b` once.
+    Numbering numbers;
+    std::vector<int32_t> matches;
+    std::vector<Outline> outlines(width - 1);
+    std::transform(b.begin() + first, b.begin() + b_end, outlines.begin(), [&](Id term) { return terms[term]; });
     for (size_t i = a_end; i-- > first;) {
-        for (size_t j = b_end; j-- > first;) {
-            cell(i, j) = std::max({cell(i + 1, j), cell(i, j + 1), matched(i, j)});
+        const auto [number, is_new] = numbers(mix(a[i], 0));
+        if (const Outline &own = terms[a[i]]; is_new) {
+            matches.resize(matches.size() + outlines.size());
+            std::transform(outlines.begin(), outlines.end(), matches.end() - outlines.size(),
+                           [&](const Outline &other) { return static_cast<int32_t>(match_score(own, other)); });
+        }
+        const int32_t *match = matches.data() + number * outlines.size();
+        int32_t *row = &cell(i, first);
+        const int32_t *below = row + width;
+        int32_t best = 0;
+        for (size_t j = outlines.size(); j-- > 0;) {
+            row[j] = best = std::max(best, std::max(below[j], match[j] + below[j + 1]));
         }
     }
     for (size_t i = first, j = first; i < a_end && j < b_end;) {
@@ -89,7 +107,9 @@ std::vector<Id> line_up(const Terms &terms, const Sequence &a, const Sequence &b
 
 class Merger {
 public:
-    Merger(Terms &terms, const std::vector<Pass> &iterations) : terms_(terms), iterations_(iterations) {
+    // With `costs` only the cost is wanted, and inner loops' bodies are left empty.
+    Merger(Terms &terms, const std::vector<Pass> &iterations, MergeCosts *costs)
+        : terms_(terms), iterations_(iterations), costs_(costs) {
         Numbering numbers;
         for (const Pass &pass : iterations) {
             const auto [number, is_new] = numbers(mix(pass.sequence, 0));
@@ -102,10 +122,15 @@ public:
         fill_slots();
     }
 
-    Merged run() {
+    int64_t cost() {
+        nodes_of(0, slots_.size(), Presence(distinct_.size(), 1), 0);
+        return cost_;
+    }
+
+    Node loop() {
         Node loop;
         loop.is = Node::Is::loop;
-        loop.body = nodes_of(0, slots_.size(), Presence(distinct_.size(), true), 0);
+        loop.body = nodes_of(0, slots_.size(), Presence(distinct_.size(), 1), 0);
         const auto fillings = std::make_shared<Fillings>();
         for (size_t at = 0; at < distinct_.size(); ++at) {
             std::vector<Id> &filling = (*fillings)[distinct_[at].sequence];
@@ -113,13 +138,13 @@ public:
                            [&](const Slot &slot) { return slot[at]; });
         }
         loop.fillings = fillings;
-        return {std::move(loop), cost_};
+        return loop;
     }
 
 private:
     // By distinct sequence: its term here, or no_id; and whether it has one.
     using Slot = std::vector<Id>;
-    using Presence = std::vector<bool>;
+    using Presence = std::vector<uint8_t>;
 
     void fill_slots() {
         std::vector<size_t> order(distinct_.size());
@@ -134,6 +159,8 @@ private:
             const std::vector<Id> places = line_up(terms_, examples, sequence);
             Sequence new_examples;
             std::vector<Slot> new_slots;
+            new_examples.reserve(examples.size() + sequence.size());
+            new_slots.reserve(new_examples.capacity());
             size_t old = 0;
             const auto keep_up_to = [&](size_t end) {
                 for (; old < end; ++old) {
@@ -143,9 +170,9 @@ private:
             };
             for (size_t at = 0; at < sequence.size(); ++at) {
                 // New slots go after the old ones that they stand in for.
-                const auto next =
-                    std::find_if(places.begin() + at, places.end(), [](Id place) { return place != no_id; });
                 if (at == 0 || places[at] != no_id || places[at - 1] != no_id) {
+                    const auto next =
+                        std::find_if(places.begin() + at, places.end(), [](Id place) { return place != no_id; });
                     keep_up_to(next == places.end() ? slots_.size() : *next + (places[at] != no_id ? 1 : 0));
                 }
                 if (places[at] == no_id) {
@@ -183,9 +210,11 @@ private:
     template <typename Value>
     Runs series(const Presence &among, Value &&value) const {
         Runs runs;
+        runs.reserve(iterations_.size());
         for (size_t at = 0; at < iterations_.size(); ++at) {
-            append(runs, among[distinct_of_[at]] ? value(distinct_of_[at]) : 0,
-                   among[distinct_of_[at]] ? iterations_[at].times : 0);
+            if (among[distinct_of_[at]] != 0) {
+                append(runs, value(distinct_of_[at]), iterations_[at].times);
+            }
         }
         return runs;
     }
@@ -217,7 +246,7 @@ private:
             cost_ += (is_key                     ? key_cost
                       : branch.otherwise.empty() ? 2 * line_cost
                                                  : 3 * line_cost) +
-                     series_cost(series(all, [&](size_t at) { return present[at] ? 1 : 0; }));
+                     series_cost(series(all, [&](size_t at) { return present[at]; }));
             first = last;
         }
         return nodes;
@@ -250,15 +279,21 @@ private:
                 }
             }
         }
-        Merged merged = merge(terms_, inner);
-        merged.node.slot = slot;
-        const bool runs_once = counts.size() == 1 && counts[0].value == 1;
-        cost_ += merged.cost + (runs_once ? 0 : is_line ? key_cost : 2 * line_cost) + series_cost(counts);
-        return std::move(merged.node);
+        Node loop;
+        if (costs_ != nullptr) {
+            const bool runs_once = counts.size() == 1 && counts[0].value == 1;
+            cost_ += (*costs_)(inner) + (runs_once ? 0 : is_line ? key_cost : 2 * line_cost) + series_cost(counts);
+        } else {
+            loop = Merger(terms_, inner, nullptr).loop();
+        }
+        loop.is = Node::Is::loop;
+        loop.slot = slot;
+        return loop;
     }
 
     Terms &terms_;
     const std::vector<Pass> &iterations_;
+    MergeCosts *costs_;
     std::vector<Pass> distinct_;
     std::vector<Id> distinct_of_;
     std::vector<Slot> slots_;
@@ -275,7 +310,17 @@ void number_nodes(std::vector<Node> &nodes, Id &count) {
 
 } // namespace
 
-Merged merge(Terms &terms, const std::vector<Pass> &iterations) { return Merger(terms, iterations).run(); }
+int64_t MergeCosts::operator()(const std::vector<Pass> &iterations) {
+    uint64_t hash = hash_factor(0);
+    for (const Pass &pass : iterations) {
+        hash = chain(chain(hash, pass.sequence), pass.times);
+    }
+    if (const auto known = known_.find(hash); known != known_.end()) {
+        return known->second;
+    }
+    const int64_t cost = Merger(terms_, iterations, this).cost();
+    return known_[hash] = cost;
+}
 
 Folded::Folded(std::vector<Token> tokens, std::vector<Sequence> sequences, const std::vector<int64_t> &times)
     : terms_(std::move(tokens)) {
@@ -285,7 +330,7 @@ Folded::Folded(std::vector<Token> tokens, std::vector<Sequence> sequences, const
     for (size_t at = 0; at < sequences.size(); ++at) {
         iterations.push_back({folded_.emplace_back(terms_.add_sequence(sequences[at])), times[at]});
     }
-    top_ = merge(terms_, iterations).node;
+    top_ = Merger(terms_, iterations, nullptr).loop();
     number_nodes(top_.body, node_count_);
 }
 

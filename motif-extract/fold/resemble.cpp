@@ -3,6 +3,7 @@
 //
 // Loops that hold the anchor once in each iteration are opened first. That turns "20 steps, output, 20 steps, output,
 // 10 steps, checkpoint" into one loop of steps with two extras, each with its own period.
+#include "deck/base/slots.hpp"
 #include "fold/fold.hpp"
 
 #include <algorithm>
@@ -318,11 +319,12 @@ private:
         if (!loop || terms_[*loop].depth > deepest_loop) {
             return;
         }
-        const Id before = terms_.add_sequence(sequence.data() + move.first, sequence.data() + end);
-        const Id after = terms_.add_sequence({*loop});
+        int64_t cost_before = 0;
         int64_t most_before = 0;
-        std::for_each(sequence.begin() + move.first, sequence.begin() + end,
-                      [&](Id term) { most_before = std::max(most_before, terms_[term].iterations); });
+        for (size_t at = move.first; at < end; ++at) {
+            cost_before += cost_of(sequence[at]);
+            most_before = std::max(most_before, terms_[sequence[at]].iterations);
+        }
         // Steps with extras now and then are the time steps, which are worth a block more.
         const Term &made = terms_[*loop];
         const Pass &usual = *std::max_element(made.passes.begin(), made.passes.end(),
@@ -331,9 +333,8 @@ private:
             !is_blind(move.anchor) && most_before > 1 && 2 * made.iterations > 3 * most_before &&
             2 * made.tokens > all_tokens_ &&
             4 * made.iterations * terms_[terms_.add_loop({{usual.sequence, 1}})].tokens > 3 * made.tokens;
-        move.gain =
-            (shows_steps ? cost_of(before) + 4 * line_cost : cost_of(before) * (100 - least_saving_percent) / 100) -
-            cost_of(after);
+        move.gain = (shows_steps ? cost_before + 4 * line_cost : cost_before * (100 - least_saving_percent) / 100) -
+                    cost_of(*loop);
         move.gain = move.gain * static_cast<int64_t>(move.end - move.first) / static_cast<int64_t>(judged - move.first);
         move.scale = terms_[*loop].lines;
         move.steps = shows_steps ? made.iterations : 0;
@@ -345,12 +346,9 @@ private:
 
     static bool is_blind(const Anchor &anchor) { return anchor.shape == &Term::blind_shape; }
 
-    int64_t cost_of(Id sequence) {
-        if (const auto known = costs_.find(sequence); known != costs_.end()) {
-            return known->second;
-        }
-        const int64_t cost = merge(terms_, {{sequence, 1}}).cost;
-        return costs_[sequence] = cost;
+    int64_t cost_of(Id term) {
+        int64_t &cost = grown_to(term_costs_, term);
+        return cost = cost != 0 ? cost : costs_({{terms_.add_sequence({term}), 1}});
     }
 
     // The best that do not overlap, among those of the smallest scale. In order of place.
@@ -383,7 +381,9 @@ private:
     Terms &terms_;
     int64_t all_tokens_;
     ByHash<Id> improved_;
-    ByHash<int64_t> costs_;
+    MergeCosts costs_{terms_};
+    // By term; 0 until it is known.
+    std::vector<int64_t> term_costs_;
     std::map<uint64_t, int64_t> line_tokens_;
     // By the hash of a sequence's shapes: the moves of each round.
     std::map<uint64_t, std::vector<std::vector<Move>>> plans_;
