@@ -40,7 +40,7 @@ def count_text(
         found := _threshold(space, {r: any(own) for r, own in series.items()})
     ):
         condition, series = found, {run: own for run, own in series.items() if any(own)}
-    is_whole = all(float(count).is_integer() for own in series.values() for count in own)
+    is_whole = all(float(count).is_integer() for own in series.values() for count in set(own))
     cycles = {tuple(cycle_of(own)) for own in series.values()}
     if (
         is_whole

@@ -12,7 +12,7 @@ import numpy as np
 from motifdeck_deck import Kind, Statement
 from motifdeck_extract.fit import growth
 from motifdeck_extract.fit.formulas import Law, Values, number_text, other_shapes, product
-from motifdeck_extract.fit.join import Node
+from motifdeck_extract.fit.join import Node, remembered
 from motifdeck_extract.fit.lines import MOST_VARIANTS, gather_line, line_grid, mean_size, role_size, used
 from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Run
 from motifdeck_extract.fit.series import Tables
@@ -23,6 +23,7 @@ from motifdeck_extract.fit.space import Quantity, Space
 COARSE_CELLS = 16
 
 
+@remembered
 def motif_number(node: Node, reference: Run) -> int | None:
     """The motif that is the line's in the reference, and in most of the uses of another run that has the line."""
     numbers = {number for one in node.uses[reference] for number in one.activity.shapes or [None]}

@@ -13,13 +13,13 @@ the numbers most to blame get that run's own values. A smaller run that is still
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 
-from motifdeck_deck import Deck, Error, ParsedDeck, Progress, Source
+from motifdeck_deck import Deck, Error, Job, ParsedDeck, Progress, Source
 from motifdeck_extract.fit.grids import Grid, fit_grid, infer_grid
 from motifdeck_extract.fit.join import Joined
-from motifdeck_extract.fit.lines import strides_of, used, usual
+from motifdeck_extract.fit.lines import strides_of, usual
 from motifdeck_extract.fit.refusals import refuse_other_inputs, refuse_other_program
 from motifdeck_extract.fit.runs import JUDGED, Family, Motif, Recording, Run, Totals
 from motifdeck_extract.fit.space import Space
@@ -84,24 +84,27 @@ def fit(
         run.set_served_aside(reference)
     recorded = {run: _with_neighborhoods(count(run.source), run) for run in runs}
 
-    def fitted(is_strict: bool, apart: Sequence[Run] = ()) -> Fit:
+    def join(is_strict: bool, apart: Sequence[Run] = ()) -> Joined:
         joined = Joined(reference, is_strict)
         for run in (run for run in others if run not in apart):
             joined.add(run)
             refuse_other_program(joined, run)
         refuse_other_inputs(runs, recorded)
-        return _Fitter(apart, joined, motifs, recorded, count, size, scaling, progress).fit(own_grids)
+        return joined
 
-    with suppress(RunsMissedError):
-        return fitted(is_strict=False)
     apart: list[Run] = []
+    joined = join(is_strict=False)
     while True:
         try:
-            return fitted(True, apart)
+            return _Fitter(apart, joined, motifs, recorded, count, size, scaling, progress).fit(own_grids)
         except RunsMissedError as error:
-            if error.run is reference or error.run in apart:
+            if not joined.is_strict and (strict := join(is_strict=True)).parses != joined.parses:
+                joined = strict
+            elif error.run is reference or error.run in apart:
                 raise
-            apart.append(error.run)
+            else:
+                apart.append(error.run)
+                joined = join(True, apart)
 
 
 def _with_neighborhoods(totals: Totals, run: Run) -> Totals:
@@ -117,7 +120,7 @@ def _find_grid(runs: Sequence[Run], joined: Joined) -> Grid | None:
         )
     numbers = set()
     for line in joined.root.lines():
-        activities = {run: usual(own).activity for run, own in used(line).items()}
+        activities = usual(line)
         activity = activities[joined.reference]
         if activity.family == Family.COLLECTIVE:
             numbers.add(tuple((run.ranks, int(one.rows[:, 2].max())) for run, one in activities.items()))
@@ -157,8 +160,9 @@ class _Fitter:
         sent = [totals.bytes / run.ranks for run, totals in recorded.items()]
         self._scaling = scaling or ("strong" if sent[-1] < sent[0] else "weak")
         self._grid = _find_grid(self._runs, joined)
+        self._written = lru_cache(maxsize=1)(self._write)
 
-    def _try(self, pinned: set[int], with_strays: set[Run], seed: int) -> tuple[float, Space, Deck, list[Comparison]]:
+    def _write(self, pinned: frozenset[int], with_strays: frozenset[Run]) -> tuple[Space, Job]:
         space = Space(self._runs, self._joined.reference, self._grid, self._size, self._scaling)
         space.pinned = pinned
         writer = JobWriter(space, self._joined, self._motifs, with_strays)
@@ -166,6 +170,12 @@ class _Fitter:
         job.notes = {"calls_left_out": str(writer.calls_left_out)} if writer.calls_left_out else {}
         # Draws go by line number, so the deck is counted as it will be written, but for the numbers in [FIT].
         job.fit = {"checked": "1"}
+        return space, job
+
+    def _try(
+        self, pinned: Iterable[int], with_strays: Iterable[Run], seed: int
+    ) -> tuple[float, Space, Deck, list[Comparison]]:
+        space, job = self._written(frozenset(pinned), frozenset(with_strays))
         deck = ParsedDeck(extract.with_procedures(Deck([job], seed).text()), "the fitted deck")
         comparisons = []
         for run in self._recorded:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from motifdeck_deck import Kind, Statement
 from motifdeck_extract.fit.formulas import (
@@ -22,8 +22,8 @@ from motifdeck_extract.fit.formulas import (
     product,
     share_shapes,
 )
-from motifdeck_extract.fit.join import Node
-from motifdeck_extract.fit.runs import Integers, Occurrence, Run
+from motifdeck_extract.fit.join import Node, remembered
+from motifdeck_extract.fit.runs import Activity, Integers, Occurrence, Run
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.space import Quantity, Space
 
@@ -32,17 +32,27 @@ MOST_VARIANTS = 6
 ByRun = Mapping[Run, Sequence[Occurrence]]
 
 
+@remembered
 def used(node: Node) -> dict[Run, list[Occurrence]]:
     return {run: uses for run, uses in sorted(node.uses.items(), key=lambda item: item[0].ranks) if uses}
 
 
-def usual(uses: Sequence[Occurrence]) -> Occurrence:
-    """The use whose activity has the most ranks."""
-    return max(uses, key=lambda one: len(one.activity.ranks))
+@remembered
+def usual(node: Node) -> dict[Run, Activity]:
+    """Each run's activity that has the most ranks."""
+    return {
+        run: max(dict.fromkeys(one.activity for one in own), key=lambda activity: len(activity.ranks))
+        for run, own in used(node).items()
+    }
+
+
+@remembered
+def _callers(node: Node) -> dict[Run, float]:
+    return {run: fmean([len(one.activity.ranks) for one in own]) for run, own in used(node).items()}
 
 
 def mean_size(uses: Sequence[Occurrence]) -> float:
-    return sum(float(one.sizes.sum()) * one.repeats for one in uses) / sum(len(one.sizes) * one.repeats for one in uses)
+    return sum(one.total * one.repeats for one in uses) / sum(len(one.sizes) * one.repeats for one in uses)
 
 
 def role_size(space: Space, seen: Mapping[Run, float]) -> Law:
@@ -57,28 +67,25 @@ def role_size(space: Space, seen: Mapping[Run, float]) -> Law:
     return Law(f"ranks*{share.numerator}//{share.denominator}", lambda at: math.floor(at["ranks"] * share))
 
 
-def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
-    """A condition of `rank` that gives these ranks in each run; None for all."""
-
-    def holds(test: Callable[[Integers, int], ArrayLike]) -> bool:
-        return all(
-            np.array_equal(np.flatnonzero(test(np.arange(run.ranks), run.ranks)), own) for run, own in ranks.items()
-        )
-
-    tests: dict[str | None, Callable[[Integers, int], ArrayLike]] = {
-        None: lambda r, n: r >= 0,
-        "rank==0": lambda r, n: r == 0,
-        "rank>0": lambda r, n: r > 0,
-        "rank==ranks-1": lambda r, n: r == n - 1,
-    }
-    last = list(ranks.values())[-1]
+@lru_cache(maxsize=256)
+def _patterns(all_ranks: int, packed: bytes) -> list[str | None]:
+    """The plain conditions that give just these ranks, simplest first."""
+    rank = np.arange(all_ranks)
+    tests = {None: rank >= 0, "rank==0": rank == 0, "rank>0": rank > 0, "rank==ranks-1": rank == all_ranks - 1}
     for period in range(2, 9):
         for at in range(period):
-            tests[f"rank%{period}=={at}"] = lambda r, n, period=period, at=at: r % period == at  # type: ignore[misc]
-            tests[f"rank%{period}!={at}"] = lambda r, n, period=period, at=at: r % period != at  # type: ignore[misc]
-    for text, test in tests.items():
-        if holds(test):
+            tests[f"rank%{period}=={at}"] = rank % period == at
+            tests[f"rank%{period}!={at}"] = rank % period != at
+    return [text for text, holds in tests.items() if rank[holds].tobytes() == packed]
+
+
+def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
+    """A condition of `rank` that gives these ranks in each run; None for all."""
+    patterns = [_patterns(run.ranks, own.tobytes()) for run, own in ranks.items()]
+    for text in patterns[0]:
+        if all(text in own for own in patterns):
             return text
+    last = list(ranks.values())[-1]
     if len(ranks) > 1 and not all(np.array_equal(own, np.arange(own[0], own[-1] + 1)) for own in ranks.values()):
         space.assumed["largest_run"] = None
         return role(space, dict(list(ranks.items())[-1:]))
@@ -86,13 +93,13 @@ def role(space: Space, ranks: Mapping[Run, Integers]) -> str | None:
     return f"rank<{count}" if last[0] == 0 else f"rank>=ranks-({count})"
 
 
-def _groups(space: Space, node: Node, uses: ByRun) -> tuple[dict[str, str], Law]:
+def _groups(space: Space, node: Node) -> tuple[dict[str, str], Law]:
     """The keys that give a collective's communicators, and their size."""
-    activities = {run: usual(own).activity for run, own in uses.items()}
+    activities = usual(node)
     sizes = {run: int(activity.rows[:, 2].max()) for run, activity in activities.items()}
     condition = role(space, {run: activity.ranks for run, activity in activities.items()})
     size = space.in_axes(sizes)
-    callers = {run: fmean(len(one.activity.ranks) for one in own) for run, own in uses.items()}
+    callers = _callers(node)
     if (
         any(len(activities[run].ranks) != count for run, count in callers.items())
         or "rank<" in str(condition)
@@ -131,13 +138,13 @@ def line_grid(space: Space, stride: str, extent: str) -> str:
 
 def collective_line(space: Space, tables: Tables, node: Node, indices: Sequence[int]) -> list[Statement]:
     uses = used(node)
-    activity = usual(list(uses.values())[-1]).activity
+    activity = list(usual(node).values())[-1]
     if activity.head.startswith("neighbor"):
         return []
     if activity.kind == Kind.OP:
         # Collectives name their own groups, so this is here only for what it costs.
         return [Statement(Kind.OP, "comm_dup", {"new": "1"}), Statement(Kind.OP, "comm_free", {"comm": "1"})]
-    keys, members = _groups(space, node, uses)
+    keys, members = _groups(space, node)
     line = Statement(Kind.MOTIF, activity.head, keys)
     if activity.head != "barrier":
         line.args["bytes"] = _blocks(space, tables, node, uses, members, indices)
@@ -148,16 +155,17 @@ def collective_line(space: Space, tables: Tables, node: Node, indices: Sequence[
     return [line]
 
 
+@remembered
+def _block_sizes(node: Node, run: Run, peers: float) -> list[int]:
+    return [round(one.carried / len(one.sizes) / peers) for one in node.uses[run]]
+
+
 def _blocks(space: Space, tables: Tables, node: Node, uses: ByRun, members: Law, indices: Sequence[int]) -> str:
     head = node.uses[next(iter(uses))][0].activity.head
     spreads = head.startswith("alltoall")
 
-    def block(run: Run, one: Occurrence) -> int:
-        """The line's groups may not be this use's, and the bytes in all must stay."""
-        peers = members.at(space.at(run.ranks)) if spreads else 1
-        return round(one.bytes / one.repeats / len(one.sizes) / peers)
-
-    series = {run: [block(run, one) for one in own] for run, own in uses.items()}
+    # The line's groups may not be each use's, and the bytes in all must stay.
+    series = {run: _block_sizes(node, run, members.at(space.at(run.ranks)) if spreads else 1) for run in uses}
     model = series.get(space.reference) or list(series.values())[-1]
     if all(own == model for own in series.values()) and (
         len(series) > 1 or head in ("bcast", "reduce", "allreduce", "scan", "exscan")
@@ -192,8 +200,8 @@ def _blocks(space: Space, tables: Tables, node: Node, uses: ByRun, members: Law,
 def file_line(space: Space, node: Node, number: int, opens: list[Statement]) -> list[Statement]:
     """One access each time. The lines that must first open a file are added to `opens`."""
     uses = used(node)
-    activity = usual(list(uses.values())[-1]).activity
-    condition = role(space, {run: usual(own).activity.ranks for run, own in uses.items()})
+    activity = list(usual(node).values())[-1]
+    condition = role(space, {run: own.ranks for run, own in usual(node).items()})
     is_visit = activity.kind == Kind.MOTIF
     seen = {run: mean_size(own) * (fmean(one.repeats for one in own) if is_visit else 1) for run, own in uses.items()}
     shapes = [*share_shapes(space.axes, space.size), (product(("ranks", 1)),)]

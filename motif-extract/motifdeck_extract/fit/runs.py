@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,10 +77,30 @@ class Activity:
         words = () if self.family == Family.EXCHANGE else (self.kind, self.head, self.args.get("op"))
         return self.family, *words
 
+    @cached_property
+    def outline(self) -> Outline:
+        """Ask only once `shapes` is set."""
+        return Outline(self.label, self.family, self.sites, frozenset(self.shapes), self.share, self.reach)
+
+
+class Outline(NamedTuple):
+    """All that decides which lines can take an activity."""
+
+    label: tuple[object, ...]
+    family: Family
+    sites: frozenset[int]
+    motifs: frozenset[int]
+    share: float
+    reach: float
+
 
 class Occurrence(NamedTuple):
     activity: Activity
     sizes: Reals
+    total: float
+    """Of the sizes."""
+    carried: float
+    """The bytes that one repeat gives the network."""
     is_extra: bool
     repeats: float
     times_ns: list[float]
@@ -99,8 +119,7 @@ class Occurrence(NamedTuple):
 
     @property
     def bytes(self) -> float:
-        each = self.activity.rows[:, 2] if self.activity.head.startswith("alltoall") else 1
-        return float((self.sizes * each).sum()) * self.repeats if self.activity.family != Family.FILE else 0
+        return self.carried * self.repeats
 
 
 class Shape(NamedTuple):
@@ -259,7 +278,14 @@ class Run:
         for activity in self.activities:
             activity.shapes = dict(hints[at] for at in reversed(activity.hints))
         arrays = [np.frombuffer(packed) for packed in sizes]
-        self.occurrences = [Occurrence(self.activities[p], arrays[s], *more) for p, s, *more in occurrences]
+
+        @cache
+        def with_sizes(place: int, number: int) -> tuple[Activity, Reals, float, float]:
+            activity, own = self.activities[place], arrays[number]
+            each = activity.rows[:, 2] if activity.head.startswith("alltoall") else 1
+            return activity, own, float(own.sum()), float((own * each).sum()) if activity.family != Family.FILE else 0
+
+        self.occurrences = [Occurrence(*with_sizes(place, number), *more) for place, number, *more in occurrences]
         self.compute_ns = np.array(compute_ns, dtype=float)
         self.idle_motifs = {hints[at][0] for at in idle if motifs[hints[at][0]].place == "grid"}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 
 from motifdeck_deck import Row
@@ -20,7 +21,7 @@ def cycle_of(values: Sequence[float]) -> Sequence[float]:
 def by_index(values: Sequence[float], indices: Sequence[int]) -> list[float] | None:
     """The value at each index of the innermost loop, if that decides it."""
     found = dict(zip(indices, values, strict=False))
-    if len(values) != len(indices) or any(found[index] != value for index, value in zip(indices, values, strict=True)):
+    if len(values) != len(indices) or list(map(found.get, indices)) != list(values):
         return None
     return [found.get(index, values[0]) for index in range(max(indices) + 1)]
 
@@ -35,7 +36,7 @@ class Tables:
         if (ordered := by_index(which, indices)) is None:
             return None
         cycle = [texts[int(at)] for at in cycle_of(ordered)]
-        usual = max(dict.fromkeys(cycle), key=cycle.count)
+        usual = Counter(cycle).most_common(1)[0][0]
         others = [at for at, text in enumerate(cycle) if text != usual]
         is_periodic = len(ordered) >= 2 * len(cycle) or others == [len(cycle) - 1]
         if not is_periodic:
@@ -50,9 +51,9 @@ class Tables:
         return self._formula(list(map(str, range(max(which) + 1))), which, indices) is not None
 
     def text(self, name: str, values: Sequence[float], indices: Sequence[int]) -> str:
-        whole = [round(value) for value in values]
+        whole = list(map(round, values))
         distinct = {value: at for at, value in enumerate(dict.fromkeys(whole))}
-        if formula := self._formula(list(map(str, distinct)), [distinct[value] for value in whole], indices):
+        if formula := self._formula(list(map(str, distinct)), list(map(distinct.__getitem__, whole)), indices):
             return formula
         name += str(len(self.rows) + 1)
         self.rows[name] = [Row([(round(value), len(list(run))) for value, run in itertools.groupby(cycle_of(whole))])]

@@ -57,8 +57,9 @@ class Space:
         self.quantities: list[Quantity] = []
         self.assumed: dict[str, None] = {}
         self.params: dict[str, str] = grid.params() if grid else {}
-        self.pinned: set[int] = set()
+        self.pinned: frozenset[int] = frozenset()
         """The quantities, by number, for which the deck gives each recorded run its own value."""
+        self._shapes: dict[int, dict[str, float]] = {}
         self._size_law = constant(reference.size or 1)
         if size:
             # The size follows the launch if the runs scaled it with theirs; otherwise it is the largest run's.
@@ -69,8 +70,9 @@ class Space:
             self.params[size] = self._size_law.text
 
     def at(self, ranks: int, size: float | None = None) -> Values:
-        values: dict[str, float] = {"ranks": ranks}
-        values |= dict(zip(self.axes, self.grid.at(ranks), strict=True)) if self.grid else {}
+        if not (values := self._shapes.get(ranks)):
+            values = self._shapes[ranks] = {"ranks": ranks}
+            values |= dict(zip(self.axes, self.grid.at(ranks), strict=True)) if self.grid else {}
         return values | {self.size or "": size or self._size_law.at(values)}
 
     def points(self, seen: Mapping[Run, float]) -> list[tuple[Values, float]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from motifdeck_deck import Formula, Statement
 from motifdeck_extract.fit.formulas import number_text, product, share_shapes
-from motifdeck_extract.fit.join import Node
+from motifdeck_extract.fit.join import Node, remembered
 from motifdeck_extract.fit.runs import Run, coordinates
 from motifdeck_extract.fit.space import Quantity, Space
 from motifdeck_native.extract import time_text
@@ -31,6 +31,7 @@ def as_one(lines: Sequence[Statement]) -> Statement:
     return Statement(lines[0].kind, lines[0].head, args | {"iterations": str(len(lines))})
 
 
+@remembered
 def _total(node: Node, run: Run, field: int | None = None) -> float:
     """Of the mean rank."""
     return (

@@ -10,7 +10,7 @@ from statistics import fmean
 from motifdeck_deck import Formula, Job, Kind, Statement
 from motifdeck_extract.fit.counts import count_text
 from motifdeck_extract.fit.exchanges import ExchangeWriter, motif_number
-from motifdeck_extract.fit.join import Joined, Node
+from motifdeck_extract.fit.join import Joined, Node, remembered
 from motifdeck_extract.fit.lines import collective_line, file_line, gather_line, summed_up
 from motifdeck_extract.fit.runs import Family, Motif, Occurrence, Run, Service
 from motifdeck_extract.fit.series import Tables
@@ -28,16 +28,17 @@ def _family(node: Node, run: Run) -> Family:
     return node.uses[run][0].activity.family
 
 
+@remembered
 def _calls(node: Node, run: Run) -> float:
     return sum(one.messages + one.collectives for line in node.lines() for one in line.uses[run])
 
 
 def _file_bytes(uses: Sequence[Occurrence]) -> float:
-    return sum(float(one.sizes.sum()) * one.repeats for one in uses if one.activity.family == Family.FILE)
+    return sum(one.total * one.repeats for one in uses if one.activity.family == Family.FILE)
 
 
 class JobWriter:
-    def __init__(self, space: Space, joined: Joined, motifs: Sequence[Motif], with_strays: set[Run]) -> None:
+    def __init__(self, space: Space, joined: Joined, motifs: Sequence[Motif], with_strays: frozenset[Run]) -> None:
         self._space, self._joined, self._with_strays = space, joined, with_strays
         self._run = space.reference
         self._tables = Tables()
