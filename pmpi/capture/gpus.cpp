@@ -177,33 +177,47 @@ Memory memory_at(Call &call, const void *buffer) {
     return found.memory;
 }
 
-} // namespace
+bool is_library(const std::string &path, std::string_view name) {
+    return path.compare(path.rfind('/') + 1, name.size(), name) == 0;
+}
+
+template <class Visit>
+void each_library(Call &call, Visit visit) {
+    const trace::Undisturbed undisturbed;
+    try {
+        const std::vector<std::string> paths = loaded_libraries();
+        std::for_each(paths.begin(), paths.end(), visit);
+    } catch (const std::bad_alloc &reason) {
+        record(call, [&](Recorder &recorder) { recorder.stop(reason); });
+    }
+}
 
 void look_for_gpu_libraries(Call &call) {
     const uint64_t loaded = libraries_loaded_so_far();
     if (libraries_seen == loaded) {
         return;
     }
-    const trace::Undisturbed undisturbed;
-    try {
-        for (const std::string &path : loaded_libraries()) {
-            const auto is = [&](std::string_view name) {
-                return path.compare(path.rfind('/') + 1, name.size(), name) == 0;
-            };
-            if (is("libcuda.so")) {
-                open_driver<Cuda>(drivers[0], path);
-            } else if (is("libamdhip64")) {
-                open_driver<Hip>(drivers[1], path);
-            } else if ((is("libnccl") || is("librccl")) && !has_nccl.exchange(true)) {
-                record(call, [](Recorder &recorder) {
-                    recorder.note(trace::Note::omitted, static_cast<uint64_t>(trace::Omitted::nccl_traffic));
-                });
-            }
+    look_for_nccl(call);
+    each_library(call, [](const std::string &path) {
+        if (is_library(path, "libcuda.so")) {
+            open_driver<Cuda>(drivers[0], path);
+        } else if (is_library(path, "libamdhip64")) {
+            open_driver<Hip>(drivers[1], path);
         }
-        libraries_seen = loaded;
-    } catch (const std::bad_alloc &reason) {
-        record(call, [&](Recorder &recorder) { recorder.stop(reason); });
-    }
+    });
+    libraries_seen = loaded;
+}
+
+} // namespace
+
+void look_for_nccl(Call &call) {
+    each_library(call, [&](const std::string &path) {
+        if ((is_library(path, "libnccl") || is_library(path, "librccl")) && !has_nccl.exchange(true)) {
+            record(call, [](Recorder &recorder) {
+                recorder.note(trace::Note::omitted, static_cast<uint64_t>(trace::Omitted::nccl_traffic));
+            });
+        }
+    });
 }
 
 __attribute__((noinline)) void locate_buffers(Call &call, const void *first, const void *second) {

@@ -7,8 +7,8 @@
 
 namespace motifdeck::pmpi {
 
-// Looks for newly loaded drivers, and for NCCL and RCCL. Call these two without the lock.
-void look_for_gpu_libraries(Call &call);
+// Notes NCCL or RCCL. It opens no library, so it is safe even in a destructor. Call these two without the lock.
+void look_for_nccl(Call &call);
 // Sets the call's memories.
 void locate_buffers(Call &call, const void *first, const void *second);
 

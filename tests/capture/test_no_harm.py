@@ -49,6 +49,21 @@ def test_the_library_brings_no_other_and_replaces_nothing_of_theirs(mpi):
     assert not re.search(r" (_Z|_Unwind|__cxa|__gxx|ZSTD)", run("nm", "-D", "--defined-only", library(mpi)).stdout)
 
 
+@pytest.mark.parametrize(("mpi", "style"), [(OPENMPI, "gnu"), (MPICH, "sysv")], ids=["gnu", "sysv"])
+def test_looking_for_mpi_at_exit_runs_no_constructor_again(mpi, style, tmp_path):
+    other = helper("constructor.c", "-shared", "-fPIC", f"-Wl,--hash-style={style}")
+    env = {"LD_PRELOAD": f"{preload(mpi)}:{other}", "MOTIFDECK_OUT": str(tmp_path / "trace")}
+    assert run("/bin/true", env=env).stdout == "set up\n"
+
+
+def test_an_mpi_that_only_a_plugin_sees_is_found(tmp_path):
+    plugin = helper("ring.c", "-shared", "-fPIC")
+    script = f"from ctypes import *; CDLL('{plugin}', RTLD_LOCAL).main(2, (c_char_p * 3)(b'ring', b'20'))"
+    assert record(tmp_path / "plugin", 2, "/usr/bin/python3", "-c", script).stdout == ring_result(2, 20)
+    record(tmp_path / "plain", 2, helper("ring.c"), 20)
+    assert calls(tmp_path / "plugin", 1) == calls(tmp_path / "plain", 1)
+
+
 @BUILDS
 def test_a_folder_that_cannot_be_written(mpi, tmp_path):
     (tmp_path / "file").touch()

@@ -90,7 +90,7 @@ int on_init_thread(Word argc, Word argv, Word wanted, Word provided, Caller, voi
 // The trace stays open through the call, for callbacks on MPI_COMM_SELF. It has no arguments, and ignores the word.
 int on_finalize(Word, Caller caller, void *next) {
     Call call(caller);
-    look_for_gpu_libraries(call);
+    look_for_nccl(call);
     settle_receives(call);
     const int result = reinterpret_cast<int (*)()>(next)();
     record(call, [](Recorder &recorder) { recorder.finish(); });
