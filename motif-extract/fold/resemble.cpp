@@ -144,6 +144,12 @@ struct Move {
     size_t first;
     size_t end;
     Anchor anchor;
+    // Of its `terms`, the first `judged` become this loop, which must cost less than `budget`.
+    size_t terms = 0;
+    size_t judged = 0;
+    Id loop = 0;
+    int64_t budget = 0;
+    // What it saves; 0 until it is weighed.
     int64_t gain = 0;
     // The lines in one of its iterations.
     int64_t scale = 0;
@@ -300,13 +306,13 @@ private:
                 }
                 if ((last > first || probe.opens(sequence[places[first]])) &&
                     tried.emplace(std::pair(first, last), true).second) {
-                    judge(sequence, {places[first], places[last] + 1, anchor}, opens, moves);
+                    propose(sequence, {places[first], places[last] + 1, anchor}, opens, moves);
                 }
             }
         }
     }
 
-    void judge(const Sequence &sequence, Move move, ByHash<bool> &opens, std::vector<Move> &moves) {
+    void propose(const Sequence &sequence, Move move, ByHash<bool> &opens, std::vector<Move> &moves) {
         const size_t judged = std::min(move.end, move.first + most_terms_judged);
         Cutter cutter(terms_, move.anchor, opens);
         std::for_each(sequence.begin() + move.first, sequence.begin() + judged, [&](Id term) { cutter.add(term); });
@@ -333,13 +339,14 @@ private:
             !is_blind(move.anchor) && most_before > 1 && 2 * made.iterations > 3 * most_before &&
             2 * made.tokens > all_tokens_ &&
             4 * made.iterations * terms_[terms_.add_loop({{usual.sequence, 1}})].tokens > 3 * made.tokens;
-        move.gain = (shows_steps ? cost_before + 4 * line_cost : cost_before * (100 - least_saving_percent) / 100) -
-                    cost_of(*loop);
-        move.gain = move.gain * static_cast<int64_t>(move.end - move.first) / static_cast<int64_t>(judged - move.first);
+        move.loop = *loop;
+        move.judged = judged - move.first;
+        move.terms = move.end - move.first;
+        move.budget = shows_steps ? cost_before + 4 * line_cost : cost_before * (100 - least_saving_percent) / 100;
         move.scale = terms_[*loop].lines;
         move.steps = shows_steps ? made.iterations : 0;
         move.end = judged == move.end ? end : move.end;
-        if (move.gain > 0 && !(move.end == move.first + 1 && made.iterations <= most_before)) {
+        if (move.budget > line_cost * made.lines && !(move.end == move.first + 1 && made.iterations <= most_before)) {
             moves.push_back(move);
         }
     }
@@ -351,23 +358,35 @@ private:
         return cost = cost != 0 ? cost : costs_({{terms_.add_sequence({term}), 1}});
     }
 
-    // The best that do not overlap, among those of the smallest scale. In order of place.
+    // Works out the gains of the smallest moves that gain anything, and of those up to about twice their scale. Larger
+    // ones are costly to weigh, and wait for a later round.
+    void weigh(std::vector<Move> &moves) {
+        std::vector<Move *> by_scale(moves.size());
+        std::transform(moves.begin(), moves.end(), by_scale.begin(), [](Move &move) { return &move; });
+        std::sort(by_scale.begin(), by_scale.end(), [](const Move *a, const Move *b) { return a->scale < b->scale; });
+        int64_t largest = INT64_MAX;
+        for (auto next = by_scale.begin(); next != by_scale.end() && (*next)->scale <= largest; ++next) {
+            Move &move = **next;
+            move.gain = (move.budget - cost_of(move.loop)) * static_cast<int64_t>(move.terms) /
+                        static_cast<int64_t>(move.judged);
+            largest = move.gain > 0 ? std::min(largest, 2 * move.scale + 2) : largest;
+        }
+    }
+
+    // The best that do not overlap. In order of place.
     std::vector<Move> best_moves(const Sequence &sequence) {
         std::vector<Move> moves;
         for (const Anchor &anchor : anchors_in(sequence)) {
             add_moves(sequence, anchor, moves);
         }
+        weigh(moves);
         std::stable_sort(moves.begin(), moves.end(), [](const Move &a, const Move &b) {
             return std::tie(a.steps, a.gain) > std::tie(b.steps, b.gain);
         });
-        int64_t scale = INT64_MAX / 4;
-        for (const Move &move : moves) {
-            scale = std::min(scale, move.scale);
-        }
         std::map<size_t, Move> chosen;
         for (const Move &move : moves) {
             const auto next = chosen.lower_bound(move.end);
-            if (move.scale <= 2 * scale + 2 && (next == chosen.begin() || std::prev(next)->second.end <= move.first)) {
+            if (move.gain > 0 && (next == chosen.begin() || std::prev(next)->second.end <= move.first)) {
                 chosen.emplace(move.first, move);
             }
         }
