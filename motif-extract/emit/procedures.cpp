@@ -133,7 +133,8 @@ private:
             own.call_depth = depths_[number];
             for (const Arg &parameter : procedures_[number].args) {
                 const std::string *given = statement.find(parameter.key);
-                own.blanks.push_back({parameter.key, given != nullptr ? *given : parameter.value, parameter.key[0] == 't'});
+                own.blanks.push_back(
+                    {parameter.key, given != nullptr ? *given : parameter.value, parameter.key[0] == 't'});
             }
             return own;
         }
@@ -206,7 +207,9 @@ private:
         for (size_t at = 0; at < repeat.length; ++at) {
             for (size_t hole = 0; hole < places_[repeat.starts[0] + at].holes; ++hole) {
                 const Blank &first = *hole_of(repeat.starts[0] + at, hole).blank;
-                const auto differs = [&](size_t start) { return hole_of(start + at, hole).blank->value != first.value; };
+                const auto differs = [&](size_t start) {
+                    return hole_of(start + at, hole).blank->value != first.value;
+                };
                 if (!first.is_time && std::any_of(repeat.starts.begin(), repeat.starts.end(), differs)) {
                     parameters.insert(values_of(repeat, at, hole));
                 }

@@ -32,7 +32,7 @@ int64_t series_cost(const Runs &series) {
                              : key_cost + line_cost + 4 * static_cast<int64_t>(cycle.size());
 }
 
-int64_t match_score(const Outline &a, const Outline &b) {
+int64_t match_score(const Term &a, const Term &b) {
     if (a.is_line != b.is_line) {
         return 0;
     }
@@ -40,8 +40,8 @@ int64_t match_score(const Outline &a, const Outline &b) {
     if (a.blind_shape == b.blind_shape) {
         return 4 * lines + (a.shape == b.shape ? 3 : 0);
     }
-    const bool are_alike = !a.is_line && (a.kinds & b.kinds) != 0 &&
-                           2 * __builtin_popcountll(a.kinds & b.kinds) >= __builtin_popcountll(a.kinds | b.kinds);
+    const bool are_alike =
+        !a.is_line && 2 * __builtin_popcountll(a.kinds & b.kinds) >= __builtin_popcountll(a.kinds | b.kinds);
     return are_alike ? 2 * lines : 0;
 }
 
@@ -75,24 +75,9 @@ std::vector<Id> line_up(const Terms &terms, const Sequence &a, const Sequence &b
         const int64_t score = match_score(terms[a[i]], terms[b[j]]);
         return score > 0 ? static_cast<int32_t>(score) + cell(i + 1, j + 1) : -1;
     };
-    // Long sequences have few different terms, so each of those in `a` is scored against `b` once.
-    Numbering numbers;
-    std::vector<int32_t> matches;
-    std::vector<Outline> outlines(width - 1);
-    std::transform(b.begin() + first, b.begin() + b_end, outlines.begin(), [&](Id term) { return terms[term]; });
     for (size_t i = a_end; i-- > first;) {
-        const auto [number, is_new] = numbers(mix(a[i], 0));
-        if (const Outline &own = terms[a[i]]; is_new) {
-            matches.resize(matches.size() + outlines.size());
-            std::transform(outlines.begin(), outlines.end(), matches.end() - outlines.size(),
-                           [&](const Outline &other) { return static_cast<int32_t>(match_score(own, other)); });
-        }
-        const int32_t *match = matches.data() + number * outlines.size();
-        int32_t *row = &cell(i, first);
-        const int32_t *below = row + width;
-        int32_t best = 0;
-        for (size_t j = outlines.size(); j-- > 0;) {
-            row[j] = best = std::max(best, std::max(below[j], match[j] + below[j + 1]));
+        for (size_t j = b_end; j-- > first;) {
+            cell(i, j) = std::max({cell(i + 1, j), cell(i, j + 1), matched(i, j)});
         }
     }
     for (size_t i = first, j = first; i < a_end && j < b_end;) {

@@ -8,7 +8,6 @@ Terms::Terms(std::vector<Token> tokens) : tokens_(std::move(tokens)) {
     Numbering kinds;
     for (const Token &token : tokens_) {
         Term &term = terms_.emplace_back();
-        places_.push_back(&term);
         term.shape = mix(token.kind, token.site);
         term.blind_shape = token.kind;
         term.kinds = uint64_t{1} << (kinds(token.kind).number % 64);
@@ -74,7 +73,7 @@ Id Terms::add_loop(std::vector<Pass> passes, const Term *anchor) {
         loop.blind_shape = loop.is_line ? loop.blind_shape : mix(anchor->blind_shape, loop.kinds);
     }
     loop.passes = std::move(passes);
-    places_.push_back(&terms_.emplace_back(std::move(loop)));
+    terms_.push_back(std::move(loop));
     return known->second;
 }
 

@@ -24,35 +24,29 @@ struct Pass {
     int64_t times;
 };
 
-// What terms are lined up by.
-struct Outline {
+// A token, or one run of a loop. A token's number is also that of its term.
+struct Term {
+    // Empty for a token.
+    std::vector<Pass> passes;
     // What it is without its loop counts: with call sites, and without. A loop round one term has that term's.
     uint64_t shape = 0;
     uint64_t blind_shape = 0;
     // A bit for each kind of token in it, wrapping at 64.
     uint64_t kinds = 0;
-    // About how many deck lines it takes.
-    int64_t lines = 1;
-    // Whether it is a token, or a loop that one line can say.
-    bool is_line = true;
-};
-
-// A token, or one run of a loop. A token's number is also that of its term.
-struct Term : Outline {
-    // Empty for a token.
-    std::vector<Pass> passes;
     int64_t iterations = 1;
     int64_t tokens = 1;
-    // How deep its lines nest.
+    // About how many deck lines it takes, and how deep they nest.
+    int64_t lines = 1;
     int depth = 0;
+    // Whether it is a token, or a loop that one line can say.
+    bool is_line = true;
 };
 
 class Terms {
 public:
     explicit Terms(std::vector<Token> tokens);
-    Terms(Terms &&) = default;
 
-    const Term &operator[](Id term) const { return *places_[term]; }
+    const Term &operator[](Id term) const { return terms_[term]; }
     const Token &token(Id term) const { return tokens_[term]; }
     const Sequence &sequence(Id number) const { return sequences_[number]; }
 
@@ -70,8 +64,6 @@ private:
     // Deques, so that references stay good as they grow.
     std::deque<Term> terms_;
     std::deque<Sequence> sequences_;
-    // Indexing a deque takes a division.
-    std::vector<const Term *> places_;
     Numbering sequence_numbers_;
     ByHash<Id> loops_;
 };

@@ -268,7 +268,9 @@ private:
         each_share(event, action.comm, rank_, [&](int64_t peer, bool sending, int64_t bytes) {
             share_totals_ += mix(peer, sending ? 1 : 0) * bytes;
         });
-        return {own_ns, std::accumulate(event.list.begin(), event.list.end(), event.bytes)};
+        const int64_t sent = std::accumulate(event.list.begin(), event.list.end(), event.bytes);
+        sizes_ += static_cast<uint32_t>(chain(sent, event.recv_bytes));
+        return {own_ns, sent};
     }
 
     void note(Flow &flow, int64_t bytes) {

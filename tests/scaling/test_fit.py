@@ -263,3 +263,39 @@ def test_lone_messages_between_changing_pairs_are_not_lost():
     truth = "[LOOP] 40\n[OP] send to=3 if=rank==1+i%2\n[OP] recv from=1+i%2 on=3\n[MOTIF] barrier\n[END]"
     done = fitted(truth, counts=(8,), scaling="weak")
     assert count(ParsedDeck(done.text).expand(8)).messages == 40
+
+
+@pytest.mark.parametrize("call", ["alltoallv", "scatterv"])
+def test_each_use_of_a_vector_collective_has_its_own_sizes(call):
+    truth = halo(extra=f"[MOTIF] {call} bytes=pick(i,8000,64000,64000)")
+    assert_same(fitted(truth).text, truth, 36)
+
+
+def test_only_the_members_of_a_collective_spend_its_gap():
+    truth = halo(extra="[MOTIF] bcast among=rank%4==0 bytes=64 if=rank%4==0 gap=n^2/ranks")
+    ours, theirs = (summarise(ParsedDeck(deck).expand(48)) for deck in (fitted(truth, (8, 12, 20)).text, truth))
+    assert ours.mean_seconds.compute == pytest.approx(theirs.mean_seconds.compute, rel=0.02)
+
+
+def test_two_runs_with_about_the_same_compute_do_not_make_it_a_share():
+    truth = halo("800,1600").replace("10*n^2/ranks", "if(ranks==9,100us,108us)")
+    compute = summarise(ParsedDeck(fitted(truth, (9, 20)).text).expand(20)).mean_seconds.compute
+    assert compute == pytest.approx(30 * 108e-6, rel=0.02)
+
+
+def test_a_rare_irregular_exchange_keeps_its_totals_without_luck():
+    def run(ranks):
+        """Once, the even ranks send to some others, twice or three times. Their other calls fall among those."""
+        script = Script(ranks)
+        pairs = [(rank, (rank * rank + 3) % ranks) for rank in range(0, ranks, 2) for _ in range(2 + rank // 2 % 2)]
+        requests = [(to, script.start(to, 1, "recv", source=rank, recv_bytes=80_000)) for rank, to in pairs]
+        script.everyone(2, "barrier")
+        for rank, to in pairs:
+            script.call(rank, 3, "send", to=to, bytes=80_000)
+        for to, request in requests:
+            script.wait(to, 4, [request])
+        return Recording("run", script.source())
+
+    for ranks in (16, 32):
+        deck = fit([run(ranks)], count, scaling="weak").text
+        assert summarise(ParsedDeck(deck).expand(ranks)).messages == 2.5 * ranks / 2

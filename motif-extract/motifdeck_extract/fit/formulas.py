@@ -186,13 +186,16 @@ def trend(shapes: Sequence[Shape], points: Points) -> Law:
     fits = [fit for fit in _fits(shapes, points) if fit.left_out_error is not None]
     fits.sort(key=lambda fit: (fit.left_out_error or 0) + 0.005 * len(fit.shape))
     # The shapes are those that the geometry suggests, so they win unless the power is clearly better.
-    good = [fit for fit in fits if (fit.left_out_error or 0) <= 1.5 * (error or 0) + 0.03]
-    if good or (fits and error is None):
-        law = (good or fits)[0].law(good[1:3])
+    # Two runs cannot test a power, so there it is the level that they must match.
+    rival_error = level_error if error is None else error
+    good = [fit for fit in fits if (fit.left_out_error or 0) <= 1.5 * (rival_error or 0) + 0.03]
+    if good:
+        law = good[0].law(good[1:3])
         return Law(law.text, law.at, law.error, [*law.rivals, through(points)], False)
     ranks, value, slope = _power(points)
     # Among a few noisy values there is always some slope, so it must predict much better than none.
-    if not slope or not all(own for _, own in points) or (error is not None and error > 0.7 * (level_error or 0)):
+    is_level = bool(fits) if error is None else error > 0.7 * (level_error or 0)
+    if not slope or not all(own for _, own in points) or is_level:
         return Law(number_text(value), through(points, False), level_error, [through(points)], False)
     return Law(
         f"{number_text(value)}*(ranks/{ranks:g})^{slope:g}", through(points), error, [through(points[-2:])], False

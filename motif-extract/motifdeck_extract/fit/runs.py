@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -42,6 +42,8 @@ class Totals(NamedTuple):
     """Of the mean rank."""
 
 
+# A count with a fraction is rounded by a draw. Up to this many draws may leave a line's total off by a sixth.
+FEW_DRAWS = 9
 JUDGED = ("messages", "bytes", "collectives")
 
 
@@ -107,10 +109,19 @@ class Occurrence(NamedTuple):
     slowest_ns: float
     line: int
     again: int
+    fill: float = 1
+    """How many messages a pair has in one repeat, on average."""
+
+    def in_whole_repeats(self) -> Occurrence:
+        """A drawn graph can have any number of pairs, but half a repeat would be left to chance."""
+        if self.activity.head != "exchange" or self.repeats.is_integer():
+            return self
+        fill = self.repeats / (whole := float(max(round(self.repeats), 1)))
+        return self._replace(repeats=whole, fill=fill, carried=self.carried * fill)
 
     @property
     def messages(self) -> float:
-        return len(self.sizes) * self.repeats if self.activity.family == Family.EXCHANGE else 0
+        return len(self.sizes) * self.repeats * self.fill if self.activity.family == Family.EXCHANGE else 0
 
     @property
     def collectives(self) -> float:
@@ -286,6 +297,10 @@ class Run:
             return activity, own, float(own.sum()), float((own * each).sum()) if activity.family != Family.FILE else 0
 
         self.occurrences = [Occurrence(*with_sizes(place, number), *more) for place, number, *more in occurrences]
+        uses = Counter(one.activity.sites for one in self.occurrences)
+        self.occurrences = [
+            one if uses[one.activity.sites] > FEW_DRAWS else one.in_whole_repeats() for one in self.occurrences
+        ]
         self.compute_ns = np.array(compute_ns, dtype=float)
         self.idle_motifs = {hints[at][0] for at in idle if motifs[hints[at][0]].place == "grid"}
 

@@ -57,10 +57,11 @@ class Timing:
             if total > 0 and (n >= small or total >= NOTABLE * self._all_ns)
         }
 
-    def keys(self, node: Node, is_named: bool) -> dict[str, str]:
-        """The line's times. One that is no motif has its `gap` alone."""
+    def keys(self, node: Node, line: Statement | None) -> dict[str, str]:
+        """The times of the line that is written for a node. One that is not the node's motif has its `gap` alone."""
         uses = node.uses[self._space.reference]
         activity = uses[0].activity
+        is_named = line is not None and line.head == activity.head
         times: dict[str, float] = {}
         for field, (key, count) in enumerate(zip(activity.time_keys, activity.time_uses, strict=True)):
             if (node, field) in self._kept:
@@ -74,10 +75,15 @@ class Timing:
         sigma = min(math.log(max(slowest / self._most_pace, 1)) / reach, 1)
         is_noisy = sigma >= 0.02 and _total(node, self._space.reference) >= MAJOR * self._all_ns and len(uses) > 3
         spread = math.sqrt(math.expm1(sigma**2))
-        return {
+        # Every rank that comes to a line spends its gap, but these times are of the ranks that took part.
+        args = line.args if line else {}
+        if "gap" in times and "among" not in args and "rank" not in args.get("if", ""):
+            times["gap"] *= fmean([one.activity.share for one in uses])
+        texts = {
             key: f"lognormal({time_text(ns)},{time_text(ns * spread)})" if is_noisy else time_text(ns)
             for key, ns in times.items()
         }
+        return texts | ({"gap": f"{texts['gap']}*({args['among']})"} if "gap" in texts and "among" in args else {})
 
     @property
     def _most_pace(self) -> float:

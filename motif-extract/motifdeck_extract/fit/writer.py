@@ -126,7 +126,7 @@ class JobWriter:
             lines = self._exchanges.lines(node, indices)
         else:
             lines = collective_line(self._space, self._tables, node, indices)
-        times = self._timing.keys(node, bool(lines) and lines[0].head == node.uses[self._run][0].activity.head)
+        times = self._timing.keys(node, lines[0] if lines else None)
         for line in lines if family == Family.EXCHANGE else lines[:1]:
             line.args |= times
         return lines or [Statement(Kind.MOTIF, "compute", {"time": time}) for time in times.values()]
@@ -144,7 +144,7 @@ class JobWriter:
 
 def _likeness(line: Statement) -> object:
     """Equal for motifs that can be one line with `iterations`."""
-    if line.kind != Kind.MOTIF or line.args.keys() & {"if", "iterations"}:
+    if line.kind != Kind.MOTIF or line.args.keys() & {"if", "iterations"} or line.args.keys() >= {"among", "gap"}:
         return id(line)
     formulas = (Formula.parse(value) for key, value in line.args.items() if line.meanings()[key].is_formula)
     if any(part.text in ("i", "lognormal") for formula in formulas for part in formula.walk()):
