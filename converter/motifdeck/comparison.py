@@ -17,6 +17,7 @@ from motifdeck.summary import Summary
 from motifdeck.units import format_bytes, format_count, format_seconds
 from motifdeck_deck import Error, Progress
 from motifdeck_extract import critical_path
+from motifdeck_native.extract import has_threads
 
 Side = Run | Results
 DEFAULT_TOLERANCE = 0.01
@@ -197,6 +198,10 @@ def _path_differences(a: Run, b: Run, tolerance: float | None, notes: list[str])
                 yield Difference(f"critical_path.{network}_seconds", title, x, y, _share(x, y), tolerance)
 
 
+def _has_threads(side: Side) -> bool:
+    return isinstance(side, Run) and side.input.source is not None and has_threads(side.input.source)
+
+
 def _faults(a: Side, b: Side) -> list[str]:
     replays = [side for side in (a, b) if isinstance(side, Results)]
     if not replays:
@@ -222,6 +227,9 @@ def compare(a: Side, b: Side, tolerance: float = DEFAULT_TOLERANCE, time_toleran
     """Times that were measured vary from run to run, so without `time_tolerance` only a deck's are judged."""
     notes = []
     path_tolerance = time_tolerance
+    adds_threads = _has_threads(a) != _has_threads(b)
+    if adds_threads:
+        notes.append("Compute time is not judged, as one side adds up the time of several threads that call MPI.")
     if isinstance(a, Results) or isinstance(b, Results):
         a, b = _without_congestors(a), _without_congestors(b)
     elif time_tolerance is None and (a.is_deck or b.is_deck):
@@ -239,6 +247,7 @@ def compare(a: Side, b: Side, tolerance: float = DEFAULT_TOLERANCE, time_toleran
             continue
         share = None if x is None or y is None else (y - x) / longest if is_time else _share(x, y)
         limit = time_tolerance if is_time else 0 if key == "ranks" else tolerance
+        limit = None if adds_threads and key == "compute_seconds" else limit
         differences.append(Difference(key, title, x, y, share, limit))
     if isinstance(a, Run) and isinstance(b, Run):
         differences += _details(a, b, tolerance)

@@ -4,6 +4,7 @@
 #include "emit/writer.hpp"
 #include "model/critical_path.hpp"
 #include "model/sketch.hpp"
+#include "tidy/one_thread.hpp"
 #include "tidy/tidy.hpp"
 
 namespace motifdeck::extract {
@@ -122,6 +123,7 @@ void motifdeck::bind_extract(py::module_ module) {
         make_procedures(deck.jobs.at(0).body);
         return print_deck(deck);
     });
+    module.def("has_threads", [](const AnySource &source) { return has_threads(*source); });
     module.def("critical_path", [](const AnySource &source, const py::object &callback) {
         const Progress progress = python_progress(callback);
         Team alone;

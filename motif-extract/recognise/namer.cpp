@@ -349,7 +349,11 @@ std::unique_ptr<Name> Namer::checked(const Graph &graph, const Proposal &proposa
                                         [](uint64_t kind, const Action *action) {
                                             return kind == call_bit(action->event.op, action->event.request != none);
                                         });
-            name->plans[graph.essences[part]] = std::move(plan);
+            // Ranks with the same calls share a plan. A chain of ranks that winds through a grid's axes has none.
+            const Name::Plan &shared = name->plans.try_emplace(graph.essences[part], plan).first->second;
+            if (!std::is_permutation(plan.sends.begin(), plan.sends.end(), shared.sends.begin(), shared.sends.end())) {
+                return nullptr;
+            }
         }
         // The same calls may still pair up in another way, where one rank is two neighbours.
         if (static_cast<int64_t>(ranks.size()) == tape_.size() && !critical_path(line, {}, {}).is_matched) {

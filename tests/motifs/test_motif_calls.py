@@ -49,6 +49,13 @@ def test_calls_of_the_middle_rank(line, expected):
     assert calls(line, 9, 4) == expected
 
 
+def test_a_tournament_has_the_order_of_fftws_transposes():
+    """As recorded from FFTW 3.3 on eight ranks."""
+    for rank, peers in ((2, (5, 0, 7, 4, 6, 1, 3)), (7, range(7))):
+        expected = " ".join(f"sendrecv>{peer}<{peer}" for peer in peers)
+        assert calls("transpose calls=sendrecv pairing=tournament", 8, rank) == expected
+
+
 def test_tags_tell_the_two_sides_of_a_short_axis_apart():
     line = "[MOTIF] stencil periodic=yes receive=same bytes=10 back_bytes=20"
     for events in expand(line, 2):

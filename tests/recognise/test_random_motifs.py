@@ -52,7 +52,7 @@ def sweeps(draw, axes):
 
 
 def transposes(axes):
-    pairings = st.sampled_from(["shift", "back", "sum", "xor"])
+    pairings = st.sampled_from(["shift", "back", "sum", "xor", "tournament"])
     keys = {"along": st.integers(0, axes - 1), "calls": st.sampled_from(POSTED + IN_TURN), "pairing": pairings}
     return st.tuples(st.just("transpose"), st.fixed_dictionaries(keys))
 

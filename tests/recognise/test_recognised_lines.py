@@ -37,6 +37,8 @@ def shapes(conversion):
         (16, "butterfly width=8"),
         (16, "butterfly width=4 stride=4 first=far"),
         (9, "mirror grid=3,3"),
+        (7, "transpose pairing=tournament calls=sendrecv"),
+        (8, "transpose pairing=tournament calls=sendrecv"),
         (11, "tree"),
         (11, "tree shape=binary direction=down"),
         (20, "halo2d grid=5,4 messages=2"),
@@ -99,3 +101,8 @@ def test_a_long_run_is_named_throughout():
     conversion = convert(run(lines, 9, steps=800))
     assert conversion.motif_messages == conversion.messages
     assert len(conversion.text.splitlines()) < 20
+
+
+def test_a_chain_of_ranks_is_not_wound_through_the_runs_grid():
+    lines = ["[MOTIF] halo3d grid=2,2,2 bytes=9000", "[MOTIF] barrier", "[MOTIF] stencil grid=8 bytes=40", "[MOTIF] barrier"]
+    assert shapes(convert(run(lines, 8)))[1].startswith("stencil grid=8")

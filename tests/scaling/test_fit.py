@@ -299,3 +299,8 @@ def test_a_rare_irregular_exchange_keeps_its_totals_without_luck():
     for ranks in (16, 32):
         deck = fit([run(ranks)], count, scaling="weak").text
         assert summarise(ParsedDeck(deck).expand(ranks)).messages == 2.5 * ranks / 2
+
+
+def test_a_motif_without_a_grid_scales_in_a_run_without_one():
+    truth = "[LOOP] 5\n[MOTIF] tree shape=flat direction=down calls=recv,send bytes=80\n[MOTIF] barrier\n[END]"
+    assert_same(fitted(truth, (4, 6, 8)).text, truth, 20)

@@ -9,6 +9,7 @@ from motifdeck.comparison import compare, open_sides
 from motifdeck.formats import Input
 from motifdeck.runs import run_of
 from motifdeck_deck import source_from_events
+from motifdeck_extract import convert
 from summary.summary_support import RING, altered, saved
 from support import motifdeck
 
@@ -118,3 +119,10 @@ def test_damaged_results_are_refused(replayed, change, message):
     deck, results = replayed
     with pytest.raises(Error, match=message):
         compared(deck, altered(results, "damaged.json", change))
+
+
+def test_threads_that_wait_side_by_side_are_not_more_compute(tmp_path):
+    events = [{"op": "barrier", "gap_ns": 10**6}, {"op": "barrier", "thread": 1, "gap_ns": 2 * 10**6}]
+    source = source_from_events([events], threads=2)
+    deck = saved(tmp_path, convert(source).text)
+    assert compare(run_of(Input(tmp_path, "trace", source)), *open_sides([deck], None, {}, False, None)).agrees

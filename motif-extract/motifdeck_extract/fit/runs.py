@@ -218,7 +218,7 @@ def motif_of(activity: Activity, run: Run) -> Motif | None:
         return None
     if activity.head == "butterfly":
         extents, place = (int(args.pop("stride", 1)), int(args.pop("width"))), "own"
-    elif extents == run.grid and members == run.members:
+    elif extents and extents == run.grid and members == run.members:
         place = "grid"
     elif activity.head == "mirror":
         extents = (1, *extents)[-3:]

@@ -53,12 +53,27 @@ private:
     int64_t size_ = 1;
 };
 
+// A round robin. An odd number of ranks pair off round the one whose turn it is, which stays alone; with an even number,
+// that one meets the last, and all stay alone in a first round.
+std::string tournament_partner(const GridLine &line) {
+    const std::string own = std::to_string(line.own());
+    if (line.size() % 2 == 1) {
+        return "(2*_k-" + own + ")%" + std::to_string(line.size());
+    }
+    const std::string last = std::to_string(line.size() - 1);
+    const std::string later = own == last ? "_k-1" : "if(_k-1==" + own + "," + last + ",(2*_k-2-" + own + ")%" + last + ")";
+    return "if(_k==0," + own + "," + later + ")";
+}
+
 // The partner's index in round `_k`.
 std::string round_partner(const std::string &pairing, const GridLine &line) {
     const std::string own = std::to_string(line.own());
     const std::string size = std::to_string(line.size());
     if (pairing == "xor") {
         return "xor(" + own + ",_k)";
+    }
+    if (pairing == "tournament") {
+        return tournament_partner(line);
     }
     if (pairing == "ascending") {
         return "_k";
@@ -166,7 +181,7 @@ std::vector<Statement> expand_fft3d(const MotifCall &call) {
 }
 
 std::vector<MotifKey> transpose_keys(std::vector<MotifKey> keys, std::string_view calls) {
-    const std::vector<std::string_view> pairings = {"shift", "back", "xor", "ascending", "sum"};
+    const std::vector<std::string_view> pairings = {"shift", "back", "xor", "ascending", "sum", "tournament"};
     append(keys, {{"pairing", Meaning::word, "shift", pairings},
                   {"recv_pairing", Meaning::word, "", pairings},
                   {"self", Meaning::word, "no", {"no", "yes"}}});
