@@ -57,8 +57,9 @@ bool propose_transpose(const Graph &graph, const std::optional<Placement> &run_g
         }
         std::tie(extents, along) = size == extent ? std::pair(run_grid->grid.extents, axes) : std::pair(extents, along);
     }
-    const std::pair<const char *, const char *> pairings[] = {
-        {"shift", ""}, {"ascending", ""}, {"xor", ""}, {"back", ""}, {"sum", ""}, {"tournament", ""}, {"shift", "shift"}, {"back", "back"}};
+    const std::pair<const char *, const char *> pairings[] = {{"shift", ""},      {"ascending", ""}, {"xor", ""},
+                                                              {"back", ""},       {"sum", ""},       {"tournament", ""},
+                                                              {"shift", "shift"}, {"back", "back"}};
     return std::any_of(std::begin(pairings), std::end(pairings), [&](const auto &pairing) {
         Statement line = motif_line("transpose");
         with_if(line, extent < ranks, "grid", listed(extents));

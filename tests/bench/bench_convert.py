@@ -1,4 +1,4 @@
-"""motifdeck convert and fit on made-up traces from the real writer: speed and memory"""
+"""motifdeck convert and fit on made-up traces from the real writer, and on an irregular code: speed and memory"""
 
 import os
 import re
@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bench_commands import deck_commands, seconds
+from bench_fidelity import Code
 from measure import RUNS, TIMED, Row, alternate
 
 from support import BIN, ENV, OPENMPI, ROOT, motifdeck, run
@@ -70,6 +71,19 @@ def fit_row(folder):
     return Row("fit on 40 steps of that solver, on 1,024, 4,096 and 16,384 ranks", f"{taken:.1f} s")
 
 
+def irregular_rows(folder):
+    """Most of this run's steps are unlike each other, so the search for loops has the most to do."""
+    runs = [folder / f"{ranks}.trace" for ranks in (4, 6, 8)]
+    for recorded in runs:
+        code = Code("qe_silicon", recorded.with_suffix(""), int(recorded.stem))
+        code.launch([BIN / "motifdeck", "record", "-o", recorded, "--"], [], {})
+    conversions = Conversions(runs[-1], "threads")
+    fitting = partial(seconds, motifdeck, "fit", *runs, "-o", folder / "fitted.deck", "--force")
+    converted, fitted = alternate(conversions, fitting, runs=min(RUNS, 3))
+    yield Row(f"Quantum ESPRESSO with ScaLAPACK: {conversions.events:,} events from 8 ranks", f"{converted:.1f} s")
+    yield Row("fit on its runs on 4, 6 and 8 ranks", f"{fitted:.1f} s")
+
+
 def rows(folder):
     sources = [
         Path(__file__).with_name("long_trace.cpp"),
@@ -92,3 +106,4 @@ def rows(folder):
         )
         yield from at_scale(conversions) if "halo" in words else ()
     yield fit_row(folder)
+    yield from irregular_rows(folder)

@@ -104,5 +104,5 @@ def test_a_long_run_is_named_throughout():
 
 
 def test_a_chain_of_ranks_is_not_wound_through_the_runs_grid():
-    lines = ["[MOTIF] halo3d grid=2,2,2 bytes=9000", "[MOTIF] barrier", "[MOTIF] stencil grid=8 bytes=40", "[MOTIF] barrier"]
+    lines = [f"[MOTIF] {line}\n[MOTIF] barrier" for line in ("halo3d grid=2,2,2 bytes=9000", "stencil grid=8 bytes=40")]
     assert shapes(convert(run(lines, 8)))[1].startswith("stencil grid=8")

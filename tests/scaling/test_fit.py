@@ -304,3 +304,15 @@ def test_a_rare_irregular_exchange_keeps_its_totals_without_luck():
 def test_a_motif_without_a_grid_scales_in_a_run_without_one():
     truth = "[LOOP] 5\n[MOTIF] tree shape=flat direction=down calls=recv,send bytes=80\n[MOTIF] barrier\n[END]"
     assert_same(fitted(truth, (4, 6, 8)).text, truth, 20)
+
+
+def test_a_root_that_is_the_last_rank_stays_the_last():
+    truth = halo(extra="[MOTIF] incast root=ranks-1 send=isend bytes=56")
+    assert_same(fitted(truth).text, truth, 36)
+
+
+def test_a_role_has_a_rank_on_any_launch():
+    truth = "[LOOP] 5\n[MOTIF] stencil grid=ranks//2 among=rank<ranks//2\n[MOTIF] barrier\n[END]"
+    text = fitted(truth, (8, 12, 16)).text
+    assert_same(text, truth, 40)
+    assert summarise(ParsedDeck(text).expand(1)).messages == 0

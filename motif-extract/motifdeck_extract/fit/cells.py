@@ -15,7 +15,7 @@ from functools import cache, reduce
 
 import numpy as np
 
-from motifdeck_extract.fit.runs import Integers
+from motifdeck_extract.fit.activities import Integers
 
 # Along one side, in runs small enough to record for a fit. A larger problem needs --size.
 MOST_CELLS = 4096

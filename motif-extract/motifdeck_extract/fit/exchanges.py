@@ -11,16 +11,19 @@ import numpy as np
 
 from motifdeck_deck import Kind, Statement
 from motifdeck_extract.fit import growth
+from motifdeck_extract.fit.activities import Integers, Occurrence
 from motifdeck_extract.fit.formulas import Law, Values, number_text, other_shapes, product
 from motifdeck_extract.fit.join import Node, remembered
 from motifdeck_extract.fit.lines import MOST_VARIANTS, gather_line, line_grid, mean_size, role_size, used
-from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Run
+from motifdeck_extract.fit.runs import Motif, Run
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.sizes import Item, Sizer, Uses
 from motifdeck_extract.fit.space import Quantity, Space
 
 # With fewer cells than this along a side, a level is taken to lose ranks, in a code that was seen to.
 COARSE_CELLS = 16
+# What rounding to whole pairs may cost a line, of the 5% that a deck may be off.
+WHOLE_PAIRS_MISS = 0.04
 
 
 @remembered
@@ -86,15 +89,15 @@ class ExchangeWriter:
             line = space.line(*({run: shape.extents[axis] for run, shape in shapes.items()} for axis in (0, 1)))
             names[:2] = [law.text for law in line] if line else names[:2]
         keys: dict[str, str] = {}
+        fits = ""
         args = motif.args | ({"self": "yes"} if any(shape.with_self for shape in shapes.values()) else {})
         if motif.place in ("grid", "strided"):
             names = list(space.axes)
             keys["grid"] = ",".join(names)
             space.assumed.update({"renumbered": None} if motif.place == "grid" and motif.shape.members else {})
         elif motif.shape.members:
-            count = space.param(
-                "role", role_size(space, {run: len(shape.members) for run, shape in shapes.items()}).text
-            )
+            size = role_size(space, {run: len(shape.members) for run, shape in shapes.items()})
+            count = space.param("role", size.text if size.at(space.at(1)) >= 1 else f"max({size.text},1)")
             keys = {
                 "grid": f"grid({count},{len(names)})",
                 "among": f"rank<{count}" if motif.shape.members[0] == 0 else f"rank>=ranks-{count}",
@@ -106,8 +109,15 @@ class ExchangeWriter:
             keys = {"width": names[1]} | ({"stride": names[0]} if names[0] != "1" else {})
         elif motif.head == "transpose" and names:
             keys["grid"], args["along"] = line_grid(space, *names[:2]), "0" if names[0] == "1" else "1"
+        elif motif.head == "mirror":
+            square = "*".join(names[1:])
+            keys["grid"] = ",".join([f"ranks/({square})"] * (names[0] != "1") + names[1:])
+            # Some codes transpose only where their ranks make a square.
+            sides = [(at["ranks"], at[names[1]] * at[names[2]]) for at in (space.at(run.ranks) for run in space.runs)]
+            if any(ranks != both if names[0] == "1" else ranks % both for ranks, both in sides):
+                fits = f"ranks=={square}" if names[0] == "1" else f"ranks%({square})==0"
         elif names:
-            keys["grid"] = ",".join(names[motif.head == "mirror" and names[0] == "1" :])
+            keys["grid"] = ",".join(names)
         sizer = Sizer(space, node, motif, number, names, self._strided is not None)
         sizes = self._sizes(sizer, uses, indices)
         cells = {model.cells[0] for model in sizer.models if len(set(model.cells)) == 1}
@@ -128,6 +138,8 @@ class ExchangeWriter:
                 "grid": space.param("level", ",".join(f"min({name},{side})" for name in names)),
                 "among": space.param("holds", holds),
             }
+        for own in sizes if fits else ():
+            own["if"] = f"{fits}&&({own['if']})" if "if" in own else fits
         return [Statement(Kind.MOTIF, motif.head, keys | args | own) for own in sizes]
 
     def _sizes(self, sizer: Sizer, uses: Uses, indices: Sequence[int]) -> list[dict[str, str]]:
@@ -175,7 +187,7 @@ class ExchangeWriter:
         }
         peers = fmean(len(_pairs([activity.rows])) for activity in {one.activity for one in uses[last]}) / last.ranks
         fewest = max(math.ceil(count / max(run.ranks - 1, 1) - 1e-9) for run, count in messages.items())
-        each = max(round(messages[last] / peers), fewest, 1)
+        each = _in_whole_pairs(max(round(messages[last] / peers), fewest, 1), messages)
         degrees = {run: count / each for run, count in messages.items()}
         degree = growth.of_neighbors(space, degrees)
         volume = growth.of_volume(space, {run: sizes[run] * messages[run] for run in uses})
@@ -215,6 +227,20 @@ class ExchangeWriter:
             if degrees and list(degrees.values())[-1] > 1.05 * fewest:
                 self._pool["pool"] = space.param("pool", growth.of_neighbors(space, degrees).law.text)
         return self._pool
+
+
+def _in_whole_pairs(each: int, messages: Mapping[Run, float]) -> int:
+    """Messages to each neighbour. A small run has few pairs, so a nearby number may be needed to give its total."""
+
+    def miss(option: int) -> float:
+        drawn = {
+            run: 2 * math.floor(min(own / option, run.ranks - 1) * run.ranks / 2 + 0.5) * option / run.ranks
+            for run, own in messages.items()
+        }
+        return max(abs(drawn[run] / own - 1) for run, own in messages.items())
+
+    options = sorted(range(each - each // 2, each + min(each, 64) + 1), key=lambda option: abs(option - each))[:128]
+    return next((option for option in options if miss(option) <= WHOLE_PAIRS_MISS), each)
 
 
 def _pairs(rows: Sequence[Integers]) -> Integers:

@@ -17,11 +17,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from motifdeck_deck import Deck, Error, Job, ParsedDeck, Progress, Source
+from motifdeck_extract.fit.activities import Family
 from motifdeck_extract.fit.grids import Grid, fit_grid, infer_grid
 from motifdeck_extract.fit.join import Joined
 from motifdeck_extract.fit.lines import strides_of, usual
 from motifdeck_extract.fit.refusals import refuse_other_inputs, refuse_other_program
-from motifdeck_extract.fit.runs import JUDGED, Family, Motif, Recording, Run, Totals
+from motifdeck_extract.fit.runs import JUDGED, Motif, Recording, Run, Totals
 from motifdeck_extract.fit.space import Space
 from motifdeck_extract.fit.trust import NEAR, NEAR_ENOUGH, Assessor, Comparison, Fit, miss_of
 from motifdeck_extract.fit.writer import JobWriter

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from motifdeck_deck import even_grid
+from motifdeck_extract.fit.activities import Extents
 from motifdeck_extract.fit.formulas import Product
-from motifdeck_extract.fit.runs import Extents
 
 AXES = "xyztuvw"
 

@@ -17,7 +17,8 @@ from dataclasses import dataclass, field
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
-from motifdeck_extract.fit.runs import Family, Occurrence, Outline, Run
+from motifdeck_extract.fit.activities import Family, Occurrence, Outline
+from motifdeck_extract.fit.runs import Run
 
 # Costs of a path: whole numbers, so that equal paths compare equal.
 # A stray costs more than any one detour, so that a step is taken wherever a line will have it.

@@ -12,6 +12,7 @@ from statistics import fmean
 import numpy as np
 
 from motifdeck_deck import Kind, Statement
+from motifdeck_extract.fit.activities import Activity, Integers, Occurrence
 from motifdeck_extract.fit.formulas import (
     Law,
     Shape,
@@ -23,7 +24,7 @@ from motifdeck_extract.fit.formulas import (
     share_shapes,
 )
 from motifdeck_extract.fit.join import Node, remembered
-from motifdeck_extract.fit.runs import Activity, Integers, Occurrence, Run
+from motifdeck_extract.fit.runs import Run
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.space import Quantity, Space
 

@@ -1,4 +1,4 @@
-"""Recorded runs as `fit` sees them. model/sketch.hpp says what the fields are."""
+"""Recorded runs as `fit` sees them, and the motifs that it looks for in each."""
 
 from __future__ import annotations
 
@@ -6,20 +6,16 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from enum import IntEnum
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from motifdeck_deck import Error, Kind, Progress, Source, format_ranks, parse_ranks
+from motifdeck_deck import Error, Progress, Source, format_ranks, parse_ranks
+from motifdeck_extract.fit.activities import Activity, Extents, Family, Integers, Occurrence, Reals, Shape, activity_of
 from motifdeck_native import extract
 
-Extents = tuple[int, ...]
-Integers = NDArray[np.int64]
-Reals = NDArray[np.float64]
 Service = tuple[frozenset[int], int | None]
 """Call sites, and the end of the messages at which rank 0 is: 0 as the sender, and 1 as the receiver."""
 
@@ -45,103 +41,6 @@ class Totals(NamedTuple):
 # A count with a fraction is rounded by a draw. Up to this many draws may leave a line's total off by a sixth.
 FEW_DRAWS = 9
 JUDGED = ("messages", "bytes", "collectives")
-
-
-class Family(IntEnum):
-    EXCHANGE = 0
-    COLLECTIVE = 1
-    FILE = 2
-
-
-@dataclass(eq=False)
-class Activity:
-    family: Family
-    kind: Kind
-    head: str
-    args: dict[str, str]
-    sites: frozenset[int]
-    hints: list[int]
-    ranks: Integers
-    rows: Integers
-    items: list[tuple[str, int]]
-    time_keys: list[str]
-    time_uses: list[float]
-    share: float
-    """Of the run's ranks."""
-    reach: float
-    """Of a collective: its groups have the run's ranks to this power, so 0 for a rank alone and 1 for all."""
-    shapes: dict[int, Shape] = field(default_factory=dict)
-    """For each of the reference's motifs that gives it back, by number: how that lies on this run."""
-
-    @cached_property
-    def label(self) -> tuple[object, ...]:
-        """Equal for the activities of one line, in any run."""
-        words = () if self.family == Family.EXCHANGE else (self.kind, self.head, self.args.get("op"))
-        return self.family, *words
-
-    @cached_property
-    def outline(self) -> Outline:
-        """Ask only once `shapes` is set."""
-        return Outline(self.label, self.family, self.sites, frozenset(self.shapes), self.share, self.reach)
-
-
-class Outline(NamedTuple):
-    """All that decides which lines can take an activity."""
-
-    label: tuple[object, ...]
-    family: Family
-    sites: frozenset[int]
-    motifs: frozenset[int]
-    share: float
-    reach: float
-
-
-class Occurrence(NamedTuple):
-    activity: Activity
-    sizes: Reals
-    total: float
-    """Of the sizes."""
-    carried: float
-    """The bytes that one repeat gives the network."""
-    is_extra: bool
-    repeats: float
-    times_ns: list[float]
-    slowest_ns: float
-    line: int
-    again: int
-    fill: float = 1
-    """How many messages a pair has in one repeat, on average."""
-
-    def in_whole_repeats(self) -> Occurrence:
-        """A drawn graph can have any number of pairs, but half a repeat would be left to chance."""
-        if self.activity.head != "exchange" or self.repeats.is_integer():
-            return self
-        fill = self.repeats / (whole := float(max(round(self.repeats), 1)))
-        return self._replace(repeats=whole, fill=fill, carried=self.carried * fill)
-
-    @property
-    def messages(self) -> float:
-        return len(self.sizes) * self.repeats * self.fill if self.activity.family == Family.EXCHANGE else 0
-
-    @property
-    def collectives(self) -> float:
-        is_counted = self.activity.family == Family.COLLECTIVE and self.activity.kind == Kind.MOTIF
-        return len(self.sizes) * self.repeats if is_counted else 0
-
-    @property
-    def bytes(self) -> float:
-        return self.carried * self.repeats
-
-
-class Shape(NamedTuple):
-    """The numbers that lay a motif on one run's ranks."""
-
-    extents: Extents
-    """Its own grid; of a butterfly, its stride and width."""
-    members: tuple[int, ...] = ()
-    """The ranks on that grid, unless they are all, in their own order."""
-    with_self: bool = False
-    """Whether a rank that is its own neighbour, on a periodic axis of one rank, sends to itself."""
 
 
 def listed(numbers: Sequence[object]) -> str:
@@ -216,6 +115,8 @@ def motif_of(activity: Activity, run: Run) -> Motif | None:
     last: tuple[bool, ...] = ()
     if activity.head == "exchange" or abs(int(args.get("shift", 1))) > 2:
         return None
+    if "root" in args and "group" not in args and not members:
+        args["root"] = "ranks-1" if int(args["root"]) == run.ranks - 1 else f"min({args['root']},ranks-1)"
     if activity.head == "butterfly":
         extents, place = (int(args.pop("stride", 1)), int(args.pop("width"))), "own"
     elif extents and extents == run.grid and members == run.members:
@@ -285,7 +186,7 @@ class Run:
         fields = self._tape.sketch(self.grid, self.members, given, fold, self._progress)
         activities, sizes, occurrences, compute_ns, self.tail_ns, idle, self.calls_left_out, *rest = fields
         self.neighborhood, self.tree = rest
-        self.activities = [_activity(self.ranks, *one) for one in activities]
+        self.activities = [activity_of(self.ranks, *one) for one in activities]
         for activity in self.activities:
             activity.shapes = dict(hints[at] for at in reversed(activity.hints))
         arrays = [np.frombuffer(packed) for packed in sizes]
@@ -335,24 +236,3 @@ class Run:
                 motifs[number].sites |= activity.sites
                 activity.shapes = {number: motif.shape}
         return motifs
-
-
-def _activity(
-    all_ranks: int, family: int, kind: int, head: str, args: dict[str, str], sites: list[int], *rest: Any
-) -> Activity:
-    hints, ranks, rows, items, inner_keys, time_uses = rest
-    arrays = np.frombuffer(ranks, np.int64), np.frombuffer(rows, np.int64).reshape(-1, 3)
-    return Activity(
-        Family(family),
-        Kind(kind),
-        head,
-        args,
-        frozenset(sites),
-        hints,
-        *arrays,
-        items,
-        ["gap", "gaps", *inner_keys],
-        time_uses,
-        len(arrays[0]) / all_ranks,
-        math.log(arrays[1][:, 2].max(initial=1), max(all_ranks, 2)) if family == Family.COLLECTIVE else 0,
-    )

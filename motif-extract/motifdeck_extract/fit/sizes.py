@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from motifdeck_extract.fit.activities import Integers, Occurrence, Reals
 from motifdeck_extract.fit.cells import Cells, Sample, fit_cells
 from motifdeck_extract.fit.formulas import Law, Values, face_shapes, other_shapes, product, share_shapes
 from motifdeck_extract.fit.join import Node
-from motifdeck_extract.fit.runs import Integers, Motif, Occurrence, Reals, Run, coordinates
+from motifdeck_extract.fit.runs import Motif, Run, coordinates
 from motifdeck_extract.fit.space import Quantity, Space
 
 Uses = Mapping[Run, Sequence[Occurrence]]

@@ -8,11 +8,12 @@ from itertools import chain, groupby
 from statistics import fmean
 
 from motifdeck_deck import Formula, Job, Kind, Statement
+from motifdeck_extract.fit.activities import Family, Occurrence
 from motifdeck_extract.fit.counts import count_text
 from motifdeck_extract.fit.exchanges import ExchangeWriter, motif_number
 from motifdeck_extract.fit.join import Joined, Node, remembered
 from motifdeck_extract.fit.lines import collective_line, file_line, gather_line, summed_up
-from motifdeck_extract.fit.runs import Family, Motif, Occurrence, Run, Service
+from motifdeck_extract.fit.runs import Motif, Run, Service
 from motifdeck_extract.fit.series import Tables
 from motifdeck_extract.fit.space import Quantity, Space
 from motifdeck_extract.fit.timing import TIME_KEYS, Timing, as_one

@@ -53,15 +53,16 @@ private:
     int64_t size_ = 1;
 };
 
-// A round robin. An odd number of ranks pair off round the one whose turn it is, which stays alone; with an even number,
-// that one meets the last, and all stay alone in a first round.
+// A round robin. An odd number of ranks pair off round the one whose turn it is, which stays alone; with an even
+// number, that one meets the last, and all stay alone in a first round.
 std::string tournament_partner(const GridLine &line) {
     const std::string own = std::to_string(line.own());
     if (line.size() % 2 == 1) {
         return "(2*_k-" + own + ")%" + std::to_string(line.size());
     }
     const std::string last = std::to_string(line.size() - 1);
-    const std::string later = own == last ? "_k-1" : "if(_k-1==" + own + "," + last + ",(2*_k-2-" + own + ")%" + last + ")";
+    const std::string later =
+        own == last ? "_k-1" : "if(_k-1==" + own + "," + last + ",(2*_k-2-" + own + ")%" + last + ")";
     return "if(_k==0," + own + "," + later + ")";
 }
 
