@@ -11,6 +11,8 @@ namespace {
 constexpr size_t longest_halo = 52;
 // Two periodic ranks are each other's neighbour twice, and each time may swap counts first.
 constexpr int most_messages_in_pair = 4;
+// What is longer than a halo sends each peer one message, and may swap counts first.
+constexpr int most_in_pair_beyond_halo = 2;
 constexpr size_t most_remembered = 16;
 
 bool is_periodic(const std::vector<Id> &forms) {
@@ -123,17 +125,28 @@ private:
                 });
             }
             const bool repeats = length > 1 && form == choice.seen[length - 2] && !may_alternate(form);
-            if (form == no_id || repeats || most_in_pair > (length <= longest_halo ? most_messages_in_pair : 1)) {
+            const bool is_short = length <= longest_halo;
+            if (form == no_id || repeats ||
+                most_in_pair > (is_short ? most_messages_in_pair : most_in_pair_beyond_halo)) {
                 break;
             }
-            // In a transpose, each rank sends once to all of a line of the grid, with or without itself.
-            const int64_t each = messages % tape_.size() == 0 ? messages / tape_.size() : tape_.size() + 1;
-            const bool may_transpose =
-                most_in_pair == 1 && (tape_.size() % each == 0 || tape_.size() % (each + 1) == 0);
-            const bool may_gather = static_cast<int64_t>(length) + 1 == tape_.size();
-            if (length > 1 && (length <= longest_halo || may_transpose || may_gather)) {
+            const auto peers = static_cast<int64_t>(pairs.size());
+            const int64_t ranks = tape_.size();
+            const bool is_even = messages == peers * most_in_pair;
+            // In a transpose, each rank sends to all of a line of the grid, with or without itself.
+            const int64_t each = peers % ranks == 0 ? peers / ranks : ranks + 1;
+            const bool may_transpose = ranks % each == 0 || ranks % (each + 1) == 0;
+            // A root hears from all the others, and may call on each first.
+            const bool may_gather = peers == ranks - 1 || peers == 2 * (ranks - 1);
+            if (length > 1 && (is_short || (is_even && (may_transpose || may_gather)))) {
                 lengths.push_back(length);
             }
+        }
+        // At a grid's edges one direction may take several steps, so all between two collectives or gaps is tried too.
+        const size_t whole = choice.seen.size() - 1;
+        const bool begins = first == 0 || joinable(first - 1, first - 1) == no_id || steps_.sequence[first].follows_gap;
+        if (begins && choice.seen.back() == no_id && whole > longest_halo) {
+            lengths.push_back(whole);
         }
         for (auto length = lengths.rbegin(); length != lengths.rend(); ++length) {
             const std::vector<Id> forms(choice.seen.begin(), choice.seen.begin() + *length);

@@ -39,8 +39,12 @@ bool propose_transpose(const Graph &graph, const std::optional<Placement> &run_g
     const auto extent = static_cast<int64_t>(line_ranks.size());
     const int64_t stride = extent > 1 ? *++line_ranks.begin() : 1;
     // Two ranks that only swap are better called neighbours.
-    if (extent < (with_self ? 2 : 3) || ranks % (stride * extent) != 0 ||
-        static_cast<int64_t>(graph.edges.size()) != ranks * (extent - (with_self ? 0 : 1))) {
+    if (extent < (with_self ? 2 : 3) || ranks % (stride * extent) != 0) {
+        return false;
+    }
+    // Each pair has one message, or two where counts go first.
+    const int64_t pairs = ranks * (extent - (with_self ? 0 : 1));
+    if (const auto messages = static_cast<int64_t>(graph.edges.size()); messages != pairs && messages != 2 * pairs) {
         return false;
     }
     std::vector<int64_t> extents = {stride, extent, ranks / stride / extent};

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from convert.scripted_runs import motifs as motifs_in
@@ -11,7 +11,8 @@ from motifdeck_deck import ParsedDeck
 from motifdeck_extract import convert
 
 POSTED = ["irecv,isend,wait", "irecv+isend,wait", "isend,irecv,wait_recvs,wait_sends", "irecv,send,wait_recv"]
-IN_TURN = ["sendrecv", "irecv+send+wait", "isend+recv+wait", "counts+irecv+send+wait"]
+COUNTS_FIRST = "counts+irecv+send+wait"
+IN_TURN = ["sendrecv", "irecv+send+wait", "isend+recv+wait", COUNTS_FIRST]
 SWEEPING = ["recv,send", "irecv,wait,isend,wait", "recv,isend+wait"]
 YES_NO = st.sampled_from(["no", "yes"])
 
@@ -79,8 +80,13 @@ def line(name, keys, grid):
     return f"[MOTIF] {name} " + " ".join(f"{key}={value}" for key, value in keys.items())
 
 
-@settings(max_examples=60)
+@settings(max_examples=300)
 @given(decks())
+@example(((5, 5), [("transpose", {"along": 0, "calls": COUNTS_FIRST})]))
+@example(((5,), [("transpose", {"pairing": "tournament", "calls": COUNTS_FIRST})]))
+@example(((31,), [("transpose", {"calls": COUNTS_FIRST})]))
+@example(((81,), [("incast", {"receive": "recv", "handshake": "yes", "root": 1})]))
+@example(((3, 4, 3), [("halo3d", {"neighbors": "all", "calls": COUNTS_FIRST})]))
 def test_motifs_come_back_as_motifs(deck):
     grid, motifs = deck
     body = "".join(f"{line(name, keys, grid)} gap=5us\n[MOTIF] barrier\n" for name, keys in motifs)
