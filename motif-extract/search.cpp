@@ -13,8 +13,9 @@ namespace {
 // The promises are 2% and 3%. What is left over allows for rounding, when a deck is scaled or bundled.
 constexpr double compute_tolerance = 0.015;
 constexpr double path_tolerance = 0.025;
-// The search for the right noise expands the deck each time. On a long run the first guesses are good, as its draws
-// average out, so the tries are as many as cost this many calls.
+// The search for the right noise expands the deck each time. On a long run the draws average out, so it takes the first
+// noise that is right; and once noise alone has failed, each further search has as many tries as cost this many calls,
+// unless it has one noise too low and one too high.
 constexpr int64_t calls_to_search = 8'000'000;
 constexpr int64_t most_tries = 12;
 // Where ranks seldom wait, a path that is within its tolerance may still double their waiting. So a short run's search
@@ -77,6 +78,7 @@ DeckSearch::DeckSearch(const Tape &run, Job job, bool has_path, const Progress &
 }
 
 std::string DeckSearch::fault_of(Model &model, bool exact) {
+    has_searched_ = false;
     auto draft = std::make_unique<Draft>(model, exact, exact, progress_);
     if (exact) {
         return try_deck(*draft, nullptr).fault;
@@ -124,7 +126,8 @@ DeckSearch::Verdict DeckSearch::search_noise(const Draft &draft, size_t kept) {
     Times::Detail detail{needs_no_noise_ ? 0 : draft.times.noise_for_slowest(), kept, places_gaps_};
     double last_error = INFINITY;
     std::string best_text;
-    for (int64_t turn = 0; turn < tries; ++turn) {
+    const bool is_first = !std::exchange(has_searched_, true);
+    for (int64_t turn = 0; turn < (is_first || (low && high) ? most_tries : tries); ++turn) {
         Verdict verdict = turn == 0 ? try_placing_gaps(draft, detail) : try_deck(draft, &detail);
         if (!verdict.fault.empty() || (verdict.is_right() && (verdict.is_close() || tries < most_tries))) {
             return verdict;

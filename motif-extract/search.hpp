@@ -47,6 +47,8 @@ private:
     double mean_compute_ns_ = 0;
     // Whether an earlier try was the better for it.
     bool places_gaps_ = false;
+    // Whether noise has been searched for with this model.
+    bool has_searched_ = false;
     // Whether the last try was too long even with no noise.
     bool needs_no_noise_ = false;
 };
