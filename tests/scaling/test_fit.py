@@ -316,3 +316,14 @@ def test_a_role_has_a_rank_on_any_launch():
     text = fitted(truth, (8, 12, 16)).text
     assert_same(text, truth, 40)
     assert summarise(ParsedDeck(text).expand(1)).messages == 0
+
+
+def test_counts_that_trade_places_between_two_runs_do_not_run_away():
+    truth = """[LOOP] if(ranks==6,10,41)
+      [MOTIF] ring bytes=800
+    [END]
+    [MOTIF] barrier
+    [LOOP] if(ranks==6,40,9)
+      [MOTIF] ring bytes=800
+    [END]"""
+    assert summarise(ParsedDeck(fitted(truth, (6, 8)).text).expand(32)).messages == 50 * 32

@@ -26,6 +26,11 @@ def _threshold(space: Space, has_it: Mapping[Run, bool]) -> str | None:
     return None
 
 
+def _held(law: Law, most_ranks: int) -> Law:
+    text = law.text.replace("ranks", f"min(ranks,{most_ranks})")
+    return replace(law, text=text, at=lambda at: law.at({**at, "ranks": min(at["ranks"], most_ranks)}))
+
+
 def count_text(
     space: Space, tables: Tables, node: Node, indices: Sequence[int], idle: set[Run], steps: bool
 ) -> tuple[str, str | None]:
@@ -56,6 +61,7 @@ def count_text(
     shapes = count_shapes(space.axes, space.size)
 
     def add(law: Law, seen: Mapping[Run, float], part: float = 1, whole: bool = False) -> str:
+        law = _held(law, space.runs[-1].ranks) if space.holds_counts and not law.is_exact else law
         return space.add(Quantity("count", node, law, seen, MOVES, part), whole)
 
     if is_whole and all(len(set(own)) == 1 for own in series.values()):

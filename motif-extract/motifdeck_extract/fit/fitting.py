@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from motifdeck_deck import Deck, Error, Job, ParsedDeck, Progress, Source
 from motifdeck_extract.fit.activities import Family
@@ -24,9 +25,12 @@ from motifdeck_extract.fit.lines import strides_of, usual
 from motifdeck_extract.fit.refusals import refuse_other_inputs, refuse_other_program
 from motifdeck_extract.fit.runs import JUDGED, Motif, Recording, Run, Totals
 from motifdeck_extract.fit.space import Space
-from motifdeck_extract.fit.trust import NEAR, NEAR_ENOUGH, Assessor, Comparison, Fit, miss_of
+from motifdeck_extract.fit.trust import NEAR, NEAR_ENOUGH, Assessor, Comparison, Fit, beyond_trend, miss_of
 from motifdeck_extract.fit.writer import JobWriter
 from motifdeck_native import extract
+
+# On twice the largest run's ranks, no deck that real runs have borne out has twice the totals of their trend.
+MOST_RUNAWAY = 1.0
 
 
 class RunsMissedError(Error):
@@ -142,6 +146,15 @@ def _find_grid(runs: Sequence[Run], joined: Joined) -> Grid | None:
     return grid
 
 
+class _Try(NamedTuple):
+    miss: float
+    space: Space
+    deck: ParsedDeck
+    comparisons: list[Comparison]
+    with_strays: frozenset[Run]
+    seed: int
+
+
 class _Fitter:
     def __init__(
         self,
@@ -163,9 +176,9 @@ class _Fitter:
         self._grid = _find_grid(self._runs, joined)
         self._written = lru_cache(maxsize=1)(self._write)
 
-    def _write(self, pinned: frozenset[int], with_strays: frozenset[Run]) -> tuple[Space, Job]:
+    def _write(self, pinned: frozenset[int], with_strays: frozenset[Run], holds_counts: bool) -> tuple[Space, Job]:
         space = Space(self._runs, self._joined.reference, self._grid, self._size, self._scaling)
-        space.pinned = pinned
+        space.pinned, space.holds_counts = pinned, holds_counts
         writer = JobWriter(space, self._joined, self._motifs, with_strays)
         job = writer.job(self._apart)
         job.notes = {"calls_left_out": str(writer.calls_left_out)} if writer.calls_left_out else {}
@@ -173,29 +186,48 @@ class _Fitter:
         job.fit = {"checked": "1"}
         return space, job
 
-    def _try(
-        self, pinned: Iterable[int], with_strays: Iterable[Run], seed: int
-    ) -> tuple[float, Space, Deck, list[Comparison]]:
-        space, job = self._written(frozenset(pinned), frozenset(with_strays))
+    def _totals(self, deck: ParsedDeck, ranks: int, size: float | None = None) -> Totals:
+        return self._count(deck.expand(ranks, params={self._size: size} if self._size and size else {}, check=False))
+
+    def _try(self, pinned: Iterable[int], with_strays: Iterable[Run], seed: int, holds_counts: bool = False) -> _Try:
+        strays = frozenset(with_strays)
+        space, job = self._written(frozenset(pinned), strays, holds_counts)
         deck = ParsedDeck(extract.with_procedures(Deck([job], seed).text()), "the fitted deck")
-        comparisons = []
-        for run in self._recorded:
-            params = {self._size: run.size} if self._size else {}
-            comparisons.append(
-                Comparison(
-                    run.name,
-                    run.ranks,
-                    self._recorded[run],
-                    self._count(deck.expand(run.ranks, params=params, check=False)),
-                )
-            )
-        return max(miss_of(one, what) for one in comparisons for what in JUDGED), space, deck.model(), comparisons
+        comparisons = [
+            Comparison(run.name, run.ranks, totals, self._totals(deck, run.ranks, run.size))
+            for run, totals in self._recorded.items()
+        ]
+        miss = max(miss_of(one, what) for one in comparisons for what in JUDGED)
+        return _Try(miss, space, deck, comparisons, strays, seed)
+
+    def _without_runaway(self, best: _Try) -> tuple[_Try, float]:
+        """Where the runs' steps are unlike, the trends of nested counts say more of the parse than of the program, and
+        they multiply. Gives the deck that keeps to the trend of the totals, and how far off that it still is."""
+        has_trends = any(
+            one.name == "count" and not one.law.is_exact and "ranks" in one.law.text for one in best.space.quantities
+        )
+        if not has_trends or self._size:
+            return best, 0
+        totals = {run.ranks: own for run, own in self._recorded.items()}
+        ranks = max(totals) * 2
+
+        def runaway(option: _Try) -> float:
+            try:
+                return beyond_trend(totals, ranks, self._totals(option.deck, ranks))
+            except Error:
+                return 0
+
+        if (share := runaway(best)) <= MOST_RUNAWAY:
+            return best, 0
+        held = self._try(best.space.pinned, best.with_strays, best.seed, holds_counts=True)
+        options = [(best, share), *([(held, runaway(held))] if held.miss <= NEAR_ENOUGH else [])]
+        return min(options, key=lambda option: option[1])
 
     def fit(self, own_grids: Mapping[Run, tuple[int, ...]]) -> Fit:
         assessor = Assessor(self._recorded, self._apart, self._grid)
         best = self._try(set(), set(), 0)
-        blames = [assessor.blame(best[1], quantity) for quantity in best[1].quantities]
-        assessor.weigh_counts(best[1], blames, best[3])
+        blames = [assessor.blame(best.space, quantity) for quantity in best.space.quantities]
+        assessor.weigh_counts(best.space, blames, best.comparisons)
         strays = {
             run: max(
                 sum(getattr(one, what) for one in self._joined.strays[run]) / max(getattr(self._recorded[run], what), 1)
@@ -207,14 +239,14 @@ class _Fitter:
         for turn, (least, seed) in enumerate([(0.02, 0), (0.005, 0), (0.001, 0), (0.001, 1), (0.001, 2), (1e-6, 3)]):
             pinned = {at for at, blame in enumerate(blames) if blame >= least}
             with_strays = {run for run, share in strays.items() if share >= max(least, NEAR / 4)}
-            if best[0] <= (NEAR if turn < 2 else 0.8 * NEAR_ENOUGH) or (len(pinned), len(with_strays), seed) in tried:
+            if best.miss <= (NEAR if turn < 2 else 0.8 * NEAR_ENOUGH) or (len(pinned), len(with_strays), seed) in tried:
                 continue
             tried.add((len(pinned), len(with_strays), seed))
             if self._progress:
                 self._progress("Checking the deck against the runs", turn, 6)
-            best = min(best, self._try(pinned, with_strays, seed), key=lambda option: option[0])
-        miss, space, deck, comparisons = best
-        if miss > NEAR_ENOUGH:
+            best = min(best, self._try(pinned, with_strays, seed), key=lambda option: option.miss)
+        if best.miss > NEAR_ENOUGH:
+            comparisons = best.comparisons
             run, what = max(((one, what) for one in comparisons for what in JUDGED), key=lambda pair: miss_of(*pair))
             raise RunsMissedError(
                 f"no deck gives the runs back: the best has {getattr(run.fitted, what):,.0f} {what} on {run.ranks} "
@@ -222,4 +254,7 @@ class _Fitter:
                 "takes another path there, or use `motifdeck convert` for each rank count",
                 list(self._recorded)[comparisons.index(run)],
             )
-        return assessor.finish(space, deck, comparisons, miss, own_grids, max(strays.values()))
+        best, runaway = self._without_runaway(best)
+        return assessor.finish(
+            best.space, best.deck.model(), best.comparisons, best.miss, own_grids, max(strays.values()), runaway
+        )

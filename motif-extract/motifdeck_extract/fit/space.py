@@ -59,6 +59,8 @@ class Space:
         self.params: dict[str, str] = grid.params() if grid else {}
         self.pinned: frozenset[int] = frozenset()
         """The quantities, by number, for which the deck gives each recorded run its own value."""
+        self.holds_counts = False
+        """Whether counts that follow no exact formula stay, beyond the runs, as they were in the largest."""
         self._shapes: dict[int, dict[str, float]] = {}
         self._size_law = constant(reference.size or 1)
         if size:

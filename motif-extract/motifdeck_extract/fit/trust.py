@@ -122,6 +122,7 @@ class Assessor:
         miss: float,
         own_grids: Mapping[Run, tuple[int, ...]],
         strays: float,
+        runaway: float,
     ) -> Fit:
         job, grid, reference = deck.jobs[0], self._grid, space.reference
         counts = sorted({run.ranks for run in self._recorded})
@@ -160,6 +161,7 @@ class Assessor:
         slope += IRREGULAR_DOUBT * sum(
             self.share(one.node, reference)["messages"] for one in space.quantities if one.name == "neighbors"
         )
+        slope = max(slope, runaway)
         base = LEAST_ERROR + miss + near + unknown
         beyond = f"+{slope:.2g}*log2(max(ranks/{counts[-1]},{counts[0]}/ranks,1))" if slope >= 0.001 else ""
         totals = [one.recorded for one in {one.ranks: one for one in comparisons}.values()]
@@ -223,6 +225,14 @@ def off_trend(others: Mapping[int, Totals], ranks: int, totals: Totals) -> float
     series = np.log1p([(one.messages, one.bytes) for one in others.values()]).T
     trend = np.expm1([np.interp(math.log(ranks), np.log(list(others)), own) for own in series])
     return float(np.abs(trend / np.maximum((totals.messages, totals.bytes), 1) - 1).max())
+
+
+def beyond_trend(runs: Mapping[int, Totals], ranks: int, totals: Totals) -> float:
+    """By what share a larger launch's messages or bytes pass the power of the ranks that the runs follow."""
+    series = np.log1p([(one.messages, one.bytes) for one in runs.values()])
+    slopes = np.polyfit(np.log(list(runs)), series, 1)[0]
+    trend = np.exp(series[-1] + slopes * math.log(ranks / max(runs)))
+    return max(float((np.array([totals.messages, totals.bytes]) / trend).max()) - 1, 0)
 
 
 def miss_of(run: Comparison, what: str) -> float:
