@@ -6,11 +6,6 @@ namespace {
 // Of a call that is remembered, and keeps its buffers.
 constexpr int64_t small_bytes = 256;
 
-bool has_root(Op op) {
-    return op == Op::bcast || op == Op::reduce || op == Op::gather || op == Op::scatter || op == Op::gatherv ||
-           op == Op::scatterv;
-}
-
 int root_number(const Event &event, const Communicator &comm, int64_t rank) {
     if (comm.is_inter() && comm.remote.index(event.root) == none) {
         return event.root == rank ? MPI_ROOT : MPI_PROC_NULL;

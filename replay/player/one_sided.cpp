@@ -49,7 +49,7 @@ void OneSided::run(const Event &event) {
         throw Error("this window has not been made, or has been freed");
     }
     Window &window = windows_[event.handle];
-    if (event.op >= Op::put && event.op <= Op::get_accumulate) {
+    if (is_remote_access(event.op)) {
         access(event, window);
         return;
     }

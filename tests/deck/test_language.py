@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from every_command import through_every_command
 from motifdeck_deck import Deck, Job, Kind, ParsedDeck, Row, Scale, Statement, format_ranks, parse_ranks
 from support import expand
 
@@ -103,6 +104,17 @@ def test_a_skipped_call_passes_its_gap_on():
     [OP] send to=if(rank==0,1,none) gap=10
     [OP] wait requests=7 gap=100"""
     assert times(text, 2) == [[15, 100], [5, 110]]
+
+
+@pytest.mark.parametrize("access", ["put", "iget", "accumulate", "get_accumulate"])
+def test_an_access_with_no_target_is_skipped(access):
+    text = f"""[OP] win_create new=0 bytes=8
+    [OP] fence window=0
+    [OP] {access} window=0 to=if(rank==0,1,none) bytes=8
+    [OP] wait
+    [OP] fence window=0"""
+    assert [[event["to"] for event in events if "to" in event] for events in expand(text, 2)] == [[1], []]
+    through_every_command(text, 2)
 
 
 def test_both_ends_draw_the_same_sizes_whatever_their_loops():

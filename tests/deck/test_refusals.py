@@ -20,6 +20,13 @@ CASES = [
     ("[MOTIF] AllReduce -q 3", 1, "has no '-q'"),
     ('[MOTIF] MPIIO -f "my file"', 1, "stray quotation mark"),
     ("[MOTIF] send to=1", 1, "write [OP]"),
+    ("[OP] gatherv root=none", 1, "only an inter-communicator"),
+    (
+        "[OP] comm_group new=1 members=0\n[OP] win_create comm=1 new=0 on=0\n[OP] lock window=0 on=0\n"
+        "[OP] put window=0 to=1 on=0",
+        4,
+        "does not share its window",
+    ),
     ("[LOPP] 3", 1, "did you mean 'LOOP'"),
     ("\n[LOOP] 3\n[MOTIF] barrier", 2, "no [END]"),
     ("[MOTIF] barrier\n[END]", 2, "no block is open"),

@@ -134,7 +134,10 @@ private:
         if (!window.usable || !in_epoch(window, event.op)) {
             return matcher_.note_drop(call, window.usable ? "is outside the epoch that it needs" : "has no window");
         }
-        const bool access = event.op >= Op::put && event.op <= Op::get_accumulate;
+        const bool access = is_remote_access(event.op);
+        if (access && window.comm.members.index(event.to) == none) {
+            return matcher_.note_drop(call, "has a target that does not share its window");
+        }
         if (event.op >= Op::win_post || (access && window.locks == 0)) {
             window.unclosed.push_back(call);
         }
@@ -156,7 +159,7 @@ private:
     }
 
     static bool in_epoch(const Shared &window, Op op) {
-        if (op >= Op::put && op <= Op::get_accumulate) {
+        if (is_remote_access(op)) {
             return window.fenced || window.accessing || window.locks > 0;
         }
         return op == Op::unlock || op == Op::flush ? window.locks > 0

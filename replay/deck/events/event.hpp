@@ -252,7 +252,12 @@ struct Event {
 constexpr bool is_collective(Op op) { return op >= Op::barrier && op <= Op::neighbor_alltoallv; }
 constexpr bool is_neighbor(Op op) { return op >= Op::neighbor_allgather && op <= Op::neighbor_alltoallv; }
 constexpr bool makes_comm(Op op) { return op >= Op::comm_dup && op <= Op::comm_graph; }
+constexpr bool has_root(Op op) {
+    return op == Op::bcast || op == Op::reduce || op == Op::gather || op == Op::scatter || op == Op::gatherv ||
+           op == Op::scatterv;
+}
 constexpr bool is_one_sided(Op op) { return op >= Op::win_create && op <= Op::win_wait; }
+constexpr bool is_remote_access(Op op) { return op >= Op::put && op <= Op::get_accumulate; }
 constexpr bool is_io(Op op) { return op >= Op::open && op <= Op::join; }
 
 } // namespace motifdeck

@@ -50,7 +50,8 @@ bool CallRunner::run(CompiledCall &call) {
         event.recv_tag = event.from == none ? 0 : event.tag;
     }
     const bool message = event.op >= Op::send && event.op <= Op::mprobe;
-    if (message && event.to == none && event.from == none && !event.has(Flag::cancelled)) {
+    if ((message || is_remote_access(event.op)) && event.to == none && event.from == none &&
+        !event.has(Flag::cancelled)) {
         return false;
     }
     for (const Setting &name : call.names) {
@@ -168,6 +169,10 @@ void CallRunner::run_collective(CompiledCall &call) {
     }
     if (call.default_root) {
         event.root = comms_[event.comm].members[0];
+    } else if (event.root == none) {
+        if (has_root(event.op) && comms_[event.comm].remote.size() == 0) {
+            throw Error("root is none, which only an inter-communicator allows");
+        }
     } else if (event.root != rank_) {
         require_peer(event, event.root, "root");
     }

@@ -157,7 +157,7 @@ private:
         call_.default_root = call_.default_root || key.name == "root";
         const bool peer = key.role == Role::rank && !call_.event.has(Flag::cancelled) &&
                           (info_.op == Op::send || info_.op == Op::recv || info_.op == Op::probe ||
-                           info_.op == Op::mprobe || (info_.op >= Op::put && info_.op <= Op::get_accumulate));
+                           info_.op == Op::mprobe || is_remote_access(info_.op));
         const bool slot =
             key.member == &Event::handle || key.member == &Event::file ||
             (key.member == &Event::made && (key.role != Role::comm || statement_.find("members") != nullptr));
