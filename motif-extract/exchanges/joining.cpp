@@ -134,7 +134,7 @@ private:
             const int64_t ranks = tape_.size();
             const bool is_even = messages == peers * most_in_pair;
             // In a transpose, each rank sends to all of a line of the grid, with or without itself.
-            const int64_t each = peers % ranks == 0 ? peers / ranks : ranks + 1;
+            const int64_t each = peers > 0 && peers % ranks == 0 ? peers / ranks : ranks + 1;
             const bool may_transpose = ranks % each == 0 || ranks % (each + 1) == 0;
             // A root hears from all the others, and may call on each first.
             const bool may_gather = peers == ranks - 1 || peers == 2 * (ranks - 1);
