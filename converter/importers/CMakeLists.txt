@@ -19,7 +19,6 @@ else()
   message(STATUS "OTF2 3 was not found: building without OTF2 import and export")
 endif()
 
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp darshan/*.cpp dumpi/*.cpp)
 add_library(importers STATIC ${sources})
 target_include_directories(importers PUBLIC ${PROJECT_SOURCE_DIR}/converter ${PROJECT_SOURCE_DIR}/pmpi)

@@ -355,7 +355,7 @@ private:
                 window_message(window, channel, op, peer, 0, into);
             }
         };
-        if (writes_to_target(event.op) || reads_from_target(event.op)) {
+        if (is_remote_access(event.op)) {
             ++amounts_["one_sided_calls"];
             amounts_["one_sided_bytes"] += event.bytes;
             Requests &parts = event.request == none ? open.as_origin : parts_of(event);

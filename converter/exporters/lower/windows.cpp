@@ -26,7 +26,7 @@ Spool<WindowAccess> survey_windows(const Source &source, const Progress &progres
         for_each_event(source, rank, progress, "Matching one-sided calls", [&](const Event &event) {
             if (is_one_sided(event.op)) {
                 const WindowEpoch &window = windows.follow(event, comms);
-                if (writes_to_target(event.op) || reads_from_target(event.op)) {
+                if (is_remote_access(event.op)) {
                     accesses.add(event.to, {window.epoch, event.bytes, rank, event.op});
                 }
             }

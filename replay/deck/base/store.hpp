@@ -7,7 +7,7 @@ namespace motifdeck {
 
 // A view of items that lie side by side.
 template <typename Item>
-struct Span {
+struct StoredItems {
     const Item *first = nullptr;
     const Item *last = nullptr;
 
@@ -22,7 +22,7 @@ template <typename Item>
 class Store {
 public:
     Item &add(Item item) { return piece_for(1).emplace_back(std::move(item)); }
-    Span<Item> add_all(const Item *items, size_t count) {
+    StoredItems<Item> add_all(const Item *items, size_t count) {
         if (count == 0) {
             return {};
         }

@@ -25,9 +25,9 @@ struct CompiledCall {
     const ValueNode *gap = nullptr;
     // The `gaps` of the motif that it is in, for when it has no gap and is not that motif's first call.
     const ValueNode *later_gap = nullptr;
-    Span<Setting> settings;
+    StoredItems<Setting> settings;
     // The slots that it uses, by their names in the deck.
-    Span<Setting> names;
+    StoredItems<Setting> names;
     // The slot that it makes, if any.
     Setting made{};
     bool nonblocking = false;
