@@ -58,13 +58,16 @@ struct LegCall {
 class LegWriter {
 public:
     void add(const Burst &burst, const LegCall *call) {
+        // No deck keeps where the compute fell among calls that the machine ordered, so all of it comes first.
+        for (size_t at = 0; burst.is_reactive && at < burst.marks.size(); ++at) {
+            now_ns_ += call[at].gap_ns;
+        }
         for (const uint8_t mark : burst.marks) {
-            now_ns_ += call->gap_ns;
+            now_ns_ += burst.is_reactive ? 0 : call->gap_ns;
             if ((mark & leg_mark::sends) != 0) {
                 send(call->sent);
             }
             if (mark > leg_mark::sends) {
-                sends_.last_ns = burst.is_reactive ? now_ns_ : sends_.last_ns;
                 end_leg();
             }
             if ((mark & leg_mark::joins) != 0) {
