@@ -31,6 +31,10 @@ std::vector<TableEntry> tenths_of(const LaterTimes &later) {
             const int64_t due = std::llround(10 * static_cast<double>(so_far_ns += ns) / mean_ns);
             append(tenths, due - std::exchange(given, due), 1);
         }
+        // The row starts again at each use of the line, so its cycle must hold from one use into the next.
+        for (const Run &run : Runs(tenths)) {
+            append(tenths, run.value, run.times);
+        }
         entries.push_back({rank, none, given > 0 ? shortest_cycle(std::move(tenths)) : Runs{{10, 1}}});
     }
     return entries;
