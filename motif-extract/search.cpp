@@ -128,7 +128,7 @@ DeckSearch::Verdict DeckSearch::search_noise(const Draft &draft, size_t kept) {
     std::string best_text;
     const bool is_first = !std::exchange(has_searched_, true);
     for (int64_t turn = 0; turn < (is_first || (low && high) ? most_tries : tries); ++turn) {
-        Verdict verdict = turn == 0 ? try_placing_gaps(draft, detail) : try_deck(draft, &detail);
+        Verdict verdict = turn == 0 || detail.noise == 0 ? try_placing_gaps(draft, detail) : try_deck(draft, &detail);
         if (!verdict.fault.empty() || (verdict.is_right() && (verdict.is_close() || tries < most_tries))) {
             return verdict;
         }
@@ -156,17 +156,21 @@ DeckSearch::Verdict DeckSearch::search_noise(const Draft &draft, size_t kept) {
     return best;
 }
 
-// Compute that is spread evenly over an exchange's calls hides behind its messages, and the slow path comes out
-// short. Then the deck says where the compute lies, if that helps.
+// Compute that is spread evenly over an exchange's calls hides behind its messages, and the slow path comes out short.
+// Or it was hidden and no longer is, and even a deck with no noise is too long. Then the deck says where the compute
+// lies, if that helps.
 DeckSearch::Verdict DeckSearch::try_placing_gaps(const Draft &draft, Times::Detail &detail) {
     Verdict even = try_deck(draft, &detail);
-    if (places_gaps_ || !even.fault.empty() || even.slow > -path_tolerance / 2 || !draft.times.has_uneven_gaps()) {
+    const bool is_short = even.slow <= -path_tolerance / 2;
+    const bool is_long = detail.noise == 0 && even.error() > path_tolerance;
+    if (places_gaps_ || !even.fault.empty() || !(is_short || is_long) || !draft.times.has_uneven_gaps()) {
         return even;
     }
     std::string even_text = std::move(text);
     detail.places_gaps = true;
     Verdict placed = try_deck(draft, &detail);
-    detail.places_gaps = places_gaps_ = placed.fault.empty() && placed.slow > even.slow + least_path_error;
+    const double gain = is_short ? placed.slow - even.slow : even.error() - placed.error();
+    detail.places_gaps = places_gaps_ = placed.fault.empty() && gain > least_path_error;
     if (!places_gaps_) {
         text = std::move(even_text);
     }

@@ -198,6 +198,7 @@ private:
         int64_t messages = 0;
         int64_t all_bytes = 0;
         later_ns_.clear();
+        std::optional<size_t> first_send;
         for (const PartPlan::PlannedCall &call : planned.calls) {
             const int64_t gap_ns = numbers_->number();
             const int64_t bytes = call.numbers > 0 ? numbers_->number() : 0;
@@ -209,6 +210,8 @@ private:
                 times[&call == planned.calls.data() ? first_time : later_times].column.push(gap_ns);
             } else if (call.time_field == later_times) {
                 later_ns_.push_back(gap_ns);
+            } else if (call.time_field == time_before_send && plan.first_send_takes_gaps && !first_send) {
+                first_send = later_ns_.size();
             }
             if (call.item == no_id) {
                 continue;
@@ -225,6 +228,9 @@ private:
         model_.motif_messages += name.is_motif() ? messages : 0;
         model_.motif_bytes += name.is_motif() ? all_bytes : 0;
         ++sizes.use;
+        if (first_send) {
+            later_ns_.insert(later_ns_.begin() + *first_send, compute.gaps_before_send());
+        }
         if (keep_ == KeepTimes::by_use && plan.later_calls > 1) {
             // The line may group its waits otherwise.
             later_ns_.resize(plan.later_calls);

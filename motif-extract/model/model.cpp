@@ -123,8 +123,16 @@ size_t ExchangeTimes::add(const Event &call, int64_t gap_ns) {
 
 std::array<int64_t, time_field_count> ExchangeTimes::sums() const {
     std::array<int64_t, time_field_count> sums = sums_;
+    sums[time_before_send] -= gaps_before_send();
+    sums[later_times] += gaps_before_send();
     sums[first_time] += plan_.later_calls == 0 ? std::exchange(sums[later_times], 0) : 0;
     return sums;
+}
+
+int64_t ExchangeTimes::gaps_before_send() const {
+    return plan_.first_send_takes_gaps && plan_.later_calls > 1
+               ? std::min(sums_[time_before_send], sums_[later_times] / (plan_.later_calls - 1))
+               : 0;
 }
 
 void LaterTimes::add(int64_t rank, uint64_t order, const std::vector<int64_t> &gaps_ns) {

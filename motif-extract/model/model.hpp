@@ -43,6 +43,8 @@ public:
     // For a call whose field is known.
     void add(size_t field, int64_t gap_ns) { sums_[field] += gap_ns; }
     std::array<int64_t, time_field_count> sums() const;
+    // How much of the time before the first send `gaps` gives, if that send takes it: as much as other calls get.
+    int64_t gaps_before_send() const;
 
 private:
     const Name::Plan &plan_;

@@ -328,7 +328,8 @@ std::unique_ptr<Name> Namer::checked(const Graph &graph, const Proposal &proposa
             const int64_t total_ns = line.ranks[rank].compute_ns;
             Name::Plan plan{{},
                             total_ns % inner_digits[1],
-                            {total_ns / inner_digits[0], total_ns % inner_digits[0] / inner_digits[1]}};
+                            {total_ns / inner_digits[0], total_ns % inner_digits[0] / inner_digits[1]},
+                            name->inner_keys[0] == "time"};
             std::vector<uint64_t> kinds;
             TapeReader numbers(line.ranks[rank], rank);
             for (const TapeEntry &entry : line.ranks[rank].entries) {

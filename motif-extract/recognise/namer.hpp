@@ -34,6 +34,8 @@ struct Name : Proposal {
         // How often it takes the time of `gaps`, and those of `inner_keys`.
         int64_t later_calls = 0;
         std::array<int64_t, 2> inner_uses{};
+        // A sweep's `time` is a call of its own, so the send after it takes `gaps` as well.
+        bool first_send_takes_gaps = false;
     };
 
     std::vector<Item> items;
