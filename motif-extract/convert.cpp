@@ -97,11 +97,22 @@ void write_deck(const Tape &tape, const ConvertOptions &options, const Progress 
         return search.fault_of(*model, keep == KeepTimes::exact);
     };
     std::vector<GridFit> grids = find_grids(tape);
-    Namer namer(tape, grids.empty() ? std::nullopt : std::optional(std::move(grids[0].placement)), options.exact);
+    const auto grid = grids.empty() ? std::nullopt : std::optional(std::move(grids[0].placement));
     const KeepTimes keep = options.exact ? KeepTimes::exact : KeepTimes::by_use;
-    std::string fault = attempt(&namer, keep);
+    const auto with_motifs = [&](bool keeps_order) {
+        Namer namer(tape, grid, keeps_order);
+        const std::string fault = attempt(&namer, keep);
+        return fault == DeckSearch::other_path ? attempt(&namer, KeepTimes::by_call) : fault;
+    };
+    std::string fault = with_motifs(options.exact);
+    // With compute between them, the order of calls posted together can decide the path.
     if (fault == DeckSearch::other_path) {
-        fault = attempt(&namer, KeepTimes::by_call);
+        const int64_t in_any_order = result.motif_messages;
+        if (with_motifs(true).empty()) {
+            result.fallbacks.insert(result.fallbacks.end(), result.motif_messages < in_any_order ? 1 : 0,
+                                    "some messages are not written as motifs, because with motifs " + fault);
+            fault.clear();
+        }
     }
     if (!fault.empty()) {
         result.fallbacks.push_back("messages are written as plain operations, because with motifs " + fault);

@@ -63,6 +63,12 @@ class Script:
         return source_from_events(self.events)
 
 
+def retimed(run, gap=lambda rank, place: 1000):
+    """The run's calls with `gap` before each, so that the pauses of a busy machine decide nothing in a test."""
+    calls = [enumerate(run.events(rank)) for rank in range(run.ranks)]
+    return source_from_events([[e | {"gap_ns": gap(rank, at)} for at, e in own] for rank, own in enumerate(calls)])
+
+
 def lines(text):
     """The deck's statements, without its header and tables."""
     body = text.split("[TABLE]")[0].splitlines()
@@ -161,7 +167,7 @@ def checked_deck(source, exact=False):
     deck = [_comparable(events) for events in expand(done.text, source.ranks)]
     through_every_command(done.text)
     assert max(map(len, done.text.splitlines())) <= 120
-    assert all(reason.startswith("messages are written as plain") for reason in done.fallbacks)
+    assert all("because with motifs" in reason for reason in done.fallbacks)
     if exact:
         assert deck == run
         return done.text

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from capture.capturing import record, source
-from convert.scripted_runs import lines, motifs, structure
+from convert.scripted_runs import lines, motifs, retimed, structure
 from every_command import through_every_command
 from motifdeck import summarise
 from motifdeck_deck import ParsedDeck
@@ -34,11 +34,13 @@ def recorded(name, ranks, folder, *words):
     ],
 )
 def test_a_regular_pattern_is_a_short_deck_of_motifs(name, ranks, names, tmp_path):
-    done = convert(recorded(name, ranks, tmp_path))
+    run = recorded(name, ranks, tmp_path)
+    done = convert(retimed(run))
     assert done.motif_bytes == done.bytes > 0
     assert {motif for motif, _ in motifs(done.text)} == names
     assert len(structure(done.text)) <= 12
-    assert summarise(ParsedDeck(done.text).expand(ranks)).pairs == counted(tmp_path / "program")
+    for text in (done.text, convert(run).text):
+        assert summarise(ParsedDeck(text).expand(ranks)).pairs == counted(tmp_path / "program")
     through_every_command(done.text)
 
 
@@ -64,7 +66,7 @@ def test_an_awkward_order_gives_a_deck_that_replays(name, ranks, tmp_path):
 
 def test_a_log_on_rank_0_leaves_the_loops_and_motifs_as_they_were(tmp_path):
     def shape(*words):
-        text = convert(recorded("loop_nest_rank0_log", 9, tmp_path, *words)).text
+        text = convert(retimed(recorded("loop_nest_rank0_log", 9, tmp_path, *words))).text
         return [line.split(" gap")[0] for line in lines(text) if line.startswith(("[LOOP]", "[MOTIF] halo"))]
 
     assert shape() == shape("quiet")

@@ -5,9 +5,9 @@ from statistics import fmean
 
 import pytest
 
-from convert.scripted_runs import Script, checked_deck, lines
-from motifdeck_deck import ParsedDeck
-from motifdeck_extract import critical_path
+from convert.scripted_runs import Script, checked_deck, lines, motifs, retimed
+from motifdeck_deck import ParsedDeck, source_from_events
+from motifdeck_extract import convert, critical_path
 from support import expand
 
 
@@ -133,6 +133,60 @@ def test_a_few_long_pauses_are_listed_and_the_other_times_summarised():
     text = checked_deck(script.source())
     assert len(text.splitlines()) <= 14
     assert critical_path(ParsedDeck(text).expand(12)) == pytest.approx(critical_path(script.source()), rel=0.03)
+
+
+@pytest.mark.parametrize("place", [5, 60, 120, 150])
+def test_a_pause_among_calls_that_the_machine_ordered_counts_as_before_them(place):
+    line = "[MOTIF] sweep3d grid=4,3 directions=+x+y,-x+y,+x-y,-x-y together=yes blocks=8 bytes=512"
+    run = ParsedDeck(f"[LOOP] 3\n{line}\n[MOTIF] allreduce bytes=8\n[END]").expand(12)
+
+    def paused(before):
+        return retimed(run, lambda rank, at: 1_000_000 if (rank, at) == (5, before) else 50)
+
+    assert critical_path(paused(place)) == critical_path(paused(0))
+    assert [name for name, _ in motifs(convert(paused(place)).text)] == ["sweep3d"]
+
+
+def test_a_pause_that_makes_the_order_of_waits_count_keeps_its_path():
+    script = Script(9)
+    for rank in script.ranks:
+        peers = [other for other in script.ranks if abs(other % 3 - rank % 3) + abs(other // 3 - rank // 3) == 1]
+        receives = [script.start(rank, 1, "recv", source=peer, recv_bytes=8) for peer in peers]
+        for peer in peers:
+            script.call(rank, 2, "send", to=peer, bytes=8)
+        for receive in receives:
+            script.wait(rank, 3, [receive])
+    # Rank 1 is late, and rank 4 pauses once it has heard from rank 1.
+    run = retimed(script.source(), lambda rank, at: 1_000_000 if (rank, at) in ((1, 0), (4, 9)) else 0)
+    deck = ParsedDeck(checked_deck(run)).expand(9)
+    assert critical_path(run).ideal_ns == 2_000_000
+    assert critical_path(deck) == pytest.approx(critical_path(run), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("line", "ranks", "gaps_us"),
+    [
+        ("sweep3d grid=4,3 directions=+x+y blocks=6", 12, {"recv": 1, "send": 1}),
+        ("sweep3d grid=5,5 directions=+x-y order=yx blocks=5", 25, {"recv": 30, "send": 4}),
+        ("halo3d grid=3,4,3 periodic=yes calls=counts+irecv+send+wait bytes=633,633,4487", 36, {"recv": 28}),
+        (
+            "halo2d grid=5,3 neighbors=+x,+y,-x,-y calls=irecv+isend,wait bytes=1174,1099 iterations=2",
+            15,
+            {"recv": 3.2, "send": 3.2, "wait": 3.2},
+        ),
+    ],
+    ids=["before every call", "mostly before receives", "before one call in four", "among sends of two sizes"],
+)
+def test_packing_between_a_motifs_calls_keeps_the_motif_and_a_short_deck(line, ranks, gaps_us):
+    random = Random(1)
+    calls = expand(f"[LOOP] 12\n[MOTIF] {line}\n[MOTIF] barrier\n[END]", ranks)
+    for event in (event for events in calls for event in events):
+        event["gap_ns"] = int(gaps_us.get(event["op"], 0) * random.uniform(900, 1100))
+    run = source_from_events(calls)
+    text = checked_deck(run)
+    assert [name for name, _ in motifs(text)] == line.split()[:1]
+    assert len(text.splitlines()) <= 20
+    assert critical_path(ParsedDeck(text).expand(run.ranks)) == pytest.approx(critical_path(run), rel=0.03)
 
 
 def test_compute_between_the_turns_of_a_halo_stays_there():

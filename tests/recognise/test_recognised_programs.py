@@ -5,7 +5,7 @@ from math import prod
 import pytest
 
 from capture.capturing import record, source
-from convert.scripted_runs import motifs, structure
+from convert.scripted_runs import motifs, retimed, structure
 from motifdeck import summarise
 from motifdeck.formats import open_input
 from motifdeck_deck import ParsedDeck
@@ -27,7 +27,7 @@ def test_a_plain_program_is_one_motif(program, motif, grid, tmp_path):
     binary = OPENMPI.compile(ROOT / "tests/scaling/programs" / f"{program}.c")
     ranks = prod(map(int, grid.split(",")))
     record(tmp_path / "trace", ranks, binary, 24, 10, count=tmp_path / "count")
-    conversion = convert(source(tmp_path / "trace"))
+    conversion = convert(retimed(source(tmp_path / "trace")))
     assert len(structure(conversion.text)) <= 20
     assert conversion.motif_bytes == conversion.bytes > 0
     assert {(name, keys["grid"]) for name, keys in motifs(conversion.text)} == {(motif, grid)}
@@ -41,7 +41,7 @@ def test_lammps_is_halos(tmp_path):
     script = tmp_path / "melt.in"
     script.write_text(script.read_text().replace("run 1200", "run 60").replace("restart 300", "restart 30"))
     record(tmp_path / "trace", 6, *command, cwd=tmp_path)
-    conversion = convert(source(tmp_path / "trace"))
+    conversion = convert(retimed(source(tmp_path / "trace")))
     deck = ParsedDeck(conversion.text)
     halos = {line.line for line in deck.model().jobs[0].walk() if line.head.startswith("halo")}
     events = deck.expand(6)
