@@ -42,14 +42,16 @@ std::string short_number(double value, int digits) {
     return text;
 }
 
-double half_difference(const std::vector<double> &first, const std::vector<double> &second, size_t lag, bool levelled) {
-    const double sums[] = {std::accumulate(first.begin(), first.end(), 1.0),
-                           std::accumulate(second.begin(), second.end(), 1.0)};
+double sum_of(const std::vector<double> &values) { return std::accumulate(values.begin(), values.end(), 1.0); }
+
+// With both scaled to the smaller sum, as the scatter of a rank that hardly computes says nothing of its neighbour's.
+double half_difference(const std::vector<double> &first, const std::vector<double> &second, size_t lag) {
+    const double sums[] = {sum_of(first), sum_of(second)};
     double sum = 0;
     for (size_t at = 0; at < first.size(); ++at) {
-        sum += std::abs(first[at] - second[(at + lag) % second.size()] * (levelled ? sums[0] / sums[1] : 1));
+        sum += std::abs(first[at] / sums[0] - second[(at + lag) % second.size()] / sums[1]);
     }
-    return sum / 2;
+    return std::min(sums[0], sums[1]) * sum / 2;
 }
 
 // The series as a few levels. A level ends where three values in a row are a quarter above it, or below.
@@ -177,7 +179,8 @@ std::string Times::add(const Column &recorded, Nest &nest) {
     std::vector<Piece> pieces(3 + most_picked_times);
     std::vector<std::vector<double>> samples(pieces.size());
     std::vector<std::vector<double>> earlier(pieces.size());
-    std::vector<double> compared_ns(pieces.size());
+    std::vector<double> paired_ns(pieces.size());
+    std::vector<double> sampled_ns(pieces.size());
     std::vector<Sum> sums;
     bool has_iterations = nest.levels() > 0;
     uint32_t last_index = 0;
@@ -190,7 +193,8 @@ std::string Times::add(const Column &recorded, Nest &nest) {
         const auto indices = has_iterations ? nest.indices(series.rank) : nullptr;
         // A motif may use a key several times in an iteration.
         has_iterations = has_iterations && indices->uses == uses;
-        const bool is_sampled = place % stride < 2;
+        // Even steps could all land on a grid's edge.
+        const bool is_sampled = mix(place, 0) % stride < 2;
         sums.assign(pieces.size(), {series.rank, 0, 0});
         const auto note = [&](size_t piece, double ns, int64_t times) {
             sums[piece].count += times;
@@ -218,9 +222,10 @@ std::string Times::add(const Column &recorded, Nest &nest) {
             piece.total_ns += sums[at].ns;
             piece.count += static_cast<double>(sums[at].count);
             if (samples[at].size() > 1 && !earlier[at].empty()) {
-                piece.between_ranks += half_difference(samples[at], earlier[at], 0, true);
-                piece.over_time += half_difference(samples[at], samples[at], samples[at].size() / 2 | 1U, false);
-                compared_ns[at] += std::accumulate(samples[at].begin(), samples[at].end(), 0.0);
+                piece.between_ranks += half_difference(samples[at], earlier[at], 0);
+                piece.over_time += half_difference(samples[at], samples[at], samples[at].size() / 2 | 1U);
+                paired_ns[at] += std::min(sum_of(samples[at]), sum_of(earlier[at]));
+                sampled_ns[at] += sum_of(samples[at]);
             }
             if (!samples[at].empty()) {
                 earlier[at] = std::exchange(samples[at], {});
@@ -228,8 +233,8 @@ std::string Times::add(const Column &recorded, Nest &nest) {
         }
     }
     for (size_t at = 0; at < pieces.size(); ++at) {
-        pieces[at].between_ranks /= std::max(compared_ns[at], 1.0);
-        pieces[at].over_time /= std::max(compared_ns[at], 1.0);
+        pieces[at].between_ranks /= std::max(paired_ns[at], 1.0);
+        pieces[at].over_time /= std::max(sampled_ns[at], 1.0);
     }
     key.whole = pieces[0];
     key.picks = last_index > 1 && last_index < most_picked_times;

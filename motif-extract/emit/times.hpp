@@ -30,6 +30,10 @@ public:
     std::string add(const Column &column, Nest &nest);
     // The key that was added last is a line's `gaps`, and lies like this among the calls.
     void shape_last(const LaterTimes &later) { keys_.back().later = &later; }
+    // The keys from this one on are a sweep's, whose ranks wait for a neighbour and not for the slowest of all.
+    void wait_in_pairs(size_t first_key) {
+        std::for_each(keys_.begin() + first_key, keys_.end(), [](Key &key) { key.slowest = 0; });
+    }
     bool has_uneven_gaps() const;
     size_t size() const { return keys_.size(); }
     // The `least_pause_ns` that lists this many times, up to `most_pauses`.
@@ -77,7 +81,7 @@ private:
         bool picks = false;
         // The sum of the distances from the mean.
         double irregularity_ns = 0;
-        // The mean over the uses of the longest time on any rank, each against its rank's mean; 0 if not known.
+        // The mean over the uses of the longest time on any rank, each against its rank's mean; 0 if it is no guide.
         double slowest = 0;
         // If the times stay level for long stretches and then change, those levels.
         std::vector<TableEntry> stretches;

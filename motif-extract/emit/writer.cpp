@@ -210,6 +210,7 @@ private:
                 statement.with(key, joined(items));
             }
         }
+        const size_t first_key = times_ != nullptr ? times_->size() : 0;
         add_time(statement, "gap", line.fields[name.items.size() + first_time].column);
         add_time(statement, "gaps", line.fields[name.items.size() + later_times].column);
         if (times_ != nullptr && statement.find("gaps") != nullptr) {
@@ -220,6 +221,9 @@ private:
                 !column.series().empty()) {
                 statement.with(name.inner_keys[at], time_of(column, name.inner_keys[at]));
             }
+        }
+        if (times_ != nullptr && name.is_sweep()) {
+            times_->wait_in_pairs(first_key);
         }
         if (static_cast<int64_t>(name.ranks.size()) < model_.ranks) {
             statement.with("on", RankSet(name.ranks).text());

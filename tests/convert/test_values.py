@@ -1,5 +1,6 @@
 """Sizes, times and other numbers."""
 
+import re
 from random import Random
 from statistics import fmean
 
@@ -187,6 +188,19 @@ def test_packing_between_a_motifs_calls_keeps_the_motif_and_a_short_deck(line, r
     assert [name for name, _ in motifs(text)] == line.split()[:1]
     assert len(text.splitlines()) <= 20
     assert critical_path(ParsedDeck(text).expand(run.ranks)) == pytest.approx(critical_path(run), rel=0.03)
+
+
+def test_a_grids_edges_do_not_decide_the_noise_of_a_sweep():
+    random = Random(1)
+    line = "[MOTIF] sweep3d grid=32,64 directions=+x+y,-x-y blocks=3"
+    calls = expand(f"[LOOP] 4\n{line}\n[MOTIF] barrier\n[END]", 2048)
+    for rank, events in enumerate(calls):
+        for event in events:
+            is_block = abs(event.get("to", rank) - rank) == 1
+            event["gap_ns"] = int(random.gauss(1, 0.05) * (50_000 if is_block else 500))
+    text = convert(source_from_events(calls)).text
+    deviations_us = [float(found) for found in re.findall(r"time=\S*lognormal\([\d.]+us,([\d.]+)us\)", text)]
+    assert deviations_us == pytest.approx([2.5, 2.5], rel=0.2)
 
 
 def test_compute_between_the_turns_of_a_halo_stays_there():
