@@ -4,6 +4,7 @@
 //   The paths are                                  The next deck has
 //   too long, or too short                         less noise in its times, or more
 //   too short on the slow network                  the compute of an exchange placed among its calls
+//   too long with no noise                         the same
 //   wrong only on the slow network                 every size
 //   too short with any noise                       the longest pauses listed
 //   wrong still                                    a table of times for one key, then two, four and so on

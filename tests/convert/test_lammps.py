@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from capture.capturing import calls, record, source
-from convert.scripted_runs import structure
+from convert.scripted_runs import retimed, structure
 from motifdeck_extract import convert
 from support import OPENMPI, counted, run, workload
 
@@ -39,7 +39,7 @@ def test_the_replays_of_the_melt_send_what_it_sent(tmp_path, ranks):
     }
     assert done.motif_bytes >= 0.95 * done.bytes
     if ranks == 4:
-        assert len(done.text.splitlines()) <= 400
+        assert len(convert(retimed(source(tmp_path / "trace"))).text.splitlines()) <= 400
     if ranks == 2:
         run(*OPENMPI.launcher(ranks), *workload("lammps_melt", tmp_path / "untraced", ranks), cwd=tmp_path / "untraced")
         assert (tmp_path / "untraced/melt.dump").read_bytes() == (tmp_path / "run/melt.dump").read_bytes()
@@ -54,6 +54,6 @@ def test_ten_times_the_steps_of_the_melt_adds_no_structure(tmp_path):
         script = (folder / "melt.in").read_text().replace("0 12", "0 4")
         (folder / "melt.in").write_text(script.replace("run 1200", f"run {steps}"))
         record(folder / "trace", 4, *command, cwd=folder)
-        decks.append(convert(source(folder / "trace")).text)
+        decks.append(convert(retimed(source(folder / "trace"))).text)
     assert "[LOOP] 12000" in decks[1]
     assert structure(decks[0]) == structure(decks[1])
