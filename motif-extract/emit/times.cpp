@@ -44,14 +44,14 @@ std::string short_number(double value, int digits) {
 
 double sum_of(const std::vector<double> &values) { return std::accumulate(values.begin(), values.end(), 1.0); }
 
-// With both scaled to the smaller sum, as the scatter of a rank that hardly computes says nothing of its neighbour's.
+// With each scaled to a sum of 1.
 double half_difference(const std::vector<double> &first, const std::vector<double> &second, size_t lag) {
     const double sums[] = {sum_of(first), sum_of(second)};
     double sum = 0;
     for (size_t at = 0; at < first.size(); ++at) {
         sum += std::abs(first[at] / sums[0] - second[(at + lag) % second.size()] / sums[1]);
     }
-    return std::min(sums[0], sums[1]) * sum / 2;
+    return sum / 2;
 }
 
 // The series as a few levels. A level ends where three values in a row are a quarter above it, or below.
@@ -222,10 +222,13 @@ std::string Times::add(const Column &recorded, Nest &nest) {
             piece.total_ns += sums[at].ns;
             piece.count += static_cast<double>(sums[at].count);
             if (samples[at].size() > 1 && !earlier[at].empty()) {
-                piece.between_ranks += half_difference(samples[at], earlier[at], 0);
-                piece.over_time += half_difference(samples[at], samples[at], samples[at].size() / 2 | 1U);
-                paired_ns[at] += std::min(sum_of(samples[at]), sum_of(earlier[at]));
-                sampled_ns[at] += sum_of(samples[at]);
+                const double own_ns = sum_of(samples[at]);
+                // The scatter of a rank that hardly computes says nothing of another's, so a pair weighs as its lesser.
+                const double pair_ns = std::min(own_ns, sum_of(earlier[at]));
+                piece.between_ranks += pair_ns * half_difference(samples[at], earlier[at], 0);
+                piece.over_time += own_ns * half_difference(samples[at], samples[at], samples[at].size() / 2 | 1U);
+                paired_ns[at] += pair_ns;
+                sampled_ns[at] += own_ns;
             }
             if (!samples[at].empty()) {
                 earlier[at] = std::exchange(samples[at], {});

@@ -123,8 +123,9 @@ size_t ExchangeTimes::add(const Event &call, int64_t gap_ns) {
 
 std::array<int64_t, time_field_count> ExchangeTimes::sums() const {
     std::array<int64_t, time_field_count> sums = sums_;
-    sums[time_before_send] -= gaps_before_send();
-    sums[later_times] += gaps_before_send();
+    const int64_t moved_ns = gaps_before_send();
+    sums[time_before_send] -= moved_ns;
+    sums[later_times] += moved_ns;
     sums[first_time] += plan_.later_calls == 0 ? std::exchange(sums[later_times], 0) : 0;
     return sums;
 }
