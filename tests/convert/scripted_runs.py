@@ -167,7 +167,8 @@ def checked_deck(source, exact=False):
     deck = [_comparable(events) for events in expand(done.text, source.ranks)]
     through_every_command(done.text)
     assert max(map(len, done.text.splitlines())) <= 120
-    assert all("because with motifs" in reason for reason in done.fallbacks)
+    allowed = ("messages are written as plain", "some messages are not written as motifs")
+    assert all(reason.startswith(allowed) for reason in done.fallbacks)
     if exact:
         assert deck == run
         return done.text
